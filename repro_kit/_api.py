@@ -26,12 +26,14 @@ from repro_kit.logs import LogComparison as LogComparison
 from repro_kit.report import Replay as Replay
 from repro_kit.report import Report as Report
 from repro_kit.report import write_report as write_report
+from repro_kit.report.whereabouts import report_with
 from repro_kit.spec import Spec as Spec
 from repro_kit.spec import as_spec, read_changes
 from repro_kit.ui.kernel import progress_line
 
 if TYPE_CHECKING:
     from repro_kit.ui.logs_panel import LogsPanel
+    from repro_kit.ui.replay_panel import ReplayPanel
     from repro_kit.ui.run_panel import RunPanel
     from repro_kit.ui.search_panel import SearchPanel
 
@@ -120,7 +122,7 @@ def search_panel(
 
 
 def logs_panel(first: str = "", second: str = "") -> LogsPanel:
-    """In a notebook: show two boxes to paste logs into."""
+    """In a notebook: show two boxes to paste or upload logs into."""
     from repro_kit.ui.logs_panel import LogsPanel
 
     return LogsPanel(first, second)
@@ -128,6 +130,17 @@ def logs_panel(first: str = "", second: str = "") -> LogsPanel:
 
 def mystery_panel(puzzle: Mystery) -> None:
     """In a notebook: show a mystery's question, and widgets that check an answer."""
-    from repro_kit.ui.mystery_panel import show_mystery
+    from repro_kit.ui.mystery_panel import MysteryPanel
 
-    show_mystery(puzzle)
+    MysteryPanel(puzzle)
+
+
+def replay_panel(path: str | Path | None = None, *, fingerprint: str | None = None) -> ReplayPanel:
+    """In a notebook: show a report, or a button to upload one, and replay it when asked.
+
+    A report's own cell gives `fingerprint`, which finds its file in this folder under any name.
+    """
+    from repro_kit.ui.replay_panel import ReplayPanel
+
+    found = report_with(fingerprint) if fingerprint else None
+    return ReplayPanel(os.fspath(path or (os.path.relpath(found) if found else "")))

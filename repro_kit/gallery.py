@@ -6,6 +6,7 @@ import itertools
 import json
 import random
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -33,9 +34,21 @@ class Case(Shown):
     shown_good: str  # the pair that one click runs
     shown_bad: str
 
+    @property
+    def source(self) -> str:
+        """The script's code, without the description at its top."""
+        return re.sub(r'\A""".*?"""\s*', "", Path(self.script).read_text(), flags=re.DOTALL)
+
     def __str__(self) -> str:
         link = self.upstream or "none known"
-        return f"{self.title}\n{self.story}\nUpstream: {link}\nGood: {', '.join(self.good)}\nBad: {', '.join(self.bad)}"
+        return f"{self.title}\n{self.story}\nUpstream: {link}\nGood: {_ranges(self.good)}\nBad: {_ranges(self.bad)}"
+
+
+def _ranges(builds: Collection[str]) -> str:
+    """Neighbours in the catalog as `1.2.0 to 1.9.1`."""
+    groups = itertools.groupby(catalog.all_releases("mxnet"), lambda each: (each.name in builds, each.is_mkl))
+    listed = ([each.name for each in group] for (is_listed, _), group in groups if is_listed)
+    return ", ".join(" to ".join(dict.fromkeys([names[0], names[-1]])) for names in listed)
 
 
 def cases() -> dict[str, Case]:
@@ -77,7 +90,7 @@ class Mystery(Shown):
         return self._is_the_release(release) and _phase(phase) == self._case.phase
 
     def check(self, release: str, phase: str) -> str:
-        """Mark an answer: the bad release that is next to a good one, and forward, backward or update."""
+        """Mark an answer: the release on either side of the change, and forward, backward or update."""
         good, bad = self._boundary
         if self.is_solved_by(release, phase):
             where = f"between {good} (good) and {bad} (bad), in the {self._case.phase} phase"
@@ -89,13 +102,13 @@ class Mystery(Shown):
         )
 
     def _is_the_release(self, release: str) -> bool:
-        return catalog.find_release("mxnet", release).number == catalog.version_number(self._boundary[1])
+        return catalog.find_release("mxnet", release).number in map(catalog.version_number, self._boundary)
 
     def __str__(self) -> str:
         return (
             f"Mystery {self.number}. {self.script} trains well on MXNet {self.good}, and differently on {self.bad}. "
-            "Which bad release is next to a good one, and does the fault lie in the forward pass, the backward "
-            "pass or the update?"
+            "Between those two, where does it change? Name the release on either side of the change. And does "
+            "the fault lie in the forward pass, the backward pass or the update?"
         )
 
 
@@ -105,6 +118,10 @@ def _phase(given: str) -> str:
     return phase
 
 
+def mysteries_folder() -> Path:
+    return paths.home() / "mysteries"
+
+
 def mystery(number: int | None = None) -> Mystery:
     """Mystery `number`, from 1, or one picked by chance."""
     hidden = sorted(cases().values(), key=lambda case: case.name[::-1])  # not the gallery's order
@@ -112,10 +129,9 @@ def mystery(number: int | None = None) -> Mystery:
     if number not in range(1, len(hidden) + 1):
         raise KitError(f"The mysteries are numbered 1 to {len(hidden)}, so there is no {number!r}.")
     case = hidden[number - 1]
-    script = paths.home() / "mysteries" / f"mystery_{number}.py"
-    source = re.sub(r'\A""".*?"""\s*', "", Path(case.script).read_text(), flags=re.DOTALL)
-    if not script.is_file() or script.read_text() != source:
-        write_atomically(script, source)
+    script = mysteries_folder() / f"mystery_{number}.py"
+    if not script.is_file() or script.read_text() != case.source:
+        write_atomically(script, case.source)
     good, bad = stretches(case)[0]
     return Mystery(number, str(script), good[-1], bad[-1], case, (good[0], bad[0]))
 

@@ -37,3 +37,9 @@ def home() -> Path:
     import platformdirs
 
     return platformdirs.user_cache_path("repro-kit")
+
+
+def running_notebook() -> Path | None:
+    """The notebook that Jupyter started this kernel for, under the name that it had then."""
+    name = os.environ.get("JPY_SESSION_NAME")
+    return Path(name) if name else None

@@ -171,9 +171,9 @@ def flag(name: str) -> str:
 def setting_name(given: str) -> str:
     """The field that a user means by `batch-size`, `batch_size` or `env.NAME`."""
     name = given.strip()
-    if name.startswith("env."):
-        return name
-    name = "packages" if name == "with" else name.replace("-", "_")
+    if name.lower().startswith("env."):
+        return f"env.{values.variable_name(name[4:])}"
+    name = "packages" if name.lower() == "with" else name.lower().replace("-", "_")
     if name not in SETTINGS:
         raise KitError(f"There is no setting {given!r}. The settings are {', '.join(SETTINGS)} and env.NAME.")
     return name
@@ -185,18 +185,32 @@ def read_setting(name: str, value: Any) -> Any:
     return getattr(Spec("any", **{name: value}), name)
 
 
+def typed_pairs(given: Iterable[str] | str) -> list[tuple[str, str]]:
+    """Each setting's name and its text, from `"MXNet = 1.4.1, hybridize=false"` or a list of such words."""
+    any_name = "(?i:" + "|".join([r"env\.\w+", *(name.replace("_", "[_-]") for name in SETTINGS)]) + ")"
+    try:
+        pairs = values.pairs(given, any_name)
+    except ValueError as error:
+        raise KitError(f"Cannot read the settings {given!r}: expected {error}.") from None
+    for name, equals, _ in pairs:
+        if not equals:
+            raise KitError(f"Expected SETTING=VALUE, such as mxnet=1.4.1, not {name!r}.")
+    return [(setting_name(name), text) for name, _, text in pairs]
+
+
 def read_changes(given: Mapping[str, Any] | Iterable[str] | str | None) -> dict[str, Any]:
     """Settings from `{"mxnet": "1.4.1"}`, from `"mxnet=1.4.1 hybridize=false"` or from a list of such words."""
-    if not isinstance(given, Mapping):
-        try:
-            pairs = [word.partition("=") for word in values.words(given or ())]
-        except ValueError as error:
-            raise KitError(f"Cannot read the settings {given!r}: {error}.") from None
-        for name, equals, _ in pairs:
-            if not equals:
-                raise KitError(f"Expected SETTING=VALUE, such as mxnet=1.4.1, not {name!r}.")
-        given = {name: value for name, _, value in pairs}
-    return {setting_name(name): read_setting(setting_name(name), value) for name, value in given.items()}
+    changes: dict[str, Any] = {}
+    for typed, text in given.items() if isinstance(given, Mapping) else typed_pairs(given or ()):
+        name = setting_name(typed)
+        value = read_setting(name, text)
+        if name == "env" and changes.get(name) and value:
+            changes[name] = changes[name] | value
+        elif changes.setdefault(name, value) != value:
+            raise KitError(
+                f"{name} is given as both {changes[name]} and {value}. Keep one, or try both with a sweep."
+            )
+    return changes
 
 
 def change_words(changes: Mapping[str, Any]) -> list[str]:

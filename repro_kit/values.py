@@ -13,6 +13,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 Reader = Callable[[Any], Any]
+_QUOTED = r"""('[^']*'|"[^"]*")"""
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([, ]\d{3})+")
 
 
 def text(value: Any) -> str:
@@ -45,6 +47,9 @@ def one_of(*choices: str) -> Reader:
 
 
 def _as_float(value: Any) -> float:
+    """A comma is a decimal point, unless it could part thousands: 0,01 is read, and 1,000 is not."""
+    if isinstance(value, str) and not _THOUSANDS.fullmatch(value.strip()):
+        value = value.replace(",", ".")
     try:
         return math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):
@@ -53,7 +58,8 @@ def _as_float(value: Any) -> float:
 
 def whole(low: int, high: int) -> Reader:
     def read(value: Any) -> int:
-        found = _as_float(value)
+        is_grouped = isinstance(value, str) and _THOUSANDS.fullmatch(value.strip())
+        found = _as_float(re.sub("[, ]", "", value) if is_grouped else value)
         if not (low <= found <= high and found.is_integer()):
             raise ValueError(f"a whole number from {low} to {high}")
         return int(found)
@@ -73,10 +79,38 @@ def number(low: float, high: float) -> Reader:
 def words(value: Any) -> tuple[str, ...]:
     if not isinstance(value, str | list | tuple) or "\0" in "".join(map(str, value)):
         raise ValueError("a list of words")
-    return tuple(shlex.split(value) if isinstance(value, str) else map(str, value))
+    try:
+        return tuple(shlex.split(value) if isinstance(value, str) else map(str, value))
+    except ValueError:
+        raise ValueError("words whose quotes are all closed") from None
+
+
+def listed(value: str) -> tuple[str, ...]:
+    """Values with commas, semicolons or spaces between them."""
+    return words(_outside_quotes(r"[,;]", " ", value))
+
+
+def pairs(value: Any, name: str) -> list[tuple[str, str, str]]:
+    """NAME=VALUE words, each parted at its `=`. Typed text may have spaces around that, and commas between.
+
+    A comma with no space after it belongs to the value, unless what follows matches the pattern `name`.
+    """
+    if isinstance(value, str):
+        value = _outside_quotes(r"\s+=", "=", value)
+        value = _outside_quotes(rf"[,;](?:\s+(?=[\w.-]+=)|(?=(?:{name})=)|\s*$)", " ", value)
+        value = _outside_quotes(r"=\s+(?![\w.-]+=|\s)", "=", value)
+        value = _outside_quotes(r"\s*,\s+|\s+,", ",", value)
+    return [word.partition("=") for word in words(value)]
+
+
+def _outside_quotes(pattern: str, replacement: str, value: str) -> str:
+    return re.sub(f"{_QUOTED}|{pattern}", lambda found: found[1] or replacement, value)
 
 
 def requirements(value: Any) -> tuple[str, ...]:
+    if isinstance(value, str):  # `scipy >= 1.2, < 2, pandas` is two packages
+        value = _outside_quotes(r"\s+(?=[<>=!~]=|[<>])|(?<=[<>=])\s+", "", value)
+        value = _outside_quotes(r",(?![<>=!~]|[^\[]*\])", " ", value)
     if any(not word or word.startswith("-") for word in words(value)):
         raise ValueError("package names, such as scipy==1.5.4")
     return words(value)
@@ -85,7 +119,12 @@ def requirements(value: Any) -> tuple[str, ...]:
 def variables(value: Any) -> dict[str, str]:
     if isinstance(value, Mapping):
         value = [f"{name}={int(text) if isinstance(text, bool) else text}" for name, text in value.items()]
-    pairs = [word.partition("=") for word in words(value)]
-    if not all(equals and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) for name, equals, _ in pairs):
+    found = pairs(value, r"[A-Z_][A-Z0-9_]*")
+    if not all(equals and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) for name, equals, _ in found):
         raise ValueError("NAME=VALUE pairs")
-    return dict(sorted({name: text for name, _, text in pairs}.items()))
+    return dict(sorted({variable_name(name): text for name, _, text in found}.items()))
+
+
+def variable_name(name: str) -> str:
+    """MXNet reads its switches in capitals only, and would silently ignore any other spelling."""
+    return name.upper() if name.upper().startswith("MXNET_") else name

@@ -1,6 +1,7 @@
 """JupyterLab, started by `repro-kit lab`, in a headless Chromium that refuses every non-local request."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -16,6 +17,7 @@ from playwright.sync_api import Locator, Page, Route, expect, sync_playwright
 
 PATIENCE = 240_000  # milliseconds; a first run installs a stack
 TOKEN = "test"
+_KERNEL = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
 
 
 @contextmanager
@@ -25,7 +27,8 @@ def lab_server(
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    own = {name: str(folder / f".{name.lower()}") for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR")}
+    places = ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR")
+    own = {name: str(folder / f".{name.lower()}") for name in places}
     options = [
         *("--no-browser", f"--port={port}", "--ip=127.0.0.1", f"--IdentityProvider.token={TOKEN}"),
         *("--LabApp.expose_app_in_browser=True", "--LabApp.news_url=None"),
@@ -68,37 +71,70 @@ class Lab:
         route.abort()
 
     def open(self, notebook: str, *, kernel: bool = True) -> None:
+        """In a page that is loaded anew."""
         self.page.goto(f"{self.url}/lab?reset&token={TOKEN}")
-        self.page.wait_for_function("window.jupyterapp")
-        self.page.evaluate("jupyterapp.restored.then(() => null)")
+        self._wait_for_app()
+        self.open_tab(notebook, kernel=kernel)
+
+    def open_tab(self, notebook: str, *, kernel: bool = True) -> None:
         self.command("application:close-all")
         preference = {} if kernel else {"kernelPreference": {"shouldStart": False, "canStart": False}}
         self.command("docmanager:open", path=notebook, **preference)
-        self.page.evaluate("jupyterapp.shell.collapseLeft()")
-        self.page.locator(".jp-Notebook .jp-Cell").first.wait_for()
-        self.page.add_style_tag(content=".Toastify {display: none}")  # JupyterLab's offer of news
+        self.page.locator(".jp-Notebook .jp-Cell:visible").first.wait_for()
         if kernel:
-            status = "jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel?.status"
-            self.page.wait_for_function(f"{status} === 'idle'")
+            self.wait_for_kernel()
+
+    def reload(self) -> None:
+        self.page.reload()
+        self._wait_for_app()
+        self.wait_for_kernel()
+
+    def restart_kernel(self) -> None:
+        self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+        self.wait_for_kernel()
+
+    def wait_for_kernel(self) -> None:
+        self.page.wait_for_function(f"{_KERNEL}?.status === 'idle'")
+
+    def _wait_for_app(self) -> None:
+        self.page.wait_for_function("window.jupyterapp")
+        self.page.evaluate("jupyterapp.restored.then(() => null)")
+        self.page.add_style_tag(content=".Toastify {display: none}")  # JupyterLab's offer of news
+
+    def save(self) -> None:
+        self.page.evaluate("jupyterapp.shell.currentWidget.context.save()")
 
     def command(self, name: str, **arguments: object) -> None:
         call = "([name, args]) => jupyterapp.commands.execute(name, args).then(() => null)"
         self.page.evaluate(call, [name, arguments])
 
     def button(self, name: str) -> Locator:
-        return self.page.locator("button.jupyter-button:visible", has_text=name).first
+        return self.page.locator("button.jupyter-button:visible", has_text=re.compile(rf"^\s*{name}\b")).first
+
+    def control(self, label: str) -> Locator:
+        return self.page.locator(".repro-live").get_by_label(label, exact=True).locator("visible=true").first
 
     def choose(self, label: str, option: str) -> None:
-        self.page.locator(".widget-dropdown").get_by_label(label, exact=True).first.select_option(
-            label=option
-        )
+        self.control(label).select_option(label=option)
 
     def type(self, label: str, text: str) -> None:
-        self.page.locator(".widget-text").get_by_label(label, exact=True).first.fill(text)
-        self.page.keyboard.press("Enter")
+        self.control(label).fill(text)
+        self.control(label).blur()
 
-    def sees(self, text: str) -> None:
-        expect(self.page.locator(".jp-OutputArea:visible", has_text=text).first).to_be_visible()
+    def upload(self, button: str, *files: Path) -> None:
+        with self.page.expect_file_chooser() as chooser:
+            self.button(button).click()
+        chooser.value.set_files(files)
+
+    def text(self, text: str | re.Pattern[str]) -> Locator:
+        """Only what is visible counts, since a live panel's saved view is in the page too."""
+        return self.page.locator(".jp-OutputArea").get_by_text(text).locator("visible=true")
+
+    def sees(self, text: str | re.Pattern[str]) -> None:
+        expect(self.text(text).first).to_be_visible()
+
+    def misses(self, text: str | re.Pattern[str]) -> None:
+        expect(self.text(text)).to_have_count(0)
 
 
 @contextmanager

@@ -15,6 +15,13 @@ from repro_kit.stacks import catalog
 # The cheaper workloads get more runs.
 HEALTHY_RUNS = {"ptb-lm": 70, "nmt": 70, "bert-pretrain": 45, "bert-rte": 15}
 BUILDS = [r.name for r in catalog.ladder("mxnet") + catalog.ladder("mxnet", mkl=True)]
+# The gallery's labels on these builds were made without the kit. Those on the others are its own verdicts,
+# from tools/measure_cases.py, so scoring it against them would prove nothing.
+LABELLED_APART = """
+    0.9.5.post2 0.10.0.post2 0.11.0 0.12.1 1.0.0.post4 1.1.0.post0 1.2.0 1.2.1.post1 1.3.0.post0 1.3.1
+    1.4.0.post0 1.4.1 1.5.0 1.5.1.post0 1.6.0 1.7.0.post2 1.8.0.post0 1.9.0 1.9.1 2.0.0b1
+    mkl-1.2.1.post1 mkl-1.3.1 mkl-1.4.1 mkl-1.5.0 mkl-1.5.1.post0 mkl-1.6.0
+"""
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,7 @@ class Trial:
 
 
 def case_trials() -> Iterator[Trial]:
-    """Each script of the gallery on each build that its case.json lists."""
+    """Each script of the gallery on each build that was labelled without the kit."""
     for case in cases().values():
         listed = json.loads(Path(case.script).with_name("case.json").read_bytes())
         for key, truth in (
@@ -36,7 +43,7 @@ def case_trials() -> Iterator[Trial]:
             ("cannot_run", "cannot run"),
         ):
             for build in listed[key]:
-                if build != listed["reference"]:
+                if build != listed["reference"] and build in LABELLED_APART.split():
                     yield Trial(
                         truth,
                         Spec(case.script, mxnet=build, device="cpu"),

@@ -6,22 +6,28 @@ import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import altair as alt
 
-from repro_kit.charts.render import BASELINE_COLOUR, COLOURS, WIDTH, ChartSpec, finished
+from repro_kit.charts.render import BASELINE_COLOUR, COLOURS, WIDTH, ChartSpec, finished, plain_title
+from repro_kit.charts.thinning import kept_positions
 from repro_kit.compare.band import gap, judged_values
 from repro_kit.compare.points import tolerances
-from repro_kit.curves import Curves, main_metric
+from repro_kit.compare.verdict import deciding_metric
+from repro_kit.curves import Curve, Curves, main_metric
 from repro_kit.experiment.result import Result
-from repro_kit.spec import Spec
+from repro_kit.spec import Spec, change_words
 
-T = TypeVar("T")
-_MOST_POINTS = 400  # of one curve
-_BASELINE = "baseline"
 _WARM_TO_COOL = tuple(COLOURS[index] for index in (0, 4, 3, 5, 2, 1))
 Rows = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class GoodSide:
+    label: str
+    curves: Curves
+    tolerance: Mapping[str, Sequence[float]]  # of the judged metrics
 
 
 @dataclass(frozen=True)
@@ -49,48 +55,82 @@ def result_trace(result: Result, label: str | None = None) -> Trace:
     return Trace(f"{label}: {result.verdict}", run.curves if run else {}, result.first_step, is_bad)
 
 
-def result_chart(result: Result) -> ChartSpec | None:
+def good_side_label(result: Result) -> str:
+    """Its stack and flags, and whatever else was changed to make it."""
+    label = run_label(result._baseline.spec) if result._baseline else ""
+    unsaid = {name: value for name, value in result.against.items() if name not in ("mxnet", "gluonnlp")}
+    words = (word.removeprefix("env.") for word in change_words(unsaid))
+    return ", ".join([label, *(word for word in words if word not in label)])
+
+
+def opening_metric(result: Result) -> str | None:
     if result._baseline is None:
         return None
-    return overlay_chart(result._baseline.curves, tolerances(result._baseline), [result_trace(result)])
+    return deciding_metric(result._run.curves if result._run else {}, result._baseline)
 
 
-def overlay_chart(
-    baseline: Curves, tolerance: Mapping[str, Sequence[float]], traces: Sequence[Trace]
+def result_chart(
+    result: Result, traces: Sequence[Trace] | None = None, metric: str | None = None
 ) -> ChartSpec | None:
-    metric = main_metric(baseline)
-    if metric is None or metric not in tolerance:
+    """The result's own run over its baseline, or else `traces`."""
+    if result._baseline is None:
         return None
-    good = baseline[metric]
-    expected = dict(zip(good.x, judged_values(good), strict=True))
+    good = GoodSide(good_side_label(result), result._baseline.curves, tolerances(result._baseline))
+    traces = [result_trace(result)] if traces is None else traces
+    return overlay_chart(good, traces, metric or opening_metric(result))
+
+
+def overlay_chart(good: GoodSide, traces: Sequence[Trace], metric: str | None = None) -> ChartSpec | None:
+    metric = metric or main_metric(good.curves)
+    if metric is None:
+        return None
+    curve = good.curves.get(metric, Curve((), ()))
+    expected = dict(zip(curve.x, judged_values(curve), strict=True))
+    tolerance = good.tolerance.get(metric)
     # A log axis has no place for 0, so gaps far inside the tolerance rest on its floor.
-    floor = 10.0 ** math.floor(
-        math.log10(min([1.0, *(width for width in tolerance[metric] if width > 0)])) - 3
-    )
-    rows: dict[str, Rows] = {"runs": [], "marks": [], "band": []}
-    for step, value, allowed in thinned(list(zip(good.x, good.y, tolerance[metric], strict=True))):
-        if math.isfinite(value + allowed):
-            spread = value * allowed if good.role == "perplexity" else allowed
-            edges = {"low": value - spread, "high": value + spread, "floor": floor, "tolerance": allowed}
-            rows["band"].append({"run": _BASELINE, "order": 0, "step": step, "value": value, **edges})
-    for order, trace in enumerate(traces, 1):
-        if (curve := trace.curves.get(metric)) is None:
-            continue
-        named = {"run": trace.label, "order": order}
-        for step, value, judged in thinned(list(zip(curve.x, curve.y, judged_values(curve), strict=True))):
-            distance = gap(judged, expected[step]) if step in expected else math.inf
-            if math.isfinite(value):
-                height = max(distance, floor) if math.isfinite(distance) else None
-                rows["runs"].append({**named, "step": step, "value": value, "gap": height})
-        lost = next(((x, y) for x, y in zip(curve.x, curve.y, strict=True) if not math.isfinite(y)), None)
-        marks = {trace.first_step: "first bad step"} | ({lost[0]: f"{lost[1]} from step"} if lost else {})
-        for marked, words in marks.items():
-            if marked is not None:
-                rows["marks"].append(
-                    {**named, "step": marked, "text": f"{words} {marked:g}", "row": len(rows["marks"])}
-                )
-    drawn = [trace for trace in traces if metric in trace.curves]
-    return _template(metric, _colours(drawn)) | {"datasets": rows}
+    narrowest = min([1.0, *(width for width in tolerance or [1e-5] if width > 0)])
+    floor = 10.0 ** math.floor(math.log10(narrowest) - 3)
+    rows: dict[str, Rows] = {"runs": [], "marks": [], "band": _band(good.label, curve, tolerance, floor)}
+    drawn: list[Trace] = []
+    for trace in (trace for trace in traces if metric in trace.curves):
+        named = {"run": plain_title(trace.label), "order": len(drawn) + 1}
+        points = [named | point for point in _points(trace.curves[metric], expected, floor)]
+        marks = _marks(trace, trace.curves[metric])
+        rows["runs"] += points
+        rows["marks"] += [named | mark | {"row": row} for row, mark in enumerate(marks, len(rows["marks"]))]
+        drawn += [trace] if points or marks else []
+    colours = (*([BASELINE_COLOUR] if rows["band"] else []), *_colours(drawn))
+    return _template(plain_title(metric), colours, tolerance is not None) | {"datasets": rows}
+
+
+def _band(label: str, curve: Curve, tolerance: Sequence[float] | None, floor: float) -> Rows:
+    named, rows = {"run": plain_title(f"good side: {label}"), "order": 0}, []
+    for at in kept_positions(curve.y):
+        value, allowed = curve.y[at], tolerance[at] if tolerance else 0.0
+        if math.isfinite(value):
+            rows.append(named | {"step": curve.x[at], "value": value})
+            if tolerance and math.isfinite(allowed):
+                spread = value * allowed if curve.role == "perplexity" else allowed
+                rows[-1] |= dict(low=value - spread, high=value + spread, floor=floor, tolerance=allowed)
+    return rows
+
+
+def _points(curve: Curve, expected: Mapping[float, float], floor: float) -> Rows:
+    gaps = [
+        max(gap(value, expected[step]), floor) if step in expected else math.inf
+        for step, value in zip(curve.x, judged_values(curve), strict=True)
+    ]
+    return [
+        {"step": curve.x[at], "value": curve.y[at], "gap": gaps[at] if math.isfinite(gaps[at]) else None}
+        for at in kept_positions(curve.y, gaps)
+        if math.isfinite(curve.y[at])
+    ]
+
+
+def _marks(trace: Trace, curve: Curve) -> Rows:
+    lost = next(((x, y) for x, y in zip(curve.x, curve.y, strict=True) if not math.isfinite(y)), None)
+    marks = {trace.first_step: "first bad step"} | ({lost[0]: f"{lost[1]} from step"} if lost else {})
+    return [{"step": step, "text": f"{words} {step:g}"} for step, words in marks.items() if step is not None]
 
 
 def _colours(traces: Sequence[Trace]) -> tuple[str, ...]:
@@ -102,13 +142,8 @@ def _colours(traces: Sequence[Trace]) -> tuple[str, ...]:
     return tuple(colours)
 
 
-def thinned(points: list[T]) -> list[T]:
-    every = math.ceil(len(points) / _MOST_POINTS) or 1
-    return [*points[:-1:every], *points[-1:]]
-
-
 @functools.lru_cache(maxsize=32)
-def _template(metric: str, colours: tuple[str, ...]) -> ChartSpec:
+def _template(metric: str, colours: tuple[str, ...], is_judged: bool) -> ChartSpec:
     """Building a chart costs a hundred times more than swapping its named data, so it is built once."""
     runs, band, marks = (alt.Chart(alt.NamedData(name)) for name in ("runs", "band", "marks"))
     # Beside a log axis, JupyterLab's Vega-Lite would stack an area's steps wherever two tolerances are equal.
@@ -117,7 +152,7 @@ def _template(metric: str, colours: tuple[str, ...]) -> ChartSpec:
     colour = alt.Color(
         "run:N",
         sort=alt.EncodingSortField("order", op="min"),
-        scale=alt.Scale(range=[BASELINE_COLOUR, *colours]),
+        scale=alt.Scale(range=list(colours)),
         legend=alt.Legend(
             title=None, orient="top", direction="vertical", symbolType="circle", symbolOpacity=1
         ),
@@ -153,7 +188,8 @@ def _template(metric: str, colours: tuple[str, ...]) -> ChartSpec:
             step, text="text:N", color=colour
         ),
     )
-    title = "Gap to the baseline. Grey is within the tolerance; 0 is drawn at the bottom."
+    grey = "Grey is within the tolerance" if is_judged else "This metric is not judged"
+    title = f"Gap to the good side. {grey}; 0 is drawn at the bottom."
     both = alt.vconcat(
         curves.properties(width=WIDTH, height=190), gaps.properties(width=WIDTH, height=140, title=title)
     )

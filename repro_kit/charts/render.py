@@ -27,6 +27,12 @@ VERDICT_COLOURS = {
 WIDTH = 640
 
 
+def plain_title(text: str) -> str:
+    """Vega-Lite pastes a title into an expression, which a quote or a backslash would break out of."""
+    text = text.translate(str.maketrans({'"': "'", "\\": "/", "\n": " "}))
+    return "".join(each if each.isprintable() else ascii(each)[2:-1] for each in text)
+
+
 def finished(chart: alt.TopLevelMixin) -> ChartSpec:
     """On its own white ground. Every ink is named, since JupyterLab's dark theme would make it white too."""
     ink = {"labelColor": "black", "titleColor": "black"}

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--mystery", nargs="?", const="any", metavar="N", help="get a case with its name hidden"
     )
-    parser.add_argument("--release", help="your answer: the bad release that is next to a good one")
+    parser.add_argument("--release", help="your answer: the release on either side of the change")
     parser.add_argument("--phase", choices=gallery.PHASES, help="your answer: where the fault lies")
     add_output(parser)
 

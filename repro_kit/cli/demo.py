@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from repro_kit import paths
-from repro_kit.cli.lab import FIRST_NOTEBOOK, OWN_KERNEL
+from repro_kit.cli.lab import OWN_KERNEL
 from repro_kit.cli.terminal import OUTPUT_FOLDER, TerminalListener
 from repro_kit.errors import KitError
 from repro_kit.experiment.judge import plan_sides
@@ -21,6 +21,7 @@ from repro_kit.stacks.machine import require_linux
 from repro_kit.storage import write_atomically, writing_to
 from repro_kit.workloads.prepared import prepare
 
+FIRST_NOTEBOOK = "bert-pretrain.ipynb"
 _NEXT = {
     "run bert-pretrain --mxnet 1.6.0 --gluonnlp 0.9.1": "catch a real bug",
     "lab": "do it with widgets, or take the course",
@@ -49,7 +50,8 @@ def execute(arguments: argparse.Namespace) -> int:
         listener.progress("train", f"Running {FIRST_NOTEBOOK}")
         outputs = _execute(notebook)
     judged = next(output for output in outputs if "repro_kit" in output["metadata"])
-    print(f"{judged['data']['text/plain']}\n\nNotebook: {notebook}")
+    verdict = judged["data"]["text/plain"].partition("\n\n")[0]
+    print(f"{verdict}\n\nNotebook: {notebook}")
     for image in (output["data"]["image/png"] for output in outputs if "image/png" in output["data"]):
         write_atomically(notebook.with_suffix(".png"), base64.b64decode(image))
         print(f"Chart: {notebook.with_suffix('.png')}")

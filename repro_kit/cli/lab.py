@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import argparse
 import os
+import shlex
 import sys
+import tempfile
 from pathlib import Path
 
 from repro_kit import paths
 from repro_kit.jsonschema_import import import_jsonschema_quickly
 from repro_kit.storage import write_atomically
 
-FIRST_NOTEBOOK = "bert-pretrain.ipynb"
+_START = "start.ipynb"
 # So that the kernel named python3 is this environment's, not one that the user registered elsewhere.
 OWN_KERNEL = {"JUPYTER_PREFER_ENV_PATH": "1"}
+# A larger upload or paste would cut the kernel off without a word. Panels state their own, lower limit.
+_LARGEST_MESSAGE = 2**31
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,13 +34,34 @@ def execute(arguments: argparse.Namespace) -> int:
         copy = folder / notebook.relative_to(shipped)
         if not copy.exists() and ".ipynb_checkpoints" not in notebook.parts:  # the user's edits stay
             write_atomically(copy, notebook.read_bytes())
-    options = [f"--ServerApp.root_dir={folder.resolve()}", f"--LabApp.default_url=/lab/tree/{FIRST_NOTEBOOK}"]
+    options = [f"--ServerApp.root_dir={folder.resolve()}", f"--LabApp.default_url=/lab/tree/{_START}"]
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         options.append("--allow-root")
     os.environ.update(OWN_KERNEL)
+    _put_first("JUPYTER_CONFIG_PATH", paths.data_dir() / "jupyter")  # turns on ui/latest_output.py
     import_jsonschema_quickly()
     from jupyterlab.labapp import LabApp
 
-    sys.argv = ["jupyter-lab", *options, *arguments.passed_on]
-    LabApp.launch_instance()
+    options.append(f"--ServerApp.tornado_settings={ {'websocket_max_message_size': _LARGEST_MESSAGE} }")
+    with tempfile.TemporaryDirectory(prefix="repro-kit-") as commands:
+        options += _offer_command(Path(commands))
+        sys.argv = ["jupyter-lab", *options, *arguments.passed_on]
+        LabApp.launch_instance()
     return 0
+
+
+def _put_first(variable: str, folder: Path) -> None:
+    os.environ[variable] = os.pathsep.join(filter(None, [str(folder), os.environ.get(variable)]))
+
+
+def _offer_command(folder: Path) -> list[str]:
+    """Makes `repro-kit` this kit in JupyterLab's terminals and `!` cells. Returns the options for that."""
+    os.environ.pop("REPRO_KIT_COMMAND", None)  # ./repro, which is not in the notebooks' folder
+    if os.name != "posix":
+        return []
+    command = folder / "repro-kit"
+    command.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m repro_kit "$@"\n')
+    command.chmod(0o755)
+    _put_first("PATH", folder)
+    # Left to itself, Jupyter may start a login shell, whose profile would reset PATH.
+    return [f"--ServerApp.terminado_settings={ {'shell_command': [os.environ.get('SHELL') or 'sh']} }"]

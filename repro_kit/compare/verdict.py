@@ -38,14 +38,10 @@ def judge(curves: Curves, baseline: Baseline) -> Finding:
             "cannot-tell",
             f"There is no loss that both runs report.{found} Print a line a step, like `step 3 loss=0.4567891`.",
         )
-    laid = {name: lay_over(name, curves[name], baseline) for name in baseline.bands if name in curves}
-    # The main metric first, so that it is named where several leave the tolerance at one step.
-    order = sorted(laid, key=lambda name: name != main)
-    points = [point for name in order for point in laid[name]]
+    laid = _laid_over(curves, baseline)
+    points = [point for each in laid.values() for point in each]
     losses = [point for point in points if baseline.curves[point.metric].role != "norm"]
-    outside = [point for point in points if point.is_outside]
-    # A script counts its evaluations on an axis of their own, so those come last.
-    first = min(outside, key=lambda p: (baseline.curves[p.metric].split != "train", p.step), default=None)
+    first = _first_outside(points, baseline)
     if first and any(point.diverges for point in points):
         return Finding(
             "diverges",
@@ -77,6 +73,27 @@ def judge(curves: Curves, baseline: Baseline) -> Finding:
         "matches",
         f"The {_spoken(main)} is within the tolerance at every step; the widest gap is {widest.gap:.2g}.",
     )
+
+
+def deciding_metric(curves: Curves, baseline: Baseline) -> str | None:
+    """Of the metrics that diverge, the first to leave the tolerance. Else any that does, or the main one."""
+    laid = _laid_over(curves, baseline).values()
+    diverging = [each for each in laid if any(point.diverges for point in each)]
+    first = _first_outside([point for each in diverging or laid for point in each], baseline)
+    return first.metric if first else main_metric(baseline.curves)
+
+
+def _laid_over(curves: Curves, baseline: Baseline) -> dict[str, list[Point]]:
+    """The main metric first, so that it is named where several leave the tolerance at one step."""
+    main = main_metric(baseline.curves)
+    judged = sorted((name for name in baseline.bands if name in curves), key=lambda name: name != main)
+    return {name: lay_over(name, curves[name], baseline) for name in judged}
+
+
+def _first_outside(points: list[Point], baseline: Baseline) -> Point | None:
+    # A script counts its evaluations on an axis of their own, so those come last.
+    outside = (point for point in points if point.is_outside)
+    return min(outside, key=lambda p: (baseline.curves[p.metric].split != "train", p.step), default=None)
 
 
 def smallest_gap_seen(baseline: Baseline) -> float | None:

@@ -19,7 +19,7 @@ from repro_kit.stacks import catalog
 from repro_kit.stacks.install import mxnet_number
 
 Among = Sequence[str] | str | os.PathLike[str] | None
-_REFERENCE = {"mxnet": catalog.REFERENCE_MXNET, "gluonnlp": catalog.REFERENCE_GLUONNLP}
+REFERENCE = {"mxnet": catalog.REFERENCE_MXNET, "gluonnlp": catalog.REFERENCE_GLUONNLP}
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Line:
 
 
 def plan_line(spec: Spec, good: str | None, bad: str | None, among: Among) -> Line:
-    axis, ends = _read_ends(spec, good, bad)
+    axis, ends = read_ends(spec, good, bad)
     folder = _folder(among)
     if folder and axis != "mxnet":
         raise KitError("A folder of wheels is searched for MXNet only. List GluonNLP releases with --among.")
@@ -44,7 +44,7 @@ def plan_line(spec: Spec, good: str | None, bad: str | None, among: Among) -> Li
         raise KitError("Say which release fails, such as --bad mxnet=1.5.0 or --bad gluonnlp=0.9.1.")
 
     if among is None:
-        ends.setdefault("bad", _REFERENCE[axis])
+        ends.setdefault("bad", REFERENCE[axis])
         names = _implied(axis, list(ends.values()))
     else:
         names = _wheels_in(folder) if folder else _listed(axis, among, list(ends.values()))
@@ -58,7 +58,7 @@ def plan_line(spec: Spec, good: str | None, bad: str | None, among: Among) -> Li
     return Line(axis, tuple(names), names.index(ends["bad"]), names.index(ends["good"]) if good else None)
 
 
-def _read_ends(spec: Spec, good: str | None, bad: str | None) -> tuple[str, dict[str, str]]:
+def read_ends(spec: Spec, good: str | None, bad: str | None) -> tuple[str, dict[str, str]]:
     axes, ends = set(), {}
     for end, given in (("good", good), ("bad", bad)):
         if given:

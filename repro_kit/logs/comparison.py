@@ -71,6 +71,11 @@ class LogComparison(Shown):
 
     def describe(self) -> str:
         """The settings that differ, what was read, the verdict, and what to try next."""
+        verdict = f"{self.verdict}: {self.reason}" if self.verdict else self.reason
+        closing = (verdict, f"Nearest run with measured noise: {self.suggestion}")
+        return "\n".join([self._describe_runs(), *map(printable, closing)])
+
+    def _describe_runs(self) -> str:
         lines = []
         if self.settings_differences:
             lines.append(f"Settings that differ ({' | '.join(run.name for run in self.runs)}):")
@@ -84,8 +89,6 @@ class LogComparison(Shown):
             ordered = sorted(run.series, key=lambda series: series.split == "eval")
             width = min(40, max((len(series.metric) for series in ordered), default=0))
             lines += [*_listed([_summary(series, width) for series in ordered]), ""]
-        lines.append(f"{self.verdict}: {self.reason}" if self.verdict else self.reason)
-        lines.append(f"Nearest run with measured noise: {self.suggestion}")
         return "\n".join(map(printable, lines))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ from repro_kit.report.markdown import block, paragraphs, prose
 from repro_kit.report.pictures import report_charts
 from repro_kit.report.png import compact
 from repro_kit.report.reading import read_report
+from repro_kit.report.whereabouts import fingerprint_of, report_written_as
 from repro_kit.storage import readable_json
 
 _FOLDED = {"jupyter": {"source_hidden": True}}
@@ -30,11 +32,18 @@ def notebook_text(contents: Contents, charts: Sequence[ChartSpec | None], name: 
     return str(v4.writes(v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}))) + "\n"
 
 
-def redraw(path: str, number: int) -> None:
-    """What a chart's cell runs, so that running a report or clearing its outputs loses nothing."""
+def draw(packed: str) -> None:
+    """What a chart's cell runs. The cell holds its own chart, so the file's name and place do not matter."""
     from IPython.display import display
 
-    if chart := report_charts(read_report(path))[number]:
+    display(_bundle(json.loads(zlib.decompress(base64.b64decode(packed)))), raw=True)
+
+
+def redraw(path: str, number: int) -> None:
+    """What a chart's cell runs in the reports that name their own file, as it was called when written."""
+    from IPython.display import display
+
+    if chart := report_charts(read_report(report_written_as(path)))[number]:
         display(_bundle(chart), raw=True)
 
 
@@ -50,25 +59,32 @@ def _text(*parts: str | None) -> Any:
     return v4.new_markdown_cell(paragraphs(*parts))
 
 
-def _chart_cells(charts: Sequence[ChartSpec | None], number: int, name: str) -> Iterator[Any]:
-    if chart := charts[number]:
-        source = (
-            f"# Chart\nfrom repro_kit.report.notebook import redraw\n\nredraw({json.dumps(name)}, {number})"
-        )
+def _chart_cells(chart: ChartSpec | None) -> Iterator[Any]:
+    if chart:
+        packed = base64.b64encode(zlib.compress(json.dumps(chart).encode(), 9)).decode()
+        source = f'# Chart\nfrom repro_kit.report.notebook import draw\n\ndraw("{packed}")'
         output = v4.new_output("display_data", _bundle(chart))
         yield v4.new_code_cell(source, outputs=[output], metadata=_FOLDED)
 
 
 def _cells(contents: Contents, charts: Sequence[ChartSpec | None], name: str) -> Iterator[Any]:
-    result = contents.result
+    result, data = contents.result, contents.to_dict()
     yield _text(f"# {prose(sections.headline(result))}", sections.verdict(result))
-    yield from _chart_cells(charts, 0, name)
+    yield from _chart_cells(charts[0])
     if error := sections.error_message(result):
         yield _text("## Error message", error)
     for number, found in enumerate(contents.findings, 1):
         yield _text("## What was tried" if number == 1 else None, sections.finding(found))
-        yield from _chart_cells(charts, number, name)
+        yield from _chart_cells(charts[number])
     yield _text("## To reproduce", sections.steps_to_reproduce(contents, name))
+    yield _text(
+        "## Replay it here",
+        "In the kit's JupyterLab, run the cell below. It shows what a replay would run, and waits for you to "
+        "press **Replay**.",
+    )
+    yield v4.new_code_cell(
+        f'import repro_kit\n\npanel = repro_kit.replay_panel(fingerprint="{fingerprint_of(data)}")'
+    )
     yield _text("## Files", sections.files(contents))
     for file_name, file in contents.files.items():
         if file.role == "script":
@@ -82,5 +98,5 @@ def _cells(contents: Contents, charts: Sequence[ChartSpec | None], name: str) ->
     )
     # A cell's source is the one place that outlives cleared outputs and stripped metadata. Without its
     # metadata a raw cell is copied into an exported page as it is, so it must not hold a tag.
-    stored = readable_json(contents.to_dict()).replace("<", "\\u003c").rstrip()
+    stored = readable_json(data).replace("<", "\\u003c").rstrip()
     yield v4.new_raw_cell(stored, metadata={**_FOLDED, "raw_mimetype": "application/json", "editable": False})

@@ -3,41 +3,23 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
-from repro_kit.charts.overlay import Trace, overlay_chart, result_trace, run_label
+from repro_kit.charts.overlay import opening_metric, result_chart, result_trace, run_label
 from repro_kit.charts.render import WIDTH, ChartSpec, picture
 from repro_kit.compare.band import gap
-from repro_kit.compare.baseline import Baseline
-from repro_kit.compare.points import tolerances
-from repro_kit.curves import Curves, main_metric
+from repro_kit.curves import Curves
 from repro_kit.experiment.result import Result
 from repro_kit.report.contents import Contents
 from repro_kit.report.markdown import visible
 from repro_kit.report.png import compact
 from repro_kit.report.sections import headline
 
-T = TypeVar("T")
-
-
-def _titled(by_metric: Mapping[str, T]) -> dict[str, T]:
-    # Vega-Lite pastes an axis title into an expression, which a quote or a backslash would break out of.
-    plain = str.maketrans({'"': "'", "\\": "/", "\n": " "})
-    return {visible(name).translate(plain): value for name, value in by_metric.items()}
-
-
-def _overlay(baseline: Baseline | None, traces: Sequence[Trace]) -> ChartSpec | None:
-    if baseline is None:
-        return None
-    traces = [replace(t, label=visible(t.label), curves=_titled(t.curves)) for t in traces]
-    return overlay_chart(_titled(baseline.curves), _titled(tolerances(baseline)), traces)
-
 
 def report_charts(contents: Contents) -> list[ChartSpec | None]:
     """The run over its baseline, then one for each finding."""
-    charts = [_overlay(contents.result._baseline, [result_trace(contents.result)])]
+    charts = [result_chart(contents.result)]
     if contents.findings:
         from repro_kit.charts.investigation import investigation_chart
 
@@ -45,22 +27,25 @@ def report_charts(contents: Contents) -> list[ChartSpec | None]:
     return charts
 
 
-def replay_chart(reported: Result, replayed: Result) -> ChartSpec | None:
+def replay_chart(reported: Result, replayed: Result, metric: str | None = None) -> ChartSpec | None:
+    judged = replayed if replayed._baseline else reported
+    metric = metric or opening_metric(judged)
     traces = [
         result_trace(result, f"{who}: {run_label(result._run.spec)}")
         for who, result in (("reporter", reported), ("replay", replayed))
         if result._run
     ]
-    if len(traces) == 2 and _coincide(traces[0].curves, traces[1].curves):
+    if len(traces) == 2 and _coincide(traces[0].curves, traces[1].curves, str(metric)):
         traces[0] = replace(traces[0], label=f"{traces[0].label} (under the replay's line)")
-    return _overlay(replayed._baseline or reported._baseline, traces)
+    return result_chart(judged, traces, metric)
 
 
-def _coincide(one: Curves, other: Curves) -> bool:
-    main = str(main_metric(one))
-    if main not in one or main not in other or one[main].x != other[main].x:
+def _coincide(one: Curves, other: Curves, metric: str) -> bool:
+    if metric not in one or metric not in other or one[metric].x != other[metric].x:
         return False
-    return all(gap(a, b) <= 1e-5 * max(1, abs(a)) for a, b in zip(one[main].y, other[main].y, strict=True))
+    return all(
+        gap(a, b) <= 1e-5 * max(1, abs(a)) for a, b in zip(one[metric].y, other[metric].y, strict=True)
+    )
 
 
 def poster(result: Result, chart: ChartSpec | None, mark: bytes) -> bytes:

@@ -20,7 +20,7 @@ def read_report(path: str | Path) -> Contents:
 
 
 def stored_in(path: Path) -> Any:
-    for source in _sources(path):
+    for source in cell_sources(path):
         if _OPENING.match(source):
             try:
                 return json.loads(source)
@@ -34,7 +34,7 @@ def stored_in(path: Path) -> Any:
     )
 
 
-def _sources(path: Path) -> list[str]:
+def cell_sources(path: Path) -> list[str]:
     text = _text(path)
     try:
         notebook = json.loads(text)

@@ -55,7 +55,10 @@ def steps_to_reproduce(contents: Contents, name: str) -> str:
     trust = needs_trust(contents)
     name = f"./{name}" if name.startswith("-") else name
     return paragraphs(
-        "With repro-kit installed, this installs the same stacks and trains again:",
+        "To get repro-kit, clone its repository, since it is not on PyPI. It needs Python 3.11 or later on "
+        "Linux. In the clone, `./repro lab` opens a page where you can upload this report and replay it, and "
+        "`pip install .` gives you the `repro-kit` command.",
+        "This installs the same stacks and trains again:",
         block(shlex.join(["repro-kit", "replay", name, *["--trust"] * trust]), "sh"),
         "Run it without `--trust` first: it then shows what it would run, and stops." if trust else None,
         f"The same run as a command, in a folder made by {code(f'repro-kit replay {name} --unpack FOLDER')}:"

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from repro_kit.errors import KitError
-from repro_kit.experiment.resolve import refusal, resolve
-from repro_kit.spec import DEVICES, DTYPES, KVSTORES, OPTIMIZERS, Spec
+from repro_kit.experiment.resolve import refusal, resolve, settings_it_lacks
+from repro_kit.spec import DEVICES, DTYPES, KVSTORES, OPTIMIZERS, SETTINGS, Spec
 from repro_kit.stacks import catalog
 from repro_kit.stacks.card import find_cards
 from repro_kit.stacks.cuda import choose_build
@@ -18,6 +18,11 @@ SWITCHES = {
     "env.MXNET_MKLDNN_ENABLED": ("0", "1"),
     "env.MXNET_ENGINE_TYPE": ("NaiveEngine", "ThreadedEngine", "ThreadedEnginePerDevice"),
 }
+
+
+def settings_of(spec: Spec) -> list[str]:
+    """Those that mean something to its workload."""
+    return [name for name in (*SETTINGS, *SWITCHES) if name not in settings_it_lacks(spec)]
 
 
 def menu(name: str, spec: Spec) -> Sequence[Any]:

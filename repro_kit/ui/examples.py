@@ -94,7 +94,7 @@ def examples_for(spec: Spec) -> list[Example]:
     return [
         Example(
             case.title,
-            str(case).partition("\n")[2],
+            f"{case.title}. {case.story} {case.upstream or ''}".strip(),
             Spec(case.script, mxnet=case.shown_bad),
             {"mxnet": case.shown_good},
         )

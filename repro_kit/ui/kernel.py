@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from repro_kit.events import Listener
@@ -17,14 +18,26 @@ def _kernel() -> Any:
     return getattr(shell, "kernel", None)
 
 
-def is_headless() -> bool:
-    """JupyterLab lets a cell ask for input. papermill and nbconvert do not, and save as soon as it ends."""
-    kernel = _kernel()
-    return kernel is None or not kernel.get_parent().get("content", {}).get("allow_stdin", False)
+@dataclass(frozen=True)
+class ExecuteRequest:
+    id: str
+    cell: str  # the cell's id, or its code where the front end sends none
+    is_interactive: bool  # papermill and nbconvert are not, and save as soon as the cell ends
+
+
+def execute_request() -> ExecuteRequest:
+    """The running of the current cell."""
+    message = _kernel().get_parent() if _kernel() else {}
+    content = message.get("content", {})
+    return ExecuteRequest(
+        message.get("header", {}).get("msg_id", ""),
+        message.get("metadata", {}).get("cellId") or content.get("code", ""),
+        content.get("allow_stdin", False),
+    )
 
 
 class Slot:
-    """An ordinary output that a thread can rewrite after its cell has ended. Unlike a widget, it is saved."""
+    """An ordinary output, which is saved. A thread can rewrite it, until the page is reloaded."""
 
     _EMPTY: Mapping[str, str] = {"text/plain": ""}
 
@@ -34,7 +47,8 @@ class Slot:
         self._handle = display(dict(self._EMPTY), raw=True, display_id=True)
 
     def show(self, bundle: Mapping[str, Any] | None, metadata: Mapping[str, Any] | None = None) -> None:
-        self._handle.update(dict(bundle or self._EMPTY), raw=True, metadata=dict(metadata or {}))
+        if self._handle:  # there is none outside IPython
+            self._handle.update(dict(bundle or self._EMPTY), raw=True, metadata=dict(metadata or {}))
 
 
 class _ProgressLine(Listener):
@@ -71,8 +85,8 @@ def progress_line() -> Iterator[Listener]:
         line.show()
 
 
-def show_widgets(widget: Any, fallback: str = "Run this cell to use the widgets.") -> None:
-    """With a sentence, not the widget's repr, for readers who have no kernel."""
+def show_widgets(widget: Any) -> None:
+    """Without the widget's repr, which is all that a reader with no kernel would get of it."""
     from IPython.display import display
 
-    display(widget._repr_mimebundle_() | {"text/plain": fallback}, raw=True)
+    display(widget._repr_mimebundle_() | {"text/plain": ""}, raw=True)

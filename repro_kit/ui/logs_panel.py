@@ -1,51 +1,75 @@
-"""Two boxes to paste training logs into."""
+"""Two boxes for training logs, pasted or uploaded."""
 
 from __future__ import annotations
 
-import ipywidgets as widgets
+import os
+from typing import Any
 
 from repro_kit import logs
-from repro_kit.charts.logs import logs_chart
-from repro_kit.charts.render import chart_bundle
-from repro_kit.errors import KitError
-from repro_kit.ui.display import text_bundle
-from repro_kit.ui.kernel import Slot, show_widgets
-from repro_kit.ui.work import PanelListener, Work
+from repro_kit.events import Listener
+from repro_kit.ui import uploads
+from repro_kit.ui.fields import Choices, Example, Field, Form, action
+from repro_kit.ui.panel import Panel
+
+_HINTS = {
+    "first log": "Paste the log to compare with, or two runs in one paste.",
+    "second log": "Paste the other log, if there is one.",
+}
+_MADE_UP = {
+    "first log": "Namespace(batch_size=32, lr=0.001, optimizer='adam')\n"
+    "step 100 loss=2.3026\nstep 200 loss=1.4170\nstep 300 loss=0.9012\nstep 400 loss=0.6458",
+    "second log": "Namespace(batch_size=32, lr=0.1, optimizer='adam')\n"
+    "step 100 loss=2.3026\nstep 200 loss=4.8853\nstep 300 loss=nan\nstep 400 loss=nan",
+}
 
 
-class LogsPanel:
-    """`results` holds every comparison, oldest first."""
+class LogsPanel(Panel):
+    _NOUN = "comparison"
 
     def __init__(self, first: str, second: str) -> None:
-        self.results: list[logs.LogComparison] = []
-        hints = {
-            "first log": "Paste the log to compare with, or two runs in one paste.",
-            "second log": "Paste the other log, if there is one.",
-        }
-        self._boxes = {
-            name: widgets.Textarea(text, placeholder=hint, rows=10, layout={"width": "49%"})
-            for (name, hint), text in zip(hints.items(), (first, second), strict=True)
-        }
-        button = widgets.Button(
-            description="Compare", icon="play", button_style="primary", layout={"width": "110px"}
-        )
-        button.on_click(lambda _: self._work.start(self._compare, lambda *_: None))
-        self._work: Work = Work(button)
-        show_widgets(widgets.VBox([widgets.HBox(list(self._boxes.values())), self._work.widget]))
-        self._words, self._chart = Slot(), Slot()
-        if first or second:
-            self._work.start(self._compare, lambda *_: None, from_cell=True)
+        choices = _without_leftover_sample({"first log": first or "", "second log": second or ""})
+        super().__init__("Compare", choices, starts=bool(first or second))
 
-    def _compare(self, listener: PanelListener) -> None:
-        self._words.show(None)
-        self._chart.show(None)
-        listener.progress("prepare", "Reading")
-        pasted = {name: box.value for name, box in self._boxes.items() if box.value.strip()}
-        if not pasted:
-            raise KitError("Paste a training log into one of the boxes first.")
-        comparison = logs.compare_runs(
-            [run for name, text in pasted.items() for run in logs.require_runs(text, name)]
-        )
-        self.results.append(comparison)
-        self._words.show(text_bundle(comparison))
-        self._chart.show(chart_bundle(logs_chart(comparison), "A chart of each metric in the logs"))
+    def _edited(self, choices: Choices, key: str, value: Any) -> Choices:
+        verb, _, name = key.partition(" the ")
+        if verb in ("upload", "drop"):
+            key, value = f"{name} file", uploads.save(value)[0] if verb == "upload" else None
+        return _without_leftover_sample({**choices, key: value})
+
+    def _form_for(self, choices: Choices) -> Form:
+        form = Form(examples=[Example("Two made-up logs, one of which ends in NaN", _MADE_UP)])
+        files = {name: path for name in _HINTS if (path := choices.get(f"{name} file"))}
+        pasted = {name: choices[name] for name in _HINTS if name not in files and choices[name].strip()}
+        for name, hint in _HINTS.items():
+            if name in files:
+                form.fields.append(Field(f"{name} file", name, "text", name, files[name], is_wide=True))
+                form.fields.append(action(f"drop the {name}", "Paste instead", "button", name))
+            else:
+                form.fields.append(Field(name, name, "area", name, choices[name], hint=hint))
+            form.fields.append(action(f"upload the {name}", f"Upload {name}", "upload", name))
+        form.files += files.values()
+        if pasted == _MADE_UP:
+            form.example, form.story = 0, "These two logs are made up. Both go once you paste or upload one."
+        if not (files or pasted):
+            form.problems.append("Paste a training log into one of the boxes, or upload one.")
+
+        def compare(listener: Listener) -> logs.LogComparison:
+            listener.progress("prepare", "Reading")
+            runs: list[logs.LogRun] = []
+            for name in _HINTS:
+                if name in files:
+                    runs += logs.read_file(os.path.expanduser(files[name]))
+                elif name in pasted:
+                    runs += logs.require_runs(pasted[name], name)
+            return logs.compare_runs(runs)
+
+        form.task = compare
+        return form
+
+
+def _without_leftover_sample(choices: Choices) -> Choices:
+    """A made-up log must never be judged beside the user's own."""
+    is_own = (choices.get(f"{n} file") or choices[n].strip() not in ("", *_MADE_UP.values()) for n in _HINTS)
+    if not any(is_own):
+        return choices
+    return {**choices, **{name: "" for name in _HINTS if choices[name].strip() in _MADE_UP.values()}}

@@ -1,32 +1,39 @@
-"""A mystery's question, and the widgets that mark an answer."""
+"""A mystery's question, and the controls that mark an answer."""
 
 from __future__ import annotations
 
-import ipywidgets as widgets
-from IPython.display import display
-
+from repro_kit.errors import KitError
 from repro_kit.gallery import PHASES, Mystery
 from repro_kit.stacks import catalog
-from repro_kit.ui.display import paragraph
-from repro_kit.ui.kernel import show_widgets
+from repro_kit.ui.answers import Answer
+from repro_kit.ui.fields import Choices, Field, Form
+from repro_kit.ui.panel import Panel
 
 
-def show_mystery(puzzle: Mystery) -> None:
-    release = widgets.Dropdown(
-        description="release", options=[each.name for each in catalog.ladder("mxnet")], value=None
-    )
-    phase = widgets.Dropdown(description="phase", options=PHASES, value=None)
-    button, mark = (
-        widgets.Button(description="Check", button_style="primary"),
-        widgets.HTML(layout={"max_width": "800px"}),
-    )
+class MysteryPanel(Panel):
+    _NOUN = "answer"
 
-    def check(_: object) -> None:
-        is_answered = release.value and phase.value
-        mark.value = paragraph(
-            puzzle.check(release.value, phase.value) if is_answered else "Pick a release and a phase."
+    def __init__(self, puzzle: Mystery) -> None:
+        self._puzzle = puzzle
+        super().__init__("Check", {}, starts=False)
+
+    def _form_for(self, choices: Choices) -> Form:
+        puzzle, release, phase = self._puzzle, choices.get("release"), choices.get("phase")
+        form = Form(story=str(puzzle))
+        for name, values in {
+            "release": [each.name for each in catalog.ladder("mxnet")],
+            "phase": PHASES,
+        }.items():
+            options = (("pick one", None), *((value, value) for value in values))
+            form.fields.append(Field(name, name, "menu", "answer", choices.get(name), options))
+        form.fields.append(
+            Field("mystery", "mystery", "text", "answer", str(puzzle.number), is_disabled=True)
         )
-
-    button.on_click(check)
-    display(puzzle)
-    show_widgets(widgets.VBox([widgets.HBox([release, phase, button]), mark]))
+        form.task = lambda _: (
+            Answer(
+                puzzle.check(release, phase), "solved" if puzzle.is_solved_by(release, phase) else "unsolved"
+            )
+            if release and phase
+            else KitError("Pick a release and a phase.")
+        )
+        return form

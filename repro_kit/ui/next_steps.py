@@ -1,66 +1,61 @@
-"""The buttons under a verdict: bisect, minimize, locate and report."""
+"""The work behind the buttons under a verdict: bisect, minimize, locate and report."""
 
 from __future__ import annotations
 
 import itertools
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import ipywidgets as widgets
-
 from repro_kit import investigate
-from repro_kit.events import Listener
-from repro_kit.experiment.advice import next_commands, search_arguments
+from repro_kit.experiment.advice import search_arguments
 from repro_kit.experiment.result import Result
 from repro_kit.report import write_report
-from repro_kit.ui.findings import Findings
-from repro_kit.ui.kernel import show_widgets
-from repro_kit.ui.work import Work
+from repro_kit.runs.script_files import SCRIPT
+from repro_kit.ui.answers import Answer, of_report
+from repro_kit.ui.state import Entry
+from repro_kit.ui.work import Task
 
-_TOOLTIPS = {
-    "bisect": "Find the release where it changed",
-    "minimize": "Find the fewest settings that still fail",
-    "locate": "Name the first tensor that differs",
-    "report": "Write one notebook to attach to an issue",
-}
+_MOST_WATCHED = 200  # files, since a script may have read a folder of images
 
 
-class NextSteps:
-    def __init__(self) -> None:
-        self._result: Result | None = None
-        self._found: dict[str, Any] = {}
-        self._buttons = {
-            verb: widgets.Button(description=verb.title(), tooltip=tooltip, layout={"width": "110px"})
-            for verb, tooltip in _TOOLTIPS.items()
-        }
-        for verb, button in self._buttons.items():
-            button.on_click(lambda _, verb=verb: self._start(verb))
-        self._work = Work(*self._buttons.values())
-        self._work.widget.layout.display = "none"
-        show_widgets(self._work.widget, "")
-        self._findings = Findings(self._work)
+@dataclass(frozen=True)
+class _Kept:
+    found: Mapping[str, Any]
 
-    def offer(self, result: Result | None, found: Any = None) -> None:
-        """`found` is a search that has already been done on this result."""
-        self._result, self._found = result, {found.to_dict()["kind"]: found} if found else {}
-        self._findings.clear()
-        self._work.say("")
-        self._work.widget.layout.display = None if result else "none"
-        for verb, button in self._buttons.items():
-            button.layout.display = None if result and verb in ("report", *next_commands(result)) else "none"
+    def to_dict(self) -> dict[str, Any]:
+        return dict(self.found)
 
-    def _start(self, verb: str) -> None:
-        result, found = self._result, self._found
-        if result is None:
-            return
 
-        def step(listener: Listener) -> Any:
-            if verb == "report":
-                names = (Path(f"report-{number}.ipynb") for number in itertools.count(1))
-                return write_report(
-                    result, next(name for name in names if not name.exists()), findings=list(found.values())
-                )
-            found[verb] = getattr(investigate, verb)(listener=listener, **search_arguments(verb, result))
-            return found[verb]
+def follow_up(verb: str, entry: Entry) -> Task:
+    result = entry.answer and entry.answer.result
+    assert result
+    if verb == "report":
+        findings = [answer.found for answer in entry.findings.values() if answer.found]
+        return lambda _: _report(result, findings)
+    return lambda listener: getattr(investigate, verb)(listener=listener, **search_arguments(verb, result))
 
-        self._findings.search(step, lambda _: None)
+
+def _report(result: Result, findings: list[Mapping[str, Any]]) -> Answer:
+    names = (Path(f"report-{number}.ipynb") for number in itertools.count(1))
+    free = next(n for n in names if not any(n.with_suffix(end).exists() for end in (".ipynb", ".png", ".md")))
+    answer = of_report(write_report(result, free, findings=[_Kept(found) for found in findings]))
+    kinds = " and ".join(found["kind"] for found in findings)
+    held = f"the findings of {kinds}" if findings else "no finding of a search"
+    return replace(
+        answer,
+        text=f"It holds the verdict, both curves and {held}. {answer.text}",
+        holds=tuple(found["summary"] for found in findings),
+    )
+
+
+def files_read(answer: Answer) -> list[str]:
+    """The modules and data that a script's run read. A replay's are the kit's own copies."""
+    run = answer.result and answer.result._run
+    if not run or not run.spec.is_script or answer.reported:
+        return []
+    return [os.path.join(str(run.spec.directory), name) for name in run.inputs if name != SCRIPT][
+        :_MOST_WATCHED
+    ]

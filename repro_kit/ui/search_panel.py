@@ -2,39 +2,26 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
-import ipywidgets as widgets
-
-from repro_kit import investigate, values
+from repro_kit import investigate
 from repro_kit.errors import KitError
-from repro_kit.events import Listener
 from repro_kit.spec import Spec, as_spec
-from repro_kit.ui.controls import text_box
-from repro_kit.ui.findings import Findings
-from repro_kit.ui.form import SpecForm
-from repro_kit.ui.kernel import show_widgets
-from repro_kit.ui.work import Work
+from repro_kit.ui import bisect_form, spec_form, sweep_form
+from repro_kit.ui.fields import Choices, Form
+from repro_kit.ui.panel import Panel
 
-_OWN_ARGUMENTS: dict[str, dict[str, str]] = {
-    "bisect": {
-        "good": "gluonnlp=0.7.1 or mxnet=1.4.1; empty to have one found",
-        "bad": "gluonnlp=0.9.2 or mxnet=1.6.0",
-        "among": "every release, or some: 1.5.0,1.6.0,1.9.1",
-    },
-    "minimize": {},
-    "locate": {},
-    "sweep": {
-        "over": "mxnet=1.5.0,1.6.0 hybridize=true,false",
-        "scheduler": "this machine's cores, or a Dask address",
-    },
+_OWN_ARGUMENTS = {
+    "bisect": ("good", "bad", "among"),
+    "minimize": (),
+    "locate": (),
+    "sweep": ("over", "scheduler"),
 }
 
 
-class SearchPanel:
-    """`results` holds every finished search, oldest first."""
+class SearchPanel(Panel):
+    _NOUN = "search"
 
     def __init__(
         self,
@@ -46,43 +33,27 @@ class SearchPanel:
     ) -> None:
         if verb not in _OWN_ARGUMENTS:
             raise KitError(f"A search is one of {', '.join(_OWN_ARGUMENTS)}, not {verb!r}.")
-        self.results: list[Any] = []
-        self._verb = verb
-        self._boxes = {name: text_box(name, hint, "758px") for name, hint in _OWN_ARGUMENTS[verb].items()}
-        for name, box in self._boxes.items():
-            box.value = _typed(settings.get(name))
-        spec = as_spec(workload, {name: value for name, value in settings.items() if name not in self._boxes})
-        self._form = SpecForm(spec, against, baseline, lambda: None)
-        button = widgets.Button(
-            description=verb.title(), icon="search", button_style="primary", layout={"width": "110px"}
+        self._search = verb
+        own = {name: settings.get(name) for name in _OWN_ARGUMENTS[verb]}
+        spec = as_spec(workload, {name: value for name, value in settings.items() if name not in own})
+        choices = spec_form.choices_for(spec, against, baseline)
+        if verb == "bisect":
+            choices |= bisect_form.choices_for(spec, **own)
+        elif verb == "sweep":
+            choices |= sweep_form.choices_for(spec, **own)
+        super().__init__(verb.title(), choices)
+
+    def _edited(self, choices: Choices, key: str, value: Any) -> Choices:
+        return sweep_form.after_edit(choices, key, value) or spec_form.after_edit(choices, key, value)
+
+    def _form_for(self, choices: Choices) -> Form:
+        form = Form()
+        varied = [choices["axis"]] if self._search == "bisect" else choices.get("swept", ())
+        for_a_script = "the good end" if self._search == "bisect" else "nothing yet"
+        asked = spec_form.add_experiment(form, choices, hidden=varied, for_a_script=for_a_script)
+        add_own = {"bisect": bisect_form.add_ends, "sweep": sweep_form.add_grid}.get(self._search)
+        own = add_own(form, choices, asked.spec) if add_own else {}
+        form.task = lambda listener: getattr(investigate, self._search)(
+            asked.spec, against=asked.against, baseline=asked.baseline, listener=listener, **own
         )
-        button.on_click(lambda _: self._findings.search(self._search, self.results.append))
-        work = Work(button)
-        show_widgets(widgets.VBox([*self._boxes.values(), self._form.widget, work.widget]))
-        self._findings: Findings = Findings(work)
-        self._findings.search(self._search, self.results.append, from_cell=True)
-
-    def _search(self, listener: Listener) -> Any:
-        form = self._form
-        form.require_valid()
-        own: dict[str, Any] = {name: box.value.strip() or None for name, box in self._boxes.items()}
-        spec = form.spec
-        if self._verb == "bisect":
-            own["among"] = own["among"] and [name.strip() for name in own["among"].split(",")]
-            spec = spec.changed(
-                {axis: None for axis in ("mxnet", "gluonnlp") if str(own["bad"]).startswith(axis)}
-            )
-        if self._verb == "sweep":
-            pairs = [word.partition("=") for word in values.words((own["over"] or "").replace(", ", ","))]
-            own["over"] = {name: listed.split(",") for name, _, listed in pairs}
-            spec = spec.changed(dict.fromkeys(own["over"]))
-        return getattr(investigate, self._verb)(
-            spec, against=form.against, baseline=form.baseline, listener=listener, **own
-        )
-
-
-def _typed(value: Any) -> str:
-    """As a user would type it."""
-    if isinstance(value, Mapping):
-        return shlex.join(f"{name}={_typed(listed)}" for name, listed in value.items())
-    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value or "")
+        return form

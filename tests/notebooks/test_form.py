@@ -1,11 +1,11 @@
 import pytest
+from repro_kit.ui.form import SpecForm
 from support import CASES
 
 from repro_kit import KitError, Spec
 from repro_kit.experiment.resolve import refusal, resolve
 from repro_kit.spec import SETTINGS, WORKLOADS
 from repro_kit.ui.examples import examples_for
-from repro_kit.ui.form import SpecForm
 
 SCRIPT = Spec(CASES / "kldiv_sum" / "train.py")
 

@@ -1,0 +1,127 @@
+"""Every kind of result in the one shape that a page shows and a notebook keeps."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from repro_kit.charts.investigation import investigation_chart
+from repro_kit.charts.logs import logs_chart
+from repro_kit.charts.render import ChartSpec
+from repro_kit.experiment.result import Result
+from repro_kit.gallery import Case
+from repro_kit.investigate import Bisection, Location, Minimized, Sweep
+from repro_kit.logs import LogComparison
+from repro_kit.report import Replay, Report
+
+ERROR, STOPPED = "error", "stopped"
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    badge: str = ""  # a verdict, ERROR or STOPPED
+    scope: str = ""
+    command: str = ""
+    notes: tuple[str, ...] = ()
+    details: Mapping[str, str] = field(default_factory=dict)  # preformatted, by title
+    links: Mapping[str, str] = field(default_factory=dict)  # files that it wrote: their paths, by title
+    to_copy: str = ""
+    chart: ChartSpec | None = None  # where it has no `result` to draw
+    result: Result | None = None
+    reported: Result | None = None  # which a replay draws beside its own run
+    found: Mapping[str, Any] | None = None  # a search's `to_dict()`
+    holds: tuple[str, ...] = ()  # the summaries of the searches in a report
+
+    @property
+    def is_error(self) -> bool:
+        return self.badge == ERROR
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.badge == STOPPED
+
+    @property
+    def plain(self) -> str:
+        return "\n".join(
+            filter(None, [f"{self.badge}: {self.text}" if self.badge else self.text, self.scope])
+        )
+
+
+def answer_for(thing: object) -> Answer:
+    if isinstance(thing, Answer):
+        return thing
+    if isinstance(thing, Result):
+        return Answer(
+            thing.finding,
+            thing.verdict,
+            thing.scope,
+            thing.command,
+            details=_last_output(thing),
+            result=thing,
+        )
+    if isinstance(thing, Replay):
+        return _of_replay(thing)
+    if isinstance(thing, Bisection | Location | Minimized | Sweep):
+        return of_search(thing.to_dict())
+    if isinstance(thing, LogComparison):
+        read = {"The settings and metrics that were read": thing._describe_runs().rstrip()}
+        scope = "The nearest run with measured noise:"
+        return Answer(
+            thing.reason, thing.verdict or "", scope, thing.suggestion, details=read, chart=logs_chart(thing)
+        )
+    if isinstance(thing, Report):
+        return of_report(thing)
+    return Answer(str(thing), details={"The script": thing.source} if isinstance(thing, Case) else {})
+
+
+def of_search(found: Mapping[str, Any]) -> Answer:
+    link = f"Upstream changes: {found['link']}" if found.get("link") else ""
+    return Answer(
+        found["summary"], scope=link, command=found["command"], chart=investigation_chart(found), found=found
+    )
+
+
+def of_report(report: Report) -> Answer:
+    files = [
+        f"Your files in it: {', '.join(report.included) or 'none'}.",
+        *(["Anyone who gets the report can read them."] if report.included else []),
+        *(f"{name} was edited, to take out paths, names or tokens." for name in report.edited),
+        *(f"{name} was left out: {why}." for name, why in report.left_out.items()),
+    ]
+    written = {"notebook": report.notebook, "picture": report.picture, "issue text": report.issue}
+    return Answer(
+        "Paste the issue text into a new issue, and attach the notebook and the picture.",
+        scope=" ".join(files),
+        links={title: str(path) for title, path in written.items()},
+        to_copy=report.issue.read_text() if report.issue.is_file() else "",
+    )
+
+
+def _of_replay(replay: Replay) -> Answer:
+    result, reported = replay.result, replay.reported
+    beside = [
+        f"Reported: {reported.verdict}: {reported.finding}",
+        *(f"{name}: {theirs} there, {ours} here" for name, (theirs, ours) in replay.differences.items()),
+        *(
+            []
+            if replay.differences
+            else ["No difference was found between the two machines or their stacks."]
+        ),
+        *(f"The report left out {name}: {why}." for name, why in replay.left_out.items()),
+    ]
+    return Answer(
+        replay.summary,
+        result.verdict,
+        result.reason,
+        result.command,
+        details={"Beside the reporter's run": "\n".join(beside), **_last_output(result)},
+        result=result,
+        reported=reported,
+    )
+
+
+def _last_output(result: Result) -> dict[str, str]:
+    details = result._run and result._run.details
+    return {"The error and the last output": details} if details else {}

@@ -1,0 +1,82 @@
+"""A panel's form as data: its controls, what is wrong with them, and the work that they describe."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from repro_kit.errors import KitError
+from repro_kit.events import Listener
+
+# What the user picked or typed, by field. It is never corrected or reset, only read.
+Choices = Mapping[str, Any]
+Kind = Literal["menu", "switch", "text", "area", "chips", "upload", "button"]
+FOLDED = "more"  # rows whose names start so are behind "More settings"
+
+
+@dataclass(frozen=True)
+class Field:
+    key: str
+    label: str
+    kind: Kind
+    row: str
+    value: Any = None
+    options: tuple[tuple[str, Any], ...] = ()  # each as it reads, and its value
+    hint: str = ""  # in an empty box
+    help: str = ""
+    is_disabled: bool = False
+    is_wide: bool = False
+    takes_several: bool = False  # files
+    is_setting: bool = True  # as opposed to a control that only changes the form
+
+    @property
+    def text(self) -> str:
+        """Its value as the page shows it."""
+        if self.kind == "area" and self.value:
+            return f"{len(self.value.splitlines())} lines, checksum {zlib.crc32(self.value.encode()):08x}"
+        if self.kind == "chips":
+            return ", ".join(text for text, value in self.options if value in self.value)
+        if self.kind == "switch":
+            return "on" if self.value else "off"
+        named = (text for text, value in self.options if value == self.value)
+        return "" if self.value is None else next(named, str(self.value).strip())
+
+
+def action(key: str, label: str, kind: Kind, row: str, help: str = "") -> Field:
+    return Field(key, label, kind, row, help=help, is_setting=False)
+
+
+@dataclass(frozen=True)
+class Example:
+    title: str
+    choices: Choices
+
+
+@dataclass
+class Form:
+    fields: list[Field] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)  # any of which keeps it from running
+    warnings: list[str] = field(default_factory=list)
+    not_offered: list[str] = field(default_factory=list)  # why some choices are disabled or left out
+    files: list[str] = field(default_factory=list)  # the user's files that the answer depends on
+    sources: dict[str, str] = field(default_factory=dict)  # code to read, by file name
+    story: str = ""
+    examples: list[Example] = field(default_factory=list)
+    example: int | None = None  # the one that the form holds
+    task: Callable[[Listener], object] = lambda _: None
+    get_ready: Callable[[], None] = lambda: None  # makes the coming task quicker
+
+    @contextmanager
+    def noting_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except KitError as error:
+            self.problems.append(str(error))
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """Everything on the form that bears on the answer, by label."""
+        return {each.label: each.text for each in self.fields if each.is_setting and each.text}

@@ -1,0 +1,123 @@
+"""A form's fields as widgets. A widget is written to only when its field changes, so typing is never undone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import ipywidgets as widgets
+
+from repro_kit.ui.fields import FOLDED, Field
+
+OnEdit = Callable[[str, Any], None]
+
+
+def row(*children: Any) -> widgets.HBox:
+    return widgets.HBox(children).add_class("repro-row")
+
+
+def button(label: str, press: Callable[[], object], **look: Any) -> widgets.Button:
+    made = widgets.Button(description=label, **({"layout": {"width": "auto"}} | look))
+    made.on_click(lambda _: press())
+    return made
+
+
+def set_visible(widget: Any, is_visible: object) -> None:
+    widget.layout.display = None if is_visible else "none"
+
+
+class FormView:
+    def __init__(self, on_edit: OnEdit) -> None:
+        self.front, self.folded = widgets.VBox(), widgets.VBox()
+        self._on_edit = on_edit
+        self._controls: dict[tuple[str, ...], _Control] = {}
+        self._rows: dict[str, widgets.HBox] = {}
+
+    def show(self, fields: Sequence[Field]) -> None:
+        rows = {}
+        for name in dict.fromkeys(each.row for each in fields):
+            rows[name] = self._rows[name] = self._rows.get(name) or row()
+            rows[name].children = [self._control(each) for each in fields if each.row == name]
+        self.front.children = [box for name, box in rows.items() if not name.startswith(FOLDED)]
+        self.folded.children = [box for name, box in rows.items() if name.startswith(FOLDED)]
+
+    def _control(self, field: Field) -> Any:
+        identity = field.key, field.kind, field.row, field.label
+        if identity not in self._controls:
+            self._controls[identity] = _Control(field, self._on_edit)
+        self._controls[identity].show(field)
+        return self._controls[identity].widget
+
+
+class _Control:
+    def __init__(self, field: Field, on_edit: OnEdit) -> None:
+        self._field: Field | None = None
+        self._key, self._on_edit = field.key, on_edit
+        self._is_writing = False
+        self._chips: dict[Any, widgets.ToggleButton] = {}
+        self.widget = self._made(field)
+
+    def _made(self, field: Field) -> Any:
+        if field.kind == "button":
+            return button(field.label, lambda: self._on_edit(field.key, True), tooltip=field.help)
+        if field.kind == "chips":
+            return row(
+                widgets.Label(field.label, layout={"min_width": "94px", "justify_content": "flex-end"})
+            )
+        label_width = 215 if field.row == FOLDED else max(90, 7 * len(field.label))
+        look: dict[str, Any] = {"description": field.label, "tooltip": field.help or None}
+        look["style"] = {"description_width": f"{label_width}px"}
+        look["layout"] = {"width": f"{label_width + (400 if field.is_wide else 156)}px"}
+        if field.kind == "upload":
+            made = widgets.FileUpload(
+                **look | {"style": {}, "layout": {"width": "auto"}}, multiple=field.takes_several
+            )
+        elif field.kind == "area":
+            look["layout"] = {"flex": "1 1 400px"}
+            made = widgets.Textarea(**look, rows=7, continuous_update=False)
+        elif field.kind == "text":
+            made = widgets.Text(**look, continuous_update=False)
+        else:
+            made = widgets.Dropdown(**look) if field.kind == "menu" else widgets.Checkbox(**look)
+        made.observe(lambda change: self._edited(change["new"]), "value")
+        return made
+
+    def _edited(self, value: Any) -> None:
+        if self._is_writing or value == ():
+            return
+        self._field = None  # the widget no longer shows it
+        if isinstance(self.widget, widgets.FileUpload):
+            self.widget.value = ()  # so that a file can be sent twice, and a reload need not fetch it
+            value = {each["name"]: bytes(each["content"]) for each in value}
+        self._on_edit(self._key, value)
+
+    def show(self, field: Field) -> None:
+        if field == self._field:
+            return
+        self._field, self._is_writing, widget = field, True, self.widget
+        try:
+            with widget.hold_sync():
+                if field.kind == "chips":
+                    self._show_chips(field)
+                    return
+                widget.disabled = field.is_disabled
+                if field.kind == "menu":
+                    widget.options = field.options
+                elif field.kind in ("text", "area"):
+                    widget.placeholder = field.hint
+                if field.kind not in ("upload", "button"):
+                    widget.value = field.value
+        finally:
+            self._is_writing = False
+
+    def _show_chips(self, field: Field) -> None:
+        for text, value in field.options:
+            if value not in self._chips:
+                self._chips[value] = widgets.ToggleButton(description=text, layout={"width": "auto"})
+                self._chips[value].observe(
+                    lambda _: self._edited([each for each, chip in self._chips.items() if chip.value]),
+                    "value",
+                )
+            is_on = value in field.value
+            self._chips[value].value, self._chips[value].button_style = is_on, "primary" * is_on
+        self.widget.children = [self.widget.children[0], *(self._chips[value] for _, value in field.options)]

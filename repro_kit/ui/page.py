@@ -1,0 +1,220 @@
+"""A panel's widgets. They hold no state of their own, and reconnect to the kernel when the page is reloaded."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import ipywidgets as widgets
+
+from repro_kit.charts.render import VEGA_LITE, ChartSpec
+from repro_kit.report.markdown import block as fenced
+from repro_kit.report.markdown import code as inline
+from repro_kit.ui import markup
+from repro_kit.ui.fields import Field, Form
+from repro_kit.ui.form_view import FormView, button, row, set_visible
+from repro_kit.ui.state import State
+from repro_kit.ui.view import NEXT_STEPS, Card, Row, View
+from repro_kit.ui.wording import on_page
+from repro_kit.ui.work import PanelListener, stop_whoever_works
+
+_MOST_SOURCE_LINES = 2000
+
+
+class Actions(Protocol):
+    def _edit(self, key: str, value: Any) -> None: ...
+    def _press(self) -> None: ...
+    def _stop(self) -> None: ...
+    def _follow_up(self, verb: str) -> None: ...
+    def _select(self, number: int) -> None: ...
+    def _set_hidden(self, number: int, is_hidden: bool) -> None: ...
+    def _remove(self, number: int) -> None: ...
+    def _chart_metric(self, metric: str) -> None: ...
+    def _take_offer(self) -> None: ...
+
+
+class Page:
+    def __init__(self, actions: Actions, verb: str, noun: str, style: str) -> None:
+        """`style` is CSS that holds for as long as the page is there."""
+        self._actions, self._noun = actions, noun
+        self._form = FormView(actions._edit)
+        self._main = button(
+            verb, actions._press, icon="play", button_style="primary", layout={"width": "110px"}
+        )
+        self._offer = button("Bring back my settings", actions._take_offer, icon="undo", button_style="info")
+        self._progress, self._follow_progress = _Progress(actions), _Progress(actions)
+        self._story, self._messages, self._not_offered, self._earlier = (widgets.HTML() for _ in range(4))
+        self._sources = widgets.Output().add_class("repro-source")
+        self._more = _Drawer("More settings", self._form.folded, self._not_offered)
+        self._source = _Drawer("Source", self._sources)
+
+        self._answer = _CardView()
+        self._metric = FormView(lambda _, metric: actions._chart_metric(metric))
+        self._rows: dict[int, _RowView] = {}
+        self._list = widgets.VBox()
+        self._next = {
+            step: button(step.title(), lambda step=step: actions._follow_up(step), tooltip=tooltip)  # type: ignore[misc]
+            for step, tooltip in NEXT_STEPS.items()
+        }
+        self._next_label = widgets.Label()
+        self._next_row = row(self._next_label, *self._next.values(), *self._follow_progress.parts)
+        self._cards = {step: _CardView() for step in NEXT_STEPS}
+        self._findings = widgets.VBox()
+        above, chart, below = self._answer.parts
+        self._result = widgets.VBox([above, self._metric.front, chart, below])
+        sheet = Path(__file__).with_name("panel.css").read_text() + style
+        stop, *progress = self._progress.parts
+        self.widget = widgets.VBox(
+            [
+                widgets.HTML(f"<style>{sheet}</style>", layout={"display": "none"}),
+                *(self._form.front, self._story),
+                row(self._main, stop, self._more.toggle, self._source.toggle, self._offer, *progress),
+                *(self._messages, self._more.box, self._source.box),
+                *(self._earlier, self._result, self._list, self._next_row, self._findings),
+            ]
+        ).add_class("repro-live")
+
+    def show_form(self, form: Form, fields: Sequence[Field]) -> None:
+        self._form.show(fields)
+        _set_html(self._story, markup.paragraph(form.story))
+        reasons = f"Not offered: {'; '.join(form.not_offered)}." if form.not_offered else ""
+        _set_html(self._not_offered, markup.paragraph(reasons, markup.QUIET))
+        _set_html(
+            self._messages,
+            *(markup.paragraph(on_page(problem), markup.ALARM) for problem in form.problems),
+            *(markup.banner(on_page(warning)) for warning in form.warnings),
+        )
+        self._more.offer(bool(self._form.folded.children))
+        self._source.offer(bool(form.sources))
+        listings = (
+            f"{inline(name)}\n\n{fenced(text, 'python' if name.endswith('.py') else 'text', _MOST_SOURCE_LINES)}"
+            for name, text in form.sources.items()
+        )
+        _set_output(self._sources, {"text/markdown": "\n\n".join(listings)} if form.sources else None)
+
+    def show(self, state: State, view: View) -> None:
+        _set_html(self._earlier, markup.banner(view.earlier))
+        for box in (self._result, self._findings):
+            (box.add_class if view.earlier else box.remove_class)("repro-earlier")
+        self._answer.show(view.answer)
+        options = tuple((name, name) for name in view.metrics)
+        menu = Field("metric", "chart of", "menu", "metric", view.metric, options)
+        self._metric.show([menu] if len(options) > 1 else [])
+        self._show_rows(view.rows)
+
+        self._next_label.value = f"Go on from {self._noun} {state.shown.number}:" if state.shown else ""
+        set_visible(self._next_row, view.next_steps or (state.running and state.running.verb))
+        for step, each in self._next.items():
+            set_visible(each, step in view.next_steps)
+            each.disabled = state.running is not None
+        for step, card in view.findings:
+            self._cards[step].show(card)
+        self._findings.children = [part for step, _ in view.findings for part in self._cards[step].parts]
+
+        self._main.disabled = state.running is not None
+        offered = state.offered if state.offered and state.offered.settings != state.form.settings else None
+        set_visible(self._offer, offered)
+        if offered:
+            unlike = offered.settings.items() - state.form.settings.items()
+            self._offer.tooltip = ", ".join(f"{label} {text}" for label, text in sorted(unlike))
+
+    def show_progress(self, state: State, listener: PanelListener, idle: str) -> None:
+        """`idle` is said where nothing runs."""
+        coming = " The example that you picked runs next." if state.queued else ""
+        is_following_up = state.running is not None and state.running.verb is not None
+        self._progress.show(listener if state.running else None, coming, idle)
+        self._follow_progress.show(listener if is_following_up else None, coming, "")
+        set_visible(self._follow_progress.parts[0], is_following_up)
+
+    def _show_rows(self, rows: Sequence[Row]) -> None:
+        for each in rows:
+            if each.number not in self._rows:
+                self._rows[each.number] = _RowView(each.number, self._actions)
+            self._rows[each.number].show(each)
+        self._list.children = [self._rows[each.number].widget for each in rows]
+
+
+def _set_html(widget: widgets.HTML, *parts: str) -> None:
+    widget.value = markup.block(*parts) if any(parts) else ""
+    set_visible(widget, any(parts))
+
+
+def _set_output(widget: widgets.Output, data: Mapping[str, Any] | None, metadata: Any = None) -> None:
+    output = {"output_type": "display_data", "data": data, "metadata": metadata or {}}
+    widget.outputs = (output,) if data else ()  # from a thread, `with widget:` shows nothing
+
+
+class _Drawer:
+    def __init__(self, title: str, *content: Any) -> None:
+        self.toggle = widgets.ToggleButton(description=title, icon="caret-down", layout={"width": "auto"})
+        self.box = widgets.VBox(content).add_class("repro-drawer")
+        self.toggle.observe(lambda change: set_visible(self.box, change["new"]), "value")
+
+    def offer(self, has_content: bool) -> None:
+        set_visible(self.toggle, has_content)
+        set_visible(self.box, has_content and self.toggle.value)
+
+
+class _Progress:
+    def __init__(self, actions: Actions) -> None:
+        self._stop = button("Stop", actions._stop, icon="stop")
+        self._stop_other = button("Stop the other panel", stop_whoever_works)
+        self._bar = widgets.FloatProgress(max=1, layout={"width": "110px"})
+        self._status = widgets.HTML(layout={"margin": "0 8px", "flex": "1 1 120px"})
+        self.parts = (self._stop, self._bar, self._status, self._stop_other)
+
+    def show(self, listener: PanelListener | None, coming: str, idle: str) -> None:
+        self._stop.disabled = listener is None
+        set_visible(self._bar, listener)
+        set_visible(self._stop_other, listener and listener.is_waiting)
+        self._bar.value = listener.share if listener else 0.0
+        self._status.value = markup.paragraph(listener.status + coming if listener else idle)
+
+
+class _CardView:
+    """Its words are in outputs too, because JupyterLab makes links to files work only there."""
+
+    def __init__(self) -> None:
+        self.parts = widgets.Output(), widgets.Output(), widgets.Output()
+
+    def show(self, card: Card) -> None:
+        above, chart, below = self.parts
+        _set_output(above, {"text/html": markup.block(card.above)} if card.above else None)
+        _set_output(
+            chart, _live(card.chart), {VEGA_LITE: {"embed_options": {"renderer": "svg", "actions": False}}}
+        )
+        _set_output(below, {"text/html": markup.block(card.below)} if card.below else None)
+
+
+def _live(chart: ChartSpec | None) -> dict[str, Any] | None:
+    return {VEGA_LITE: chart, "text/plain": "A chart, which JupyterLab draws."} if chart else None
+
+
+class _RowView:
+    def __init__(self, number: int, actions: Actions) -> None:
+        self._is_drawn = False
+        self._eye = button("", lambda: actions._set_hidden(number, self._is_drawn), layout={"width": "36px"})
+        self._pick = button("", lambda: actions._select(number), layout={"width": "auto", "flex": "0 1 auto"})
+        self._pick.tooltip = "Show its answer, and put its settings in the form"
+        self._badge = widgets.HTML(layout={"flex": "0 1 auto"})
+        self._remove = button("", lambda: actions._remove(number), icon="trash", layout={"width": "36px"})
+        self._remove.tooltip = f"Remove {number}"
+        self._number = number
+        self.widget = widgets.HBox([self._eye, self._remove, self._pick.add_class("repro-pick"), self._badge])
+        for small in (self._eye, self._remove):
+            small.layout.flex = "none"
+
+    def show(self, shown: Row) -> None:
+        self._is_drawn = bool(shown.is_drawn)
+        self._eye.icon = "eye" if shown.is_drawn else "eye-slash"
+        self._eye.disabled = shown.is_drawn is None
+        self._eye.tooltip = {
+            True: f"Hide {self._number} from the chart",
+            False: f"Show {self._number} on the chart",
+            None: "It has no curve on this chart. Select it to see its own.",
+        }[shown.is_drawn]
+        self._pick.description = shown.label
+        (self._pick.add_class if shown.is_selected else self._pick.remove_class)("repro-chosen")
+        self._badge.value = markup.paragraph(shown.remark, "font-size:92%", markup.badge(shown.badge))
+        self._remove.disabled = shown.is_running

@@ -1,0 +1,99 @@
+"""Upload a report, read what it would run, and train it again."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from repro_kit.report import replay
+from repro_kit.report.contents import Contents
+from repro_kit.report.reading import read_report
+from repro_kit.report.sections import headline
+from repro_kit.report.trust import risks
+from repro_kit.report.unpacking import unpack
+from repro_kit.report.whereabouts import fingerprint_of
+from repro_kit.spec import Spec
+from repro_kit.ui import uploads
+from repro_kit.ui.fields import FOLDED, Choices, Field, Form, action
+from repro_kit.ui.panel import Panel
+from repro_kit.ui.setting_fields import Setting, after_upload, path_fields, typed_path
+from repro_kit.ui.wording import label_of
+
+_AS_REPORTED = "as reported"
+_OWN_SETTINGS = {"mxnet": "own", "gluonnlp": "own", "device": "own", "timeout": FOLDED}
+_FOR_BUILT_INS = {"dataset": FOLDED, "weights": FOLDED}
+
+
+class ReplayPanel(Panel):
+    """It never starts by itself, so that running a report's cells trains nothing."""
+
+    _NOUN = "replay"
+
+    def __init__(self, path: str) -> None:
+        super().__init__("Replay", {"report": path}, starts=False)
+
+    def _edited(self, choices: Choices, key: str, value: Any) -> Choices:
+        if key == "trust":  # of this very content, and so of no report that takes its place
+            return {**choices, "trusted": self._fingerprint if value else None}
+        if key == "unpack":
+            contents, folder = read_report(typed_path(choices["report"])), uploads.new_folder()
+            unpack(contents, folder)
+            return {**choices, "unpacked": [self._fingerprint, str(folder)]}
+        return after_upload(choices, key, value) or {**choices, key: value}
+
+    def _form_for(self, choices: Choices) -> Form:
+        form, path = Form(), typed_path(choices["report"])
+        form.fields += path_fields(
+            "report", "report", "the path of a report's notebook", "top", choices, "Upload report"
+        )
+        form.files += [path] if path else []
+        if not path:
+            form.problems.append("Upload a report, or type its path.")
+            return form
+        with form.noting_problems():
+            self._add_report(form, choices, path, read_report(path))
+        return form
+
+    def _add_report(self, form: Form, choices: Choices, path: str, contents: Contents) -> None:
+        reported = contents.result
+        self._fingerprint: str = fingerprint_of(contents.to_dict())
+        form.story = f"The reporter's {headline(reported)}. {reported.finding}"
+        form.sources = {
+            name: file.content.decode(errors="replace")
+            for name, file in contents.files.items()
+            if file.role in ("script", "module")
+        }
+        own, against = self._add_own_settings(form, choices, reported.spec)
+        is_trusted = choices.get("trusted") == self._fingerprint
+        theirs = reported.spec.changed(dict.fromkeys(own))
+        if found := risks(theirs, {} if against else reported.against, contents.files):
+            form.fields.append(Field("trust", label_of("trust"), "switch", "trust", is_trusted))
+            reading = " Read its code under “Source”." if form.sources else ""
+            if not is_trusted:
+                form.problems.append(
+                    f"A replay would {'; '.join(found)}. That runs as you, with no sandbox.{reading} "
+                    f"If you trust all of it, tick “{label_of('trust')}”."
+                )
+        if contents.files:
+            help = "Write the report's files into a new folder, and run nothing"
+            form.fields.append(action("unpack", label_of("unpack"), "button", "trust", help))
+        if (unpacked := choices.get("unpacked")) and unpacked[0] == self._fingerprint:
+            form.warnings.append(
+                f"Its files are in {unpacked[1]}. From there, `{reported.command}` is the same run."
+            )
+        form.task = lambda listener: replay(path, trust=is_trusted, listener=listener, against=against, **own)
+
+    def _add_own_settings(
+        self, form: Form, choices: Choices, spec: Spec
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """In place of the report's, to supply what could not travel or to try a fix."""
+        rows = _OWN_SETTINGS | ({} if spec.is_script else _FOR_BUILT_INS)
+        settings = {Setting(name, choices, spec): row for name, row in rows.items()}
+        settings[Setting("mxnet", choices, spec, "good.mxnet", "good MXNet")] = "own"
+        own, against = dict[str, Any](), dict[str, Any]()
+        for setting, row in settings.items():
+            form.fields += [setting.field(row, unset=_AS_REPORTED), *setting.path_fields()]
+            form.files += setting.files()
+            with form.noting_problems():
+                if (value := setting.read()) is not None:
+                    (own if setting.key == setting.name else against)[setting.name] = value
+        return own, against

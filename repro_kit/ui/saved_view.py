@@ -1,0 +1,84 @@
+"""A panel as an ordinary output, which is what a notebook saves and shows with no kernel.
+
+It stands under the panel's widgets, and style sheets see to it that only one of the two is ever visible.
+"""
+
+from __future__ import annotations
+
+import base64
+import time
+from typing import Any
+
+from repro_kit.charts.render import ChartSpec, picture
+from repro_kit.ui import markup
+from repro_kit.ui.fields import Form
+from repro_kit.ui.view import Card, View
+from repro_kit.ui.wording import on_page
+
+# ipywidgets gives a widget this class when its kernel has gone.
+_ALIVE = ".repro-live:not(.jupyter-widgets-disconnected)"
+# Dead widgets still move, and widgets whose kernel is gone after a reload are an error message.
+_HIDE_DEAD_WIDGETS = (
+    f".jp-OutputArea-child:has(+ .jp-OutputArea-child .repro-saved):not(:has({_ALIVE})) {{display:none}}"
+)
+
+
+def hiding_style(panel_id: str) -> str:
+    """For the widgets to carry."""
+    return f"body:has(.repro-{panel_id}{_ALIVE}) .repro-saved.repro-{panel_id} {{display:none}}"
+
+
+class SavedView:
+    def __init__(self, panel_id: str, noun: str) -> None:
+        self._id, self._noun = panel_id, noun
+        self._pictures: list[tuple[ChartSpec, bytes]] = []
+
+    def draw_pictures(self, view: View) -> bool:
+        """Whether any was new. The first takes a second, so the words need not wait for it."""
+        charts = [card.chart for card in (view.answer, *dict(view.findings).values()) if card.chart]
+        is_new = any(self._picture(chart) is None for chart in charts)
+        self._pictures = [(chart, self._picture(chart) or picture(chart)) for chart in charts]
+        return is_new
+
+    def bundle(self, form: Form, view: View) -> dict[str, Any]:
+        settings = "; ".join(f"{label}: {text}" for label, text in form.settings.items())
+        runs = [[each.label, each.badge, each.remark] for each in view.rows]
+        when = time.strftime("%Y-%m-%d %H:%M")
+        page = markup.block(
+            f"<style>{_HIDE_DEAD_WIDGETS}</style>",
+            markup.paragraph(
+                f"This is the panel as it stood at {when}. Run its cell to get the controls back.",
+                markup.QUIET,
+            ),
+            markup.paragraph(settings, opening="<b>Settings.</b> "),
+            *(
+                markup.folded(each.label, markup.code(each.value))
+                for each in form.fields
+                if each.kind == "area" and each.value
+            ),
+            markup.paragraph(form.story),
+            *(markup.paragraph(on_page(problem), markup.ALARM) for problem in form.problems),
+            markup.banner(view.earlier),
+            self._card(view.answer),
+            markup.table([self._noun, "answer", ""], runs, wraps=True) if len(runs) > 1 else "",
+            *(self._card(card) for _, card in view.findings),
+            classes=f"repro-saved repro-{self._id}",
+        )
+        text = [
+            view.earlier,
+            view.answer.text,
+            *(f"{verb.title()}: {card.text}" for verb, card in view.findings),
+            f"Settings. {settings}",
+            "\n".join(f"{label}: {badge}" for label, badge, _ in runs),
+        ]
+        png = view.answer.chart and self._picture(view.answer.chart)
+        return {"text/html": page, "text/plain": "\n\n".join(filter(None, text))} | (
+            {"image/png": base64.b64encode(png).decode()} if png else {}
+        )
+
+    def _card(self, card: Card) -> str:
+        png = card.chart and self._picture(card.chart)
+        return card.above + (markup.image(png, "A chart of the answer above") if png else "") + card.below
+
+    def _picture(self, chart: ChartSpec) -> bytes | None:
+        return next((png for drawn, png in self._pictures if drawn == chart), None)

@@ -1,0 +1,128 @@
+"""One setting's controls, and the value that they hold."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from repro_kit.errors import KitError
+from repro_kit.spec import SETTINGS, Spec, change_words
+from repro_kit.ui import uploads
+from repro_kit.ui.choices import menu
+from repro_kit.ui.fields import Choices, Field, action
+from repro_kit.ui.wording import label_of
+
+_OWN = "<own>"  # a menu's entry that asks for a path
+_OWN_ENTRIES = {
+    "mxnet": ("my own build…", "the path of a wheel, a built source tree or a Python"),
+    "dataset": ("my own file…", "the path of a file of text"),
+}
+_PATH, _UPLOAD = ".path", ".upload"
+
+
+def spelled(value: Any) -> str:
+    return "" if value is None else change_words({"": value})[0][1:]
+
+
+def typed_path(text: str) -> str:
+    """Without the quotes that a file manager's "copy as path" adds."""
+    text = text.strip()
+    return os.path.expanduser(text[1:-1] if len(text) > 1 and text[0] == text[-1] in "'\"" else text)
+
+
+def chosen(key: str, name: str, value: Any, spec: Spec) -> dict[str, Any]:
+    """The choices that stand for a setting's value."""
+    values = menu(name, spec)
+    if not values:
+        return {key: spelled(value)}
+    if name in _OWN_ENTRIES and value not in values and (os.sep in value or os.path.exists(value)):
+        return {key: _OWN, key + _PATH: value}
+    return {key: value}
+
+
+def after_upload(choices: Choices, key: str, files: Mapping[str, bytes]) -> Choices | None:
+    """For the upload button of any box that takes a path."""
+    if not key.endswith(_UPLOAD):
+        return None
+    return {**choices, key.removesuffix(_UPLOAD): uploads.save(files)[0]}
+
+
+def path_fields(
+    key: str, label: str, hint: str, row: str, choices: Choices, upload: str = "Upload"
+) -> list[Field]:
+    box = Field(key, label, "text", row, choices.get(key, ""), hint=hint, is_wide=True)
+    return [box, action(key + _UPLOAD, upload, "upload", row)]
+
+
+class Setting:
+    """`key` is its place among the choices, which differs from `name` for the good side or a bisect's end."""
+
+    def __init__(self, name: str, choices: Choices, spec: Spec, key: str = "", label: str = "") -> None:
+        self.name, self.key, self.label = name, key or name, label or label_of(name)
+        self.values = menu(name, spec)
+        self._choices, self._raw = choices, choices.get(self.key)
+        self._path_label = f"{self.label} path"
+
+    def read(self) -> Any:
+        """None leaves it to the kit."""
+        raw = self._raw
+        if raw == _OWN and not (raw := typed_path(self._choices.get(self.key + _PATH, ""))):
+            raise KitError(f"Fill in “{self._path_label}”.")
+        if raw is None or (isinstance(raw, str) and raw.strip().lower() in ("", "auto")):
+            return None
+        try:
+            return SETTINGS[self.name].read(raw) if self.name in SETTINGS else raw
+        except ValueError as expected:
+            raise KitError(f"“{self.label}” must be {expected}, not {raw!r}.") from None
+
+    def files(self) -> list[str]:
+        """The user's files that it names. For a source tree, that is its library."""
+        if self._raw != _OWN or not (path := typed_path(self._choices.get(self.key + _PATH, ""))):
+            return []
+        return (
+            [f"{path}/{folder}/libmxnet.so" for folder in ("lib", "build")] if os.path.isdir(path) else [path]
+        )
+
+    def field(
+        self,
+        row: str,
+        in_force: Any = None,
+        objections: Mapping[Any, str] | None = None,
+        *,
+        unset: str | None = "auto",
+        is_switch: bool = False,
+    ) -> Field:
+        """`unset` is the menu's entry for None. A menu that has none shows `in_force` instead."""
+        objections, raw = objections or {}, self._raw
+        help = SETTINGS[self.name].help if self.name in SETTINGS else "one of MXNet's environment switches"
+        help = "; ".join([help, *dict.fromkeys(objections.values())]) if len(objections) == 1 else help
+        if is_switch:
+            is_off = True in objections and not in_force
+            return Field(self.key, self.label, "switch", row, bool(in_force), help=help, is_disabled=is_off)
+        if not self.values:
+            is_off = bool(objections) and not raw
+            hint = spelled(in_force)
+            return Field(
+                self.key, self.label, "text", row, raw or "", hint=hint, help=help, is_disabled=is_off
+            )
+        shown = in_force if raw is None and unset is None else raw
+        names: dict[Any, str] = {None: unset} if unset else {}
+        names |= {
+            value: spelled(value) for value in self.values if value not in objections and value != unset
+        }
+        names |= {_OWN: _OWN_ENTRIES[self.name][0]} if self.name in _OWN_ENTRIES else {}
+        shown = None if shown == unset else shown
+        names.setdefault(shown, spelled(shown))
+        options = tuple((text, value) for value, text in names.items())
+        return Field(
+            self.key, self.label, "menu", row, shown, options, help=help, is_disabled=len(options) == 1
+        )
+
+    def path_fields(self) -> list[Field]:
+        if self._raw != _OWN:
+            return []
+        key, hint = self.key + _PATH, _OWN_ENTRIES[self.name][1]
+        return path_fields(key, self._path_label, hint, key, self._choices)[
+            : 2 if self.name == "dataset" else 1
+        ]

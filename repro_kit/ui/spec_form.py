@@ -1,0 +1,196 @@
+"""The form that the run panel and the search panels share: a workload, its settings and a good side."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from repro_kit.errors import KitError, Unsupported
+from repro_kit.experiment.resolve import refusal, resolve
+from repro_kit.inputs.datasets import DATASETS
+from repro_kit.spec import CACHED_OP_FLAGS, WORKLOADS, Spec
+from repro_kit.stacks import catalog
+from repro_kit.ui import good_side, uploads
+from repro_kit.ui.choices import SWITCHES, menu, objection, settings_of, why_not_offered
+from repro_kit.ui.fields import FOLDED, Choices, Field, Form, action
+from repro_kit.ui.setting_fields import Setting, after_upload, chosen, typed_path
+
+_SCRIPT, _SNIPPET = "script", "snippet"
+_SWITCHES_IN_FRONT = ("hybridize", "static_alloc", "static_shape")
+_IN_FRONT = (
+    "mxnet",
+    "gluonnlp",
+    "device",
+    "optimizer",
+    "lr",
+    "dataset",
+    *_SWITCHES_IN_FRONT,
+    "steps",
+    "args",
+)
+_NEVER_OPEN = ("mxnet", "optimizer", "dataset", "dtype")  # their menus show the default by name
+_MOST_SOURCE_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Experiment:
+    spec: Spec
+    against: Mapping[str, Any]
+    baseline: str | None
+
+
+def choices_for(spec: Spec, against: Mapping[str, Any], baseline: str | None) -> dict[str, Any]:
+    settings = spec.settings()
+    if set(settings) - set(settings_of(spec)) or _is_anothers_dataset(spec.dataset, spec):
+        resolve(spec)  # which refuses them, where the form would only leave them out
+    env = dict(settings.pop("env", {}))
+    for name, values in SWITCHES.items():
+        if env.get(name.removeprefix("env.")) in values:
+            settings[name] = env.pop(name.removeprefix("env."))
+    choices: dict[str, Any] = {"workload": _SCRIPT if spec.is_script else spec.workload}
+    choices |= {_SCRIPT: spec.workload} if spec.is_script else {}
+    for name, value in (settings | ({"env": env} if env else {})).items():
+        choices |= chosen(name, name, value, spec)
+    return choices | good_side.good_side_choices(spec, against, baseline)
+
+
+def is_same(asked: Experiment, spec: Spec, against: Mapping[str, Any]) -> bool:
+    return (asked.spec, asked.against, asked.baseline) == (spec, against, None)
+
+
+def after_edit(choices: Choices, key: str, value: Any) -> Choices:
+    script = typed_path(choices.get(_SCRIPT, ""))
+    if key == "upload script":
+        return {**choices, _SCRIPT: uploads.save(value, script)[0]}
+    if key == "add files":
+        moved = Path(uploads.save(value, script)[0]).with_name(os.path.basename(script))
+        return {**choices, _SCRIPT: str(moved)}
+    edited = after_upload(choices, key, value) or good_side.after_edit(choices, key, value)
+    edited = edited or {**choices, key: value}
+    if key == "workload" and value not in WORKLOADS and choices["compare"] == good_side.REFERENCE:
+        return after_edit(edited, "compare", good_side.CHANGES)  # a script has no stored baseline
+    return edited
+
+
+def add_experiment(
+    form: Form, choices: Choices, *, hidden: Collection[str] = (), for_a_script: str
+) -> Experiment:
+    """Adds the fields. `for_a_script` is what one is compared with where no good side is chosen."""
+    bare = _add_workload(form, choices)
+    settings = [Setting(name, choices, bare) for name in settings_of(bare) if name not in hidden]
+    if _is_anothers_dataset(choices.get("dataset"), bare):
+        settings = [Setting("dataset", {}, bare) if each.name == "dataset" else each for each in settings]
+    values = {}
+    for setting in settings:
+        form.files += setting.files()
+        with form.noting_problems():
+            values[setting.name] = setting.read()
+    spec = bare
+    with form.noting_problems():
+        spec = bare.changed(_in_effect(values, bare))
+    in_force = _resolved(form, spec)
+
+    settings.sort(key=lambda each: _IN_FRONT.index(each.name) if each.name in _IN_FRONT else len(_IN_FRONT))
+    form.fields += [_field(form, setting, spec, in_force) for setting in settings]
+    form.fields += [each for setting in settings for each in setting.path_fields()]
+    unset = for_a_script if spec.is_script else "the known-good run"
+    against, baseline = good_side.add_good_side(form, choices, spec, unset)
+    return Experiment(spec, against, baseline)
+
+
+def _add_workload(form: Form, choices: Choices) -> Spec:
+    workload = choices["workload"]
+    options = (*((name, name) for name in WORKLOADS), ("my script", _SCRIPT), ("pasted code", _SNIPPET))
+    form.fields.append(Field("workload", "workload", "menu", "top", workload, options))
+    if workload in WORKLOADS:
+        return Spec(workload)
+    typed = choices.get(workload, "")
+    if workload == _SNIPPET:
+        hint = "Paste a script that trains, and prints a line a step, such as: step 3 loss=0.4567891"
+        form.fields.append(Field(_SNIPPET, "code", "area", "code", typed, hint=hint))
+        path = uploads.snippet_file(typed) if typed.strip() else ""
+    else:
+        path = typed_path(typed)
+        form.fields.append(Field(_SCRIPT, "script", "text", "code", typed, hint="its path", is_wide=True))
+        form.fields.append(action("upload script", "Upload script", "upload", "code"))
+        if uploads.is_uploaded(path):
+            help = "Modules and data for the script. They go into its folder, where it runs."
+            form.fields.append(
+                Field("add files", "Add files", "upload", "code", help=help, takes_several=True)
+            )
+        form.files += [path] if path else []
+        if os.path.isfile(path) and os.access(path, os.R_OK):
+            with open(path, errors="replace", encoding="utf-8-sig") as file:
+                form.sources[os.path.basename(path)] = file.read(_MOST_SOURCE_BYTES)
+        elif path:
+            form.problems.append(f"There is no script {path} that can be read. Mend “script”, or upload it.")
+    if not path:
+        form.problems.append(
+            "Paste your code." if workload == _SNIPPET else "Upload your script, or type its path."
+        )
+    return Spec(f"./{path}" if path in WORKLOADS or not path.strip() or "\0" in path else path)
+
+
+def _is_anothers_dataset(dataset: str | None, spec: Spec) -> bool:
+    return not spec.is_script and dataset in DATASETS and dataset not in menu("dataset", spec)
+
+
+def _in_effect(values: Mapping[str, Any], bare: Spec) -> dict[str, Any]:
+    """A flag whose parent is off keeps its choice, and counts again once that is on."""
+    idle: Collection[str] = CACHED_OP_FLAGS if values.get("hybridize") is False else ()
+    idle = idle or (("static_shape",) if values.get("static_alloc") is False else ())
+    changes = {name: value for name, value in values.items() if value is not None and name not in idle}
+    for name in SWITCHES.keys() & changes.keys():
+        if name.removeprefix("env.") in changes.get("env", ()):
+            raise KitError(f"{name.removeprefix('env.')} is set both in its menu and in “env”. Clear one.")
+    if uploads.is_uploaded(bare.workload):
+        changes.setdefault("directory", os.path.dirname(bare.workload))
+    return changes
+
+
+def _resolved(form: Form, spec: Spec) -> Spec | None:
+    try:
+        in_force = resolve(spec)
+        if reason := refusal(in_force):
+            form.warnings.append(f"This cannot be judged as it stands: {reason}.")
+        return in_force
+    except Unsupported as why:
+        form.warnings.append(str(why))
+    except KitError as error:
+        form.problems = form.problems or [str(error)]
+    return None
+
+
+def _field(form: Form, setting: Setting, spec: Spec, in_force: Spec | None) -> Field:
+    name = setting.name
+    objections = {}
+    # Asking an own build about each value would start its Python dozens of times.
+    if in_force and (name == "mxnet" or not catalog.is_own_build(str(in_force.mxnet))):
+        tried = setting.values or ((1,) if name in CACHED_OP_FLAGS else ())
+        objections = {value: reason for value in tried if (reason := objection(spec, name, value))}
+        reasons = why_not_offered(name, objections, setting.values)
+        form.not_offered += [reason for reason in reasons if reason not in form.not_offered]
+    return setting.field(
+        "front" if name in _IN_FRONT else FOLDED,
+        getattr(in_force or _defaults(spec), name, None),
+        objections,
+        unset=None if name in _NEVER_OPEN else "auto",
+        is_switch=name in _SWITCHES_IN_FRONT and not spec.is_script,
+    )
+
+
+def _defaults(spec: Spec) -> Spec:
+    """So that a mistake in one field leaves the others reading as they did."""
+    plain = {
+        name: value
+        for name in (*_SWITCHES_IN_FRONT, "optimizer")
+        if (value := getattr(spec, name)) is not None
+    }
+    return (
+        Spec(spec.workload, mxnet=catalog.REFERENCE_MXNET)
+        if spec.is_script
+        else resolve(Spec(spec.workload, **plain))
+    )

@@ -1,0 +1,144 @@
+"""All that a panel knows. The page and the saved notebook are drawn from this, and from nothing else."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from repro_kit.ui.answers import Answer
+from repro_kit.ui.fields import Choices
+
+
+@dataclass(frozen=True)
+class Request:
+    """The form at one moment."""
+
+    choices: Choices
+    settings: Mapping[str, str]  # as the page shows them, by label
+    files: Mapping[str, str] = field(default_factory=dict)  # the stamp of each file that it reads, by path
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One press of the panel's main button, and what came of it."""
+
+    number: int
+    request: Request
+    answer: Answer | None = None  # None until it is over
+    findings: Mapping[str, Answer] = field(default_factory=dict)  # by verb
+    is_hidden: bool = False
+    is_restored: bool = False  # from before the cell was last run
+
+    @property
+    def has_failed(self) -> bool:
+        return self.answer is not None and self.answer.is_error
+
+
+@dataclass(frozen=True)
+class Job:
+    number: int  # of its entry
+    verb: str | None = None  # None for the entry's own run, or else the step that follows it up
+
+
+@dataclass(frozen=True)
+class State:
+    form: Request
+    entries: tuple[Entry, ...] = ()
+    selected: int | None = None  # None is the newest
+    metric: str | None = None  # None is the one that decided the verdict
+    running: Job | None = None
+    queued: Request | None = None
+    offered: Request | None = None  # settings that were replaced, and that one click brings back
+    stamps: Mapping[str, str] = field(default_factory=dict)  # of the files, as they are now
+
+    @property
+    def shown(self) -> Entry | None:
+        return self.entry(self.selected) or (self.entries[-1] if self.entries else None)
+
+    def entry(self, number: int | None) -> Entry | None:
+        return next((entry for entry in self.entries if entry.number == number), None)
+
+    def other_settings(self, entry: Entry) -> dict[str, tuple[str, str]]:
+        """By label: the entry's value, and the form's."""
+        then, now = entry.request.settings, self.form.settings
+        pairs = {label: (then.get(label, ""), now.get(label, "")) for label in (*then, *now)}
+        return {label: pair for label, pair in pairs.items() if pair[0] != pair[1]}
+
+    def changed_files(self, entry: Entry) -> list[str]:
+        return [path for path, stamp in entry.request.files.items() if self.stamps.get(path) != stamp]
+
+    def is_current(self, entry: Entry) -> bool:
+        return not (self.other_settings(entry) or self.changed_files(entry))
+
+    def edited(self, form: Request) -> State:
+        return replace(self, form=form)
+
+    def loaded(self, form: Request) -> State:
+        """The whole form is replaced. What it held is offered back, unless a run has those settings."""
+        is_kept = any(each.settings == self.form.settings for each in (form, *self._requests()))
+        return replace(self, form=form, offered=self.offered if is_kept else self.form)
+
+    def with_stamps(self, stamps: Mapping[str, str]) -> State:
+        """An error goes as soon as the settings or files that caused it have changed."""
+        state = replace(self, stamps=stamps)
+        kept = (entry for entry in self.entries if not entry.has_failed or state.is_current(entry))
+        return replace(state, entries=tuple(kept))
+
+    def started(self, request: Request) -> State:
+        entries = tuple(entry for entry in self.entries if not entry.has_failed)
+        number = 1 + max((entry.number for entry in entries), default=0)
+        return replace(
+            self,
+            entries=(*entries, Entry(number, request)),
+            selected=None,
+            metric=None,
+            running=Job(number),
+            queued=None,
+        )
+
+    def followed_up(self, job: Job) -> State:
+        return replace(self, running=job, selected=job.number)
+
+    def finished(self, answer: Answer, files: Mapping[str, str]) -> State:
+        """`files` are those that the run turned out to read."""
+        job, state = self.running, replace(self, running=None)
+        entry = job and self.entry(job.number)
+        assert job and entry
+        if job.verb:
+            earlier = entry.findings.get(job.verb)
+            # Stopping a second search must not cost the first one's answer.
+            kept = earlier if earlier and earlier.found and answer.is_stopped else answer
+            return state.updated(replace(entry, findings={**entry.findings, job.verb: kept}))
+        entry = replace(
+            entry, answer=answer, request=replace(entry.request, files={**files, **entry.request.files})
+        )
+        # Run All would otherwise add the same run every time.
+        if twin := next((each for each in self.entries if each.is_restored and _is_rerun(entry, each)), None):
+            state = replace(state.removed(entry.number), selected=self.selected or twin.number)
+            entry = replace(entry, number=twin.number, findings=twin.findings)
+        return state.updated(entry)
+
+    def updated(self, entry: Entry) -> State:
+        return replace(self, entries=tuple(entry if e.number == entry.number else e for e in self.entries))
+
+    def removed(self, number: int) -> State:
+        if self.running and self.running.number == number:
+            return self
+        return replace(
+            self,
+            entries=tuple(entry for entry in self.entries if entry.number != number),
+            selected=None if self.selected == number else self.selected,
+        )
+
+    def _requests(self) -> list[Request]:
+        return [entry.request for entry in self.entries if not entry.has_failed]
+
+
+def _is_rerun(entry: Entry, earlier: Entry) -> bool:
+    ours, theirs = entry.request, earlier.request
+    return (
+        (ours.settings, ours.files) == (theirs.settings, theirs.files)
+        and entry.answer is not None
+        and earlier.answer is not None
+        and entry.answer.plain == earlier.answer.plain
+    )
