@@ -25,6 +25,10 @@ VERDICT_COLOURS = {
     "cannot-tell": "#8C8C8C",
 }
 WIDTH = 640
+# CSS for a page with the kit's live charts, which would otherwise be wider than a narrow window.
+SHRINK_TO_FIT = (
+    ".vega-embed:has(> svg.marks) {display:block; max-width:760px} svg.marks {max-width:100%; height:auto}"
+)
 
 
 def plain_title(text: str) -> str:
@@ -38,6 +42,8 @@ def finished(chart: alt.TopLevelMixin) -> ChartSpec:
     ink = {"labelColor": "black", "titleColor": "black"}
     spec = chart.to_dict(validate=False)
     spec["$schema"] = "https://vega.github.io/schema/vega-lite/v5.json"
+    # A shrunken canvas would show its tooltips in the wrong places.
+    spec["usermeta"] = {"embedOptions": {"renderer": "svg", "actions": False}}
     spec["config"] = {
         "background": "white",
         "padding": 12,

@@ -10,7 +10,7 @@ from typing import Any
 
 from nbformat import v4
 
-from repro_kit.charts.render import VEGA_LITE, ChartSpec, chart_bundle, picture
+from repro_kit.charts.render import SHRINK_TO_FIT, VEGA_LITE, ChartSpec, chart_bundle, picture
 from repro_kit.report import sections
 from repro_kit.report.contents import Contents
 from repro_kit.report.markdown import block, paragraphs, prose
@@ -21,6 +21,7 @@ from repro_kit.report.whereabouts import fingerprint_of, report_written_as
 from repro_kit.storage import readable_json
 
 _FOLDED = {"jupyter": {"source_hidden": True}}
+_STYLE = {"text/html": f"<style>{SHRINK_TO_FIT}</style>", "text/plain": ""}
 _LIVE_UP_TO = 40_000  # characters of a chart; a larger one is only a picture, to keep the notebook small
 
 
@@ -34,17 +35,19 @@ def notebook_text(contents: Contents, charts: Sequence[ChartSpec | None], name: 
 
 def draw(packed: str) -> None:
     """What a chart's cell runs. The cell holds its own chart, so the file's name and place do not matter."""
-    from IPython.display import display
-
-    display(_bundle(json.loads(zlib.decompress(base64.b64decode(packed)))), raw=True)
+    _display(json.loads(zlib.decompress(base64.b64decode(packed))))
 
 
 def redraw(path: str, number: int) -> None:
     """What a chart's cell runs in the reports that name their own file, as it was called when written."""
+    if chart := report_charts(read_report(report_written_as(path)))[number]:
+        _display(chart)
+
+
+def _display(chart: ChartSpec) -> None:
     from IPython.display import display
 
-    if chart := report_charts(read_report(report_written_as(path)))[number]:
-        display(_bundle(chart), raw=True)
+    display(_bundle(chart), _STYLE, raw=True)
 
 
 def _bundle(chart: ChartSpec) -> dict[str, Any]:
@@ -63,8 +66,8 @@ def _chart_cells(chart: ChartSpec | None) -> Iterator[Any]:
     if chart:
         packed = base64.b64encode(zlib.compress(json.dumps(chart).encode(), 9)).decode()
         source = f'# Chart\nfrom repro_kit.report.notebook import draw\n\ndraw("{packed}")'
-        output = v4.new_output("display_data", _bundle(chart))
-        yield v4.new_code_cell(source, outputs=[output], metadata=_FOLDED)
+        outputs = [v4.new_output("display_data", data) for data in (_bundle(chart), _STYLE)]
+        yield v4.new_code_cell(source, outputs=outputs, metadata=_FOLDED)
 
 
 def _cells(contents: Contents, charts: Sequence[ChartSpec | None], name: str) -> Iterator[Any]:

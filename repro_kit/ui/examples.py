@@ -44,7 +44,7 @@ _EXAMPLES = {
         ),
         Example(
             "The set-up of the 2019 cached-op report",
-            "Its nightly builds are gone. Build the commit, and name it under More settings as your own MXNet.",
+            "Its nightly builds are gone. Build the commit, and pick “my own build…” from the MXNet menu.",
             Spec(
                 "bert-pretrain",
                 mxnet="1.5.0",

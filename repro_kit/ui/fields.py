@@ -14,6 +14,7 @@ from repro_kit.events import Listener
 # What the user picked or typed, by field. It is never corrected or reset, only read.
 Choices = Mapping[str, Any]
 Kind = Literal["menu", "switch", "text", "area", "chips", "upload", "button"]
+FRONT = "front"  # rows whose names start so are in columns
 FOLDED = "more"  # rows whose names start so are behind "More settings"
 
 
@@ -41,8 +42,13 @@ class Field:
             return ", ".join(text for text, value in self.options if value in self.value)
         if self.kind == "switch":
             return "on" if self.value else "off"
-        named = (text for text, value in self.options if value == self.value)
-        return "" if self.value is None else next(named, str(self.value).strip())
+        if self.value is None:
+            return ""
+        return self.option_text if self.kind == "menu" else str(self.value).strip()
+
+    @property
+    def option_text(self) -> str:
+        return next(text for text, value in self.options if value == self.value)
 
 
 def action(key: str, label: str, kind: Kind, row: str, help: str = "") -> Field:
@@ -63,7 +69,8 @@ class Form:
     not_offered: list[str] = field(default_factory=list)  # why some choices are disabled or left out
     files: list[str] = field(default_factory=list)  # the user's files that the answer depends on
     sources: dict[str, str] = field(default_factory=dict)  # code to read, by file name
-    story: str = ""
+    question: str = ""  # above the controls
+    story: str = ""  # below the buttons, so that they stay put when it comes or goes
     examples: list[Example] = field(default_factory=list)
     example: int | None = None  # the one that the form holds
     task: Callable[[Listener], object] = lambda _: None

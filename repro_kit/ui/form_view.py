@@ -7,7 +7,7 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from repro_kit.ui.fields import FOLDED, Field
+from repro_kit.ui.fields import FOLDED, FRONT, Field
 
 OnEdit = Callable[[str, Any], None]
 
@@ -54,6 +54,7 @@ class _Control:
         self._field: Field | None = None
         self._key, self._on_edit = field.key, on_edit
         self._is_writing = False
+        self._options: dict[str, Any] = {}
         self._chips: dict[Any, widgets.ToggleButton] = {}
         self.widget = self._made(field)
 
@@ -64,13 +65,15 @@ class _Control:
             return row(
                 widgets.Label(field.label, layout={"min_width": "94px", "justify_content": "flex-end"})
             )
-        label_width = 215 if field.row == FOLDED else max(90, 7 * len(field.label))
+        label_width = 215 if field.row == FOLDED else max(92, 7 * len(field.label))
+        box_width = 356 if field.is_wide else 128 if field.row.startswith(FRONT) else 170
         look: dict[str, Any] = {"description": field.label, "tooltip": field.help or None}
         look["style"] = {"description_width": f"{label_width}px"}
-        look["layout"] = {"width": f"{label_width + (400 if field.is_wide else 156)}px"}
+        look["layout"] = {"width": f"{label_width + box_width}px"}
         if field.kind == "upload":
             made = widgets.FileUpload(
-                **look | {"style": {}, "layout": {"width": "auto"}}, multiple=field.takes_several
+                **look | {"style": {}, "tooltip": field.label, "layout": {"width": "auto"}},
+                multiple=field.takes_several,
             )
         elif field.kind == "area":
             look["layout"] = {"flex": "1 1 400px"}
@@ -89,7 +92,7 @@ class _Control:
         if isinstance(self.widget, widgets.FileUpload):
             self.widget.value = ()  # so that a file can be sent twice, and a reload need not fetch it
             value = {each["name"]: bytes(each["content"]) for each in value}
-        self._on_edit(self._key, value)
+        self._on_edit(self._key, self._options[value] if self._options else value)
 
     def show(self, field: Field) -> None:
         if field == self._field:
@@ -102,10 +105,12 @@ class _Control:
                     return
                 widget.disabled = field.is_disabled
                 if field.kind == "menu":
-                    widget.options = field.options
+                    # By its text, since ipywidgets takes a value of None for no choice at all.
+                    self._options = dict(field.options)
+                    widget.options, widget.value = list(self._options), field.option_text
                 elif field.kind in ("text", "area"):
-                    widget.placeholder = field.hint
-                if field.kind not in ("upload", "button"):
+                    widget.placeholder, widget.value = field.hint, field.value
+                elif field.kind == "switch":
                     widget.value = field.value
         finally:
             self._is_writing = False

@@ -42,11 +42,11 @@ class LogsPanel(Panel):
         pasted = {name: choices[name] for name in _HINTS if name not in files and choices[name].strip()}
         for name, hint in _HINTS.items():
             if name in files:
-                form.fields.append(Field(f"{name} file", name, "text", name, files[name], is_wide=True))
-                form.fields.append(action(f"drop the {name}", "Paste instead", "button", name))
+                form.fields.append(Field(f"{name} file", name, "text", "logs", files[name], is_wide=True))
+                form.fields.append(action(f"drop the {name}", f"Paste {name}", "button", "uploads"))
             else:
-                form.fields.append(Field(name, name, "area", name, choices[name], hint=hint))
-            form.fields.append(action(f"upload the {name}", f"Upload {name}", "upload", name))
+                form.fields.append(Field(name, name, "area", "logs", choices[name], hint=hint))
+            form.fields.append(action(f"upload the {name}", f"Upload {name}", "upload", "uploads"))
         form.files += files.values()
         if pasted == _MADE_UP:
             form.example, form.story = 0, "These two logs are made up. Both go once you paste or upload one."

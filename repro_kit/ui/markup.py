@@ -72,12 +72,12 @@ def folded(title: str, body: str, *, is_open: bool = False) -> str:
     return f'<details{" open" * is_open}><summary style="cursor:pointer">{escape(title)}</summary>{scrolling}</details>'
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]], *, wraps: bool = False) -> str:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     def line(tag: str, cells: Sequence[str]) -> str:
         return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
     body = "".join(line("td", row) for row in rows)
-    look = "margin-left:0" + ("" if wraps else ";white-space:nowrap")  # or 3.1e-06 breaks at its minus
+    look = "margin-left:0;white-space:nowrap"  # or 3.1e-06 breaks at its minus
     return f'<table style="{look}"><thead>{line("th", header)}</thead>{body}</table>'
 
 

@@ -19,7 +19,7 @@ class MysteryPanel(Panel):
 
     def _form_for(self, choices: Choices) -> Form:
         puzzle, release, phase = self._puzzle, choices.get("release"), choices.get("phase")
-        form = Form(story=str(puzzle))
+        form = Form(question=str(puzzle))
         for name, values in {
             "release": [each.name for each in catalog.ladder("mxnet")],
             "phase": PHASES,

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import ipywidgets as widgets
 
-from repro_kit.charts.render import VEGA_LITE, ChartSpec
+from repro_kit.charts.render import SHRINK_TO_FIT, VEGA_LITE, ChartSpec
 from repro_kit.report.markdown import block as fenced
 from repro_kit.report.markdown import code as inline
 from repro_kit.ui import markup
@@ -45,6 +45,7 @@ class Page:
         self._offer = button("Bring back my settings", actions._take_offer, icon="undo", button_style="info")
         self._progress, self._follow_progress = _Progress(actions), _Progress(actions)
         self._story, self._messages, self._not_offered, self._earlier = (widgets.HTML() for _ in range(4))
+        self._question = widgets.HTML()
         self._sources = widgets.Output().add_class("repro-source")
         self._more = _Drawer("More settings", self._form.folded, self._not_offered)
         self._source = _Drawer("Source", self._sources)
@@ -63,20 +64,21 @@ class Page:
         self._findings = widgets.VBox()
         above, chart, below = self._answer.parts
         self._result = widgets.VBox([above, self._metric.front, chart, below])
-        sheet = Path(__file__).with_name("panel.css").read_text() + style
+        sheet = Path(__file__).with_name("panel.css").read_text() + SHRINK_TO_FIT + style
         stop, *progress = self._progress.parts
         self.widget = widgets.VBox(
             [
                 widgets.HTML(f"<style>{sheet}</style>", layout={"display": "none"}),
-                *(self._form.front, self._story),
+                *(self._question, self._form.front),
                 row(self._main, stop, self._more.toggle, self._source.toggle, self._offer, *progress),
-                *(self._messages, self._more.box, self._source.box),
+                *(self._story, self._messages, self._more.box, self._source.box),
                 *(self._earlier, self._result, self._list, self._next_row, self._findings),
             ]
         ).add_class("repro-live")
 
     def show_form(self, form: Form, fields: Sequence[Field]) -> None:
         self._form.show(fields)
+        _set_html(self._question, markup.paragraph(form.question))
         _set_html(self._story, markup.paragraph(form.story))
         reasons = f"Not offered: {'; '.join(form.not_offered)}." if form.not_offered else ""
         _set_html(self._not_offered, markup.paragraph(reasons, markup.QUIET))
@@ -140,8 +142,8 @@ def _set_html(widget: widgets.HTML, *parts: str) -> None:
     set_visible(widget, any(parts))
 
 
-def _set_output(widget: widgets.Output, data: Mapping[str, Any] | None, metadata: Any = None) -> None:
-    output = {"output_type": "display_data", "data": data, "metadata": metadata or {}}
+def _set_output(widget: widgets.Output, data: Mapping[str, Any] | None) -> None:
+    output = {"output_type": "display_data", "data": data, "metadata": {}}
     widget.outputs = (output,) if data else ()  # from a thread, `with widget:` shows nothing
 
 
@@ -181,9 +183,7 @@ class _CardView:
     def show(self, card: Card) -> None:
         above, chart, below = self.parts
         _set_output(above, {"text/html": markup.block(card.above)} if card.above else None)
-        _set_output(
-            chart, _live(card.chart), {VEGA_LITE: {"embed_options": {"renderer": "svg", "actions": False}}}
-        )
+        _set_output(chart, _live(card.chart))
         _set_output(below, {"text/html": markup.block(card.below)} if card.below else None)
 
 
@@ -194,11 +194,11 @@ def _live(chart: ChartSpec | None) -> dict[str, Any] | None:
 class _RowView:
     def __init__(self, number: int, actions: Actions) -> None:
         self._is_drawn = False
-        self._eye = button("", lambda: actions._set_hidden(number, self._is_drawn), layout={"width": "36px"})
+        self._eye = button("", lambda: actions._set_hidden(number, self._is_drawn), layout={"width": "42px"})
         self._pick = button("", lambda: actions._select(number), layout={"width": "auto", "flex": "0 1 auto"})
         self._pick.tooltip = "Show its answer, and put its settings in the form"
         self._badge = widgets.HTML(layout={"flex": "0 1 auto"})
-        self._remove = button("", lambda: actions._remove(number), icon="trash", layout={"width": "36px"})
+        self._remove = button("", lambda: actions._remove(number), icon="trash", layout={"width": "42px"})
         self._remove.tooltip = f"Remove {number}"
         self._number = number
         self.widget = widgets.HBox([self._eye, self._remove, self._pick.add_class("repro-pick"), self._badge])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from typing import Any
 
 from repro_kit.report import replay
@@ -13,13 +14,13 @@ from repro_kit.report.unpacking import unpack
 from repro_kit.report.whereabouts import fingerprint_of
 from repro_kit.spec import Spec
 from repro_kit.ui import uploads
-from repro_kit.ui.fields import FOLDED, Choices, Field, Form, action
+from repro_kit.ui.fields import FOLDED, FRONT, Choices, Field, Form, action
 from repro_kit.ui.panel import Panel
 from repro_kit.ui.setting_fields import Setting, after_upload, path_fields, typed_path
 from repro_kit.ui.wording import label_of
 
 _AS_REPORTED = "as reported"
-_OWN_SETTINGS = {"mxnet": "own", "gluonnlp": "own", "device": "own", "timeout": FOLDED}
+_OWN_SETTINGS = {"mxnet": FRONT, "gluonnlp": FRONT, "device": FRONT, "timeout": FOLDED}
 _FOR_BUILT_INS = {"dataset": FOLDED, "weights": FOLDED}
 
 
@@ -60,14 +61,16 @@ class ReplayPanel(Panel):
         form.sources = {
             name: file.content.decode(errors="replace")
             for name, file in contents.files.items()
-            if file.role in ("script", "module")
+            if name.endswith(".py")
+            or name == posixpath.normpath(reported.spec.workload)  # not by its own word
         }
         own, against = self._add_own_settings(form, choices, reported.spec)
         is_trusted = choices.get("trusted") == self._fingerprint
         theirs = reported.spec.changed(dict.fromkeys(own))
         if found := risks(theirs, {} if against else reported.against, contents.files):
             form.fields.append(Field("trust", label_of("trust"), "switch", "trust", is_trusted))
-            reading = " Read its code under “Source”." if form.sources else ""
+            reading = f" It brings {', '.join(contents.files)}." if contents.files else ""
+            reading += " Read its code under “Source”." if form.sources else ""
             if not is_trusted:
                 form.problems.append(
                     f"A replay would {'; '.join(found)}. That runs as you, with no sandbox.{reading} "
@@ -88,7 +91,7 @@ class ReplayPanel(Panel):
         """In place of the report's, to supply what could not travel or to try a fix."""
         rows = _OWN_SETTINGS | ({} if spec.is_script else _FOR_BUILT_INS)
         settings = {Setting(name, choices, spec): row for name, row in rows.items()}
-        settings[Setting("mxnet", choices, spec, "good.mxnet", "good MXNet")] = "own"
+        settings[Setting("mxnet", choices, spec, "good.mxnet", "good MXNet")] = FRONT
         own, against = dict[str, Any](), dict[str, Any]()
         for setting, row in settings.items():
             form.fields += [setting.field(row, unset=_AS_REPORTED), *setting.path_fields()]

@@ -12,7 +12,7 @@ from typing import Any
 from repro_kit.charts.render import ChartSpec, picture
 from repro_kit.ui import markup
 from repro_kit.ui.fields import Form
-from repro_kit.ui.view import Card, View
+from repro_kit.ui.view import Card, View, settings_line
 from repro_kit.ui.wording import on_page
 
 # ipywidgets gives a widget this class when its kernel has gone.
@@ -41,8 +41,8 @@ class SavedView:
         return is_new
 
     def bundle(self, form: Form, view: View) -> dict[str, Any]:
-        settings = "; ".join(f"{label}: {text}" for label, text in form.settings.items())
-        runs = [[each.label, each.badge, each.remark] for each in view.rows]
+        settings = settings_line(form.settings)
+        runs = {f"{self._noun.title()} {each.label}: {each.badge}": each.story for each in view.rows}
         when = time.strftime("%Y-%m-%d %H:%M")
         page = markup.block(
             f"<style>{_HIDE_DEAD_WIDGETS}</style>",
@@ -50,6 +50,7 @@ class SavedView:
                 f"This is the panel as it stood at {when}. Run its cell to get the controls back.",
                 markup.QUIET,
             ),
+            markup.paragraph(form.question),
             markup.paragraph(settings, opening="<b>Settings.</b> "),
             *(
                 markup.folded(each.label, markup.code(each.value))
@@ -60,16 +61,21 @@ class SavedView:
             *(markup.paragraph(on_page(problem), markup.ALARM) for problem in form.problems),
             markup.banner(view.earlier),
             self._card(view.answer),
-            markup.table([self._noun, "answer", ""], runs, wraps=True) if len(runs) > 1 else "",
+            *(
+                markup.folded(title, markup.paragraph(story))
+                for title, story in runs.items()
+                if len(runs) > 1
+            ),
             *(self._card(card) for _, card in view.findings),
             classes=f"repro-saved repro-{self._id}",
         )
         text = [
+            form.question,
             view.earlier,
             view.answer.text,
             *(f"{verb.title()}: {card.text}" for verb, card in view.findings),
             f"Settings. {settings}",
-            "\n".join(f"{label}: {badge}" for label, badge, _ in runs),
+            "\n".join(runs),
         ]
         png = view.answer.chart and self._picture(view.answer.chart)
         return {"text/html": page, "text/plain": "\n\n".join(filter(None, text))} | (

@@ -15,20 +15,14 @@ from repro_kit.spec import CACHED_OP_FLAGS, WORKLOADS, Spec
 from repro_kit.stacks import catalog
 from repro_kit.ui import good_side, uploads
 from repro_kit.ui.choices import SWITCHES, menu, objection, settings_of, why_not_offered
-from repro_kit.ui.fields import FOLDED, Choices, Field, Form, action
+from repro_kit.ui.fields import FOLDED, FRONT, Choices, Field, Form, action
 from repro_kit.ui.setting_fields import Setting, after_upload, chosen, typed_path
 
 _SCRIPT, _SNIPPET = "script", "snippet"
 _SWITCHES_IN_FRONT = ("hybridize", "static_alloc", "static_shape")
 _IN_FRONT = (
-    "mxnet",
-    "gluonnlp",
-    "device",
-    "optimizer",
-    "lr",
-    "dataset",
+    *("mxnet", "gluonnlp", "device", "dataset", "optimizer", "lr", "steps"),
     *_SWITCHES_IN_FRONT,
-    "steps",
     "args",
 )
 _NEVER_OPEN = ("mxnet", "optimizer", "dataset", "dtype")  # their menus show the default by name
@@ -117,10 +111,7 @@ def _add_workload(form: Form, choices: Choices) -> Spec:
         form.fields.append(Field(_SCRIPT, "script", "text", "code", typed, hint="its path", is_wide=True))
         form.fields.append(action("upload script", "Upload script", "upload", "code"))
         if uploads.is_uploaded(path):
-            help = "Modules and data for the script. They go into its folder, where it runs."
-            form.fields.append(
-                Field("add files", "Add files", "upload", "code", help=help, takes_several=True)
-            )
+            form.fields.append(Field("add files", "Add files", "upload", "code", takes_several=True))
         form.files += [path] if path else []
         if os.path.isfile(path) and os.access(path, os.R_OK):
             with open(path, errors="replace", encoding="utf-8-sig") as file:
@@ -131,6 +122,8 @@ def _add_workload(form: Form, choices: Choices) -> Spec:
         form.problems.append(
             "Paste your code." if workload == _SNIPPET else "Upload your script, or type its path."
         )
+    if uploads.is_uploaded(path):  # so that its commands work in any folder, and a report can rename it
+        path = os.path.abspath(path)
     return Spec(f"./{path}" if path in WORKLOADS or not path.strip() or "\0" in path else path)
 
 
@@ -174,7 +167,7 @@ def _field(form: Form, setting: Setting, spec: Spec, in_force: Spec | None) -> F
         reasons = why_not_offered(name, objections, setting.values)
         form.not_offered += [reason for reason in reasons if reason not in form.not_offered]
     return setting.field(
-        "front" if name in _IN_FRONT else FOLDED,
+        f"{FRONT} flags" if name in (*_SWITCHES_IN_FRONT, "args") else FRONT if name in _IN_FRONT else FOLDED,
         getattr(in_force or _defaults(spec), name, None),
         objections,
         unset=None if name in _NEVER_OPEN else "auto",

@@ -25,7 +25,7 @@ class Entry:
     number: int
     request: Request
     answer: Answer | None = None  # None until it is over
-    findings: Mapping[str, Answer] = field(default_factory=dict)  # by verb
+    findings: Mapping[str, Answer] = field(default_factory=dict)  # by verb, newest first
     is_hidden: bool = False
     is_restored: bool = False  # from before the cell was last run
 
@@ -108,7 +108,7 @@ class State:
             earlier = entry.findings.get(job.verb)
             # Stopping a second search must not cost the first one's answer.
             kept = earlier if earlier and earlier.found and answer.is_stopped else answer
-            return state.updated(replace(entry, findings={**entry.findings, job.verb: kept}))
+            return state.updated(replace(entry, findings=newest_first(entry.findings, job.verb, kept)))
         entry = replace(
             entry, answer=answer, request=replace(entry.request, files={**files, **entry.request.files})
         )
@@ -132,6 +132,11 @@ class State:
 
     def _requests(self) -> list[Request]:
         return [entry.request for entry in self.entries if not entry.has_failed]
+
+
+def newest_first(findings: Mapping[str, Answer], verb: str, answer: Answer) -> dict[str, Answer]:
+    """So that an answer comes right under the button that asked for it."""
+    return {verb: answer} | {other: each for other, each in findings.items() if other != verb}
 
 
 def _is_rerun(entry: Entry, earlier: Entry) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import itertools
+import os
 import re
 import shutil
 import textwrap
@@ -40,7 +41,7 @@ def save(files: Mapping[str, bytes], beside: str = "") -> list[str]:
 
 
 def is_uploaded(path: str) -> bool:
-    return Path(path).parent.parent == FOLDER and Path(path).is_file()
+    return Path(path).absolute().parent.parent == FOLDER.absolute() and os.path.isfile(path)
 
 
 def snippet_file(pasted: str) -> str:

@@ -20,7 +20,7 @@ from repro_kit.experiment.advice import next_commands
 from repro_kit.report.pictures import replay_chart
 from repro_kit.ui import markup
 from repro_kit.ui.answers import Answer, of_search
-from repro_kit.ui.state import Entry, State
+from repro_kit.ui.state import Entry, State, newest_first
 from repro_kit.ui.wording import worded
 from repro_kit.ui.work import News
 
@@ -51,6 +51,7 @@ class Row:
     label: str
     badge: str
     remark: str
+    story: str  # its settings, answer and findings, for where it cannot be selected
     is_selected: bool
     is_drawn: bool | None  # None where it does not belong on the chart
     is_running: bool
@@ -95,6 +96,7 @@ def view_of(state: State, news: News, noun: str) -> View:
             labels[entry.number],
             entry.answer.badge if entry.answer else "running",
             _remark(entry, state),
+            _story(entry),
             entry is shown,
             entry.number in numbers if any(entry is each for each in fitting) else None,
             state.running is not None and state.running.number == entry.number,
@@ -176,6 +178,19 @@ def _remark(entry: Entry, state: State) -> str:
     return ", ".join(remarks + (["kept from before"] if entry.is_restored else []))
 
 
+def settings_line(settings: Mapping[str, str]) -> str:
+    return "; ".join(f"{label}: {text}" for label, text in settings.items())
+
+
+def _story(entry: Entry) -> str:
+    parts = [
+        f"Settings. {settings_line(entry.request.settings)}",
+        worded(entry.answer).plain if entry.answer else "",
+    ]
+    parts += [f"{verb.title()}: {worded(answer).plain}" for verb, answer in entry.findings.items()]
+    return "\n\n".join(filter(None, parts))
+
+
 def _why_earlier(state: State, entry: Entry, noun: str) -> str:
     if state.is_current(entry):
         return ""
@@ -194,7 +209,9 @@ def _findings(state: State, entry: Entry, news: News) -> tuple[tuple[str, Card],
     findings: Mapping[str, Answer] = entry.findings
     if state.running and state.running.number == entry.number and state.running.verb:
         so_far = of_search(news.so_far) if news.so_far else Answer("Starting.")
-        findings = {**findings, state.running.verb: replace(so_far, badge="running", command="", found=None)}
+        findings = newest_first(
+            findings, state.running.verb, replace(so_far, badge="running", command="", found=None)
+        )
     if (report := findings.get("report")) and report.links:
         missing = [
             verb
@@ -204,7 +221,7 @@ def _findings(state: State, entry: Entry, news: News) -> tuple[tuple[str, Card],
         if missing:
             note = f"It was written before {' and '.join(missing)} finished. Press Report again to add that."
             findings = {**findings, "report": replace(report, notes=(*report.notes, note))}
-    cards = ((verb, _card(findings[verb], findings[verb].chart)) for verb in NEXT_STEPS if verb in findings)
+    cards = ((verb, _card(answer, answer.chart)) for verb, answer in findings.items())
     return tuple(
         (verb, replace(card, above=markup.heading(verb.title()) + card.above)) for verb, card in cards
     )
