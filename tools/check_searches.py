@@ -53,10 +53,7 @@ def check(change: Change) -> tuple[bool, str]:
         place = locate(script, mxnet=change.bad[-1], against=good, device="cpu")
     except KitError as error:
         return False, str(error)
-    # case.json does not list every release, and the change may have come in one that it leaves out.
-    ladder = [release.name for release in catalog.ladder("mxnet", mkl=good.startswith("mxnet=mkl"))]
-    low, high = sorted(ladder.index(stretch[0]) for stretch in (change.good, change.bad))
-    is_named = {found.last_good, found.first_bad} <= set(ladder[low : high + 1])
+    is_named = (found.last_good, found.first_bad) == (change.good[0], change.bad[0])
     text = f"good {found.last_good}, bad {found.first_bad}; {place.phase} of step {place.step}, {place.name}"
     if is_named and place.phase == change.phase:
         return True, text

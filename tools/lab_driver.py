@@ -58,9 +58,50 @@ def _answers(url: str) -> bool:
     return False
 
 
-class Lab:
+class Area:
+    """A part of the page, whose controls are found by what they say."""
+
+    def __init__(self, page: Page, root: Locator) -> None:
+        self.page, self._root = page, root
+
+    def button(self, name: str) -> Locator:
+        return self._root.locator(
+            "button.jupyter-button:visible", has_text=re.compile(rf"^\s*{name}\b")
+        ).first
+
+    def icon(self, tooltip: str) -> Locator:
+        return self._root.get_by_title(tooltip, exact=True)
+
+    def control(self, label: str) -> Locator:
+        return self._root.locator(".repro-live").get_by_label(label, exact=True).locator("visible=true").first
+
+    def choose(self, label: str, option: str) -> None:
+        self.control(label).select_option(label=option)
+
+    def type(self, label: str, text: str) -> None:
+        self.control(label).fill(text)
+        self.control(label).blur()
+
+    def upload(self, button: str, *files: Path) -> None:
+        with self.page.expect_file_chooser() as chooser:
+            self.button(button).click()
+        chooser.value.set_files(files)
+
+    def text(self, text: str | re.Pattern[str]) -> Locator:
+        """Only what is visible counts, since a live panel's saved view is in the page too."""
+        return self._root.locator(".jp-OutputArea").get_by_text(text).locator("visible=true")
+
+    def sees(self, text: str | re.Pattern[str]) -> None:
+        expect(self.text(text).first).to_be_visible()
+
+    def misses(self, text: str | re.Pattern[str]) -> None:
+        expect(self.text(text)).to_have_count(0)
+
+
+class Lab(Area):
     def __init__(self, page: Page, url: str) -> None:
-        self.page, self.url = page, url
+        super().__init__(page, page.locator("body"))
+        self.url = url
         self.refused: list[str] = []
         page.set_default_timeout(PATIENCE)
         expect.set_options(timeout=PATIENCE)
@@ -108,33 +149,8 @@ class Lab:
         call = "([name, args]) => jupyterapp.commands.execute(name, args).then(() => null)"
         self.page.evaluate(call, [name, arguments])
 
-    def button(self, name: str) -> Locator:
-        return self.page.locator("button.jupyter-button:visible", has_text=re.compile(rf"^\s*{name}\b")).first
-
-    def control(self, label: str) -> Locator:
-        return self.page.locator(".repro-live").get_by_label(label, exact=True).locator("visible=true").first
-
-    def choose(self, label: str, option: str) -> None:
-        self.control(label).select_option(label=option)
-
-    def type(self, label: str, text: str) -> None:
-        self.control(label).fill(text)
-        self.control(label).blur()
-
-    def upload(self, button: str, *files: Path) -> None:
-        with self.page.expect_file_chooser() as chooser:
-            self.button(button).click()
-        chooser.value.set_files(files)
-
-    def text(self, text: str | re.Pattern[str]) -> Locator:
-        """Only what is visible counts, since a live panel's saved view is in the page too."""
-        return self.page.locator(".jp-OutputArea").get_by_text(text).locator("visible=true")
-
-    def sees(self, text: str | re.Pattern[str]) -> None:
-        expect(self.text(text).first).to_be_visible()
-
-    def misses(self, text: str | re.Pattern[str]) -> None:
-        expect(self.text(text)).to_have_count(0)
+    def cell(self, index: int) -> Area:
+        return Area(self.page, self._root.locator(".jp-Notebook:visible .jp-Cell").nth(index))
 
 
 @contextmanager

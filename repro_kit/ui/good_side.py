@@ -28,7 +28,7 @@ def good_side_choices(spec: Spec, against: Mapping[str, Any], baseline: str | No
 
 def with_change(choices: Choices, name: str) -> Choices:
     """The good side now differs in `name` too."""
-    start = {_CHANGED + "mxnet": catalog.REFERENCE_MXNET} if name == "mxnet" else {}
+    start = {_CHANGED + name: catalog.REFERENCE_MXNET if name == "mxnet" else None}
     return {**start, **choices, "compare": CHANGES, "changed": [*choices["changed"], name]}
 
 
@@ -63,10 +63,12 @@ def add_good_side(form: Form, choices: Choices, spec: Spec, unset: str) -> tuple
     against = {}
     for setting in settings:
         drop = action(f"drop change {setting.name}", "×", "button", "good", f"Take out “{setting.label}”")
-        form.fields += [setting.field("good"), drop]
+        form.fields += [setting.field("good", unset="pick one"), drop]
         form.files += setting.files()
         with form.noting_problems():
             against[setting.name] = setting.read()
+            if against[setting.name] is None and setting.key in choices:  # a cell may ask for the default
+                raise KitError(f"Give “{setting.label}” a value, or take it out with ×.")
     rest = (("add a setting…", None), *((label_of(name), name) for name in usable if name not in names))
     form.fields.append(Field("add change", "and with", "menu", "good", None, rest, is_setting=False))
     form.fields += [each for setting in settings for each in setting.path_fields()]

@@ -24,7 +24,7 @@ _MADE_UP = {
 
 
 class LogsPanel(Panel):
-    _NOUN = "comparison"
+    _NOUN, _TRAINS = "comparison", False
 
     def __init__(self, first: str, second: str) -> None:
         choices = _without_leftover_sample({"first log": first or "", "second log": second or ""})

@@ -11,7 +11,7 @@ from repro_kit.ui.panel import Panel
 
 
 class MysteryPanel(Panel):
-    _NOUN = "answer"
+    _NOUN, _TRAINS = "answer", False
 
     def __init__(self, puzzle: Mystery) -> None:
         self._puzzle = puzzle

@@ -12,6 +12,7 @@ from typing import Any
 from repro_kit import investigate
 from repro_kit.experiment.advice import search_arguments
 from repro_kit.experiment.result import Result
+from repro_kit.investigate.judging import listed
 from repro_kit.report import write_report
 from repro_kit.runs.script_files import SCRIPT
 from repro_kit.ui.answers import Answer, of_report
@@ -33,7 +34,7 @@ def follow_up(verb: str, entry: Entry) -> Task:
     result = entry.answer and entry.answer.result
     assert result
     if verb == "report":
-        findings = [answer.found for answer in entry.findings.values() if answer.found]
+        findings = [answer.found for answer in reversed([*entry.findings.values()]) if answer.found]
         return lambda _: _report(result, findings)
     return lambda listener: getattr(investigate, verb)(listener=listener, **search_arguments(verb, result))
 
@@ -42,7 +43,7 @@ def _report(result: Result, findings: list[Mapping[str, Any]]) -> Answer:
     names = (Path(f"report-{number}.ipynb") for number in itertools.count(1))
     free = next(n for n in names if not any(n.with_suffix(end).exists() for end in (".ipynb", ".png", ".md")))
     answer = of_report(write_report(result, free, findings=[_Kept(found) for found in findings]))
-    kinds = " and ".join(found["kind"] for found in findings)
+    kinds = listed(found["kind"] for found in findings)
     held = f"the findings of {kinds}" if findings else "no finding of a search"
     return replace(
         answer,

@@ -133,7 +133,7 @@ class Page:
         for each in rows:
             if each.number not in self._rows:
                 self._rows[each.number] = _RowView(each.number, self._actions)
-            self._rows[each.number].show(each)
+            self._rows[each.number].show(each, has_overlay=any(r.is_drawn is not None for r in rows))
         self._list.children = [self._rows[each.number].widget for each in rows]
 
 
@@ -205,7 +205,8 @@ class _RowView:
         for small in (self._eye, self._remove):
             small.layout.flex = "none"
 
-    def show(self, shown: Row) -> None:
+    def show(self, shown: Row, *, has_overlay: bool) -> None:
+        set_visible(self._eye, has_overlay)
         self._is_drawn = bool(shown.is_drawn)
         self._eye.icon = "eye" if shown.is_drawn else "eye-slash"
         self._eye.disabled = shown.is_drawn is None

@@ -31,6 +31,7 @@ class Panel(ABC):
     """`results` holds all that has finished since the cell was run, oldest first."""
 
     _NOUN: ClassVar[str] = "run"
+    _TRAINS: ClassVar[bool] = True  # and so takes turns with the other panels
 
     def __init__(self, verb: str, choices: Choices, *, starts: bool = True) -> None:
         self.results: list[Any] = []
@@ -142,7 +143,7 @@ class Panel(ABC):
     def _launch(self, state: State, task: Task) -> None:
         self._listener, self._news = PanelListener(), News()
         self._change(state)
-        work.in_background(task, self._listener, self)
+        work.in_background(task, self._listener, self, trains=self._TRAINS)
 
     def _run_to_its_end(self) -> None:
         """With no browser the notebook is saved as soon as the cell ends, and an error must fail it."""

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from repro_kit.errors import KitError
 from repro_kit.experiment.judge import experiment, get_ready
+from repro_kit.experiment.resolve import resolve
 from repro_kit.gallery import mysteries_folder
 from repro_kit.spec import Spec
 from repro_kit.ui import spec_form
@@ -31,6 +34,11 @@ class RunPanel(Panel):
             form.problems.append(
                 "A script has no stored baseline. Choose its good side under “compare with”."
             )
+        with contextlib.suppress(KitError):
+            if asked.against and not form.problems and resolve(spec.changed(asked.against)) == resolve(spec):
+                form.warnings.append(
+                    "Both sides have the same settings, so this only shows whether a run repeats."
+                )
         form.task = lambda listener: experiment(spec, listener, asked.against, asked.baseline)
         form.get_ready = lambda: get_ready(spec)
         for at, each in enumerate([] if self._is_mystery else examples_for(spec)):

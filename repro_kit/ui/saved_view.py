@@ -74,6 +74,7 @@ class SavedView:
             view.earlier,
             view.answer.text,
             *(f"{verb.title()}: {card.text}" for verb, card in view.findings),
+            form.story,
             f"Settings. {settings}",
             "\n".join(runs),
         ]

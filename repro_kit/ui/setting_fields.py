@@ -69,7 +69,7 @@ class Setting:
         raw = self._raw
         if raw == _OWN and not (raw := typed_path(self._choices.get(self.key + _PATH, ""))):
             raise KitError(f"Fill in “{self._path_label}”.")
-        if raw is None or (isinstance(raw, str) and raw.strip().lower() in ("", "auto")):
+        if raw is None or (isinstance(raw, str) and not raw.strip()):
             return None
         try:
             return SETTINGS[self.name].read(raw) if self.name in SETTINGS else raw

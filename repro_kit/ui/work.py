@@ -71,12 +71,12 @@ _turn = threading.Lock()
 _whose_turn: list[Listener] = []
 
 
-def in_background(task: Task, listener: PanelListener, follower: Follower) -> None:
+def in_background(task: Task, listener: PanelListener, follower: Follower, *, trains: bool) -> None:
     outcome: Future[object] = Future()
 
     def work() -> None:
         try:
-            outcome.set_result(_in_turn(task, listener))
+            outcome.set_result(_in_turn(task, listener) if trains else task(listener))
         except Exception as error:  # a thread's traceback would not reach the page
             outcome.set_result(error)
 

@@ -3,6 +3,7 @@ import os
 import platform
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support import CASES, KIT, ROOT, kit, kit_json
@@ -10,6 +11,7 @@ from support import CASES, KIT, ROOT, kit, kit_json
 import repro_kit
 from repro_kit.cli.main import VERBS, main
 from repro_kit.gallery import stretches
+from repro_kit.stacks import catalog
 
 SCRIPT = str(CASES / "kldiv_sum" / "train.py")
 
@@ -122,16 +124,24 @@ def test_a_mystery_hides_its_name_and_marks_an_answer(number):
     case = puzzle._case
     assert case.name not in str(puzzle) and '"""' not in open(puzzle.script).read()  # noqa: SIM115
     assert puzzle.good in case.good and puzzle.bad in case.bad
-    culprit = stretches(case)[0][1][0]
+    (neighbour, *good), (culprit, *bad) = stretches(case)[0]
     other_phase = "update" if case.phase == "forward" else "forward"
     assert case.story in puzzle.check(culprit, case.phase)
     assert "release is right, and the phase is not right" in puzzle.check(culprit, other_phase)
-    assert not puzzle.is_solved_by(puzzle.good, case.phase)
+    assert puzzle.is_solved_by(neighbour, case.phase)
+    assert not any(puzzle.is_solved_by(release, case.phase) for release in good + bad)
 
 
 def test_a_mystery_is_answered_from_the_command_line():
     answer = ["cases", "--mystery", "2", "--phase", "update", "--release"]
-    assert (main([*answer, "0.12.1"]), main([*answer, "1.1.0"])) == (0, 1)
+    assert [main([*answer, release]) for release in ("0.11.0", "0.12.0", "0.12.1", "1.1.0")] == [0, 0, 1, 1]
+
+
+def test_every_case_lists_every_build_once():
+    builds = sorted(release.name for release in catalog.all_releases("mxnet"))
+    for case in repro_kit.cases().values():
+        stored = json.loads(Path(case.script).with_name("case.json").read_bytes())
+        assert sorted(b for key in ("good", "drifts", "bad", "cannot_run") for b in stored[key]) == builds
 
 
 def test_a_closed_pipe_leaves_the_verdicts_exit_code(tmp_path):

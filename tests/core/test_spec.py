@@ -117,3 +117,48 @@ def test_only_the_maths_choose_the_reference():
 )
 def test_what_a_release_would_ignore_is_refused(spec, reason):
     assert reason in refusal(resolve(spec))
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "mxnet=1.4.1, hybridize=false, env.MXNET_SAFE_ACCUMULATION=1",
+        "MXNet = 1.4.1,Hybridize=False,ENV.mxnet_safe_accumulation =1,",
+        " mxnet= 1.4.1 ; hybridize = off  env.MXNET_SAFE_ACCUMULATION=1 mxnet=1.4.1",
+    ],
+)
+def test_changes_are_read_as_people_type_them(typed):
+    assert read_changes(typed) == {"mxnet": "1.4.1", "hybridize": False, "env.MXNET_SAFE_ACCUMULATION": "1"}
+
+
+def test_a_setting_named_twice_drops_nothing():
+    with pytest.raises(KitError, match=r"both 1\.0\.0 and 1\.9\.1"):
+        read_changes("mxnet=1.0.0 mxnet=1.9.1")
+    assert read_changes("env=A=1 env=B=2") == {"env": {"A": "1", "B": "2"}}
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "value"),
+    [
+        ("lr", "0,01", 0.01),
+        ("steps", "1,000", 1000),
+        ("env", "A = 1, B=2,C=3", {"A": "1", "B": "2", "C": "3"}),
+        (
+            "env",
+            "GPUS=0,1 OPTIONS=a=1,b=2 SAID='x, y = z' EMPTY= D=4",
+            {"GPUS": "0,1", "OPTIONS": "a=1,b=2", "SAID": "x, y = z", "EMPTY": "", "D": "4"},
+        ),
+        (
+            "packages",
+            "scipy >= 1.2, < 2, pandas,dask[array,bag]",
+            ("scipy>=1.2,<2", "pandas", "dask[array,bag]"),
+        ),
+    ],
+)
+def test_commas_and_spaces_are_read_by_their_place(name, typed, value):
+    assert getattr(Spec("any", **{name: typed}), name) == value
+
+
+def test_a_number_that_could_be_read_two_ways_is_refused():
+    with pytest.raises(KitError, match="a number from"):
+        Spec("nmt", lr="1,000")

@@ -2,6 +2,8 @@
 
 import pytest
 
+import repro_kit as kit
+from repro_kit.experiment.advice import search_arguments
 from tools.check_searches import changes, check
 
 
@@ -10,3 +12,14 @@ from tools.check_searches import changes, check
 def test_bisect_names_the_change_and_locate_its_phase(change):
     is_right, text = check(change)
     assert is_right, text
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("number", range(1, 11))
+def test_what_a_mysterys_buttons_find_solves_it(number):
+    puzzle = kit.mystery(number)
+    result = kit.run(puzzle.script, mxnet=puzzle.bad, against={"mxnet": puzzle.good})
+    change = kit.bisect(**search_arguments("bisect", result))
+    place = kit.locate(**search_arguments("locate", result))
+    for release in (change.first_bad, change.last_good):
+        assert puzzle.is_solved_by(release, place.phase), f"{change}\n{place}"

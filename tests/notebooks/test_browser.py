@@ -1,72 +1,236 @@
-"""The BERT notebook, used with a mouse. Every request that is not local is refused."""
+"""The notebooks in a real JupyterLab, used with a mouse. Every request that is not local is refused."""
 
 import re
 import uuid
 
 import nbformat
+import pytest
 from playwright.sync_api import expect
-from support import eventually, workers_of
+from support import CASES, ROOT, eventually, workers_of
 
 from tools.lab_driver import browser_on, lab_server
 
-RESTART = "jupyterapp.shell.currentWidget.sessionContext.restartKernel()"
+SMALL_PANELS = [
+    "import repro_kit as kit\n\nkit.mystery_panel(kit.mystery(2))",
+    "logs = kit.logs_panel()",
+    "replay = kit.replay_panel()",
+    'sweep = kit.search_panel("sweep", "nmt", optimizer="nag", over={"mxnet": ["1.9.1"]})',
+]
+BERT = len(SMALL_PANELS) + 2  # the panel's cell, after the notebook's title and parameters
 
 
-def test_run_stop_restart_and_reopen(tmp_path):
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("notebooks")
+
+
+@pytest.fixture(scope="module")
+def lab(folder):
+    with lab_server(folder, [ROOT / "repro"]) as url, browser_on(url) as lab:
+        yield lab
+    assert lab.refused == []
+
+
+@pytest.fixture(scope="module")
+def workbench(lab, folder):
+    """The BERT notebook, under one panel of each other kind."""
+    notebook = nbformat.read(folder / "bert-pretrain.ipynb", 4)
+    notebook.cells[:0] = map(nbformat.v4.new_code_cell, SMALL_PANELS)
+    nbformat.write(notebook, folder / "workbench.ipynb")
+    lab.page.set_viewport_size({"width": 1366, "height": 4000})
+    lab.open("workbench.ipynb")
+    run_all(lab)
+    return lab
+
+
+def run_all(lab):
+    lab.command("notebook:run-all-cells")
+    lab.cell(BERT).sees("MXNet 1.9.1, GluonNLP 0.10.0, against the stored baseline")
+    for index in (3, BERT):
+        lab.cell(index).sees("Done.")
+
+
+def reload_the_page(lab):
+    lab.save()
+    lab.reload()
+
+
+def reopen_the_tab(lab):
+    lab.save()
+    lab.open_tab("workbench.ipynb")
+
+
+def restart_the_kernel(lab):
+    lab.restart_kernel()
+    lab.sees("Run its cell to get the controls back")
+    expect(lab.page.locator(".repro-live:visible")).to_have_count(0)
+    run_all(lab)
+
+
+def run_the_cells_twice(lab):
+    run_all(lab)
+    run_all(lab)
+
+
+def press_the_run_panels_buttons(bert, folder):
+    """Returns the report. It leaves the panel with its first run alone, so that no later answer can be old."""
+    bert.choose("MXNet", "1.6.0")
+    bert.choose("GluonNLP", "0.9.1")
+    bert.sees("Earlier result: what follows is run 1")
+    bert.button("Run").click()
+    bert.sees("The loss differs from the baseline from step 1")
+    bert.sees("2. MXNet 1.6.0, GluonNLP 0.9.1: diverges")
+    bert.misses("Earlier result")
+    bert.choose("chart of", "grad_norm")
+    expect(bert.page.locator("svg.marks text", has_text="grad_norm")).to_be_visible()
+    bert.icon("Hide 1 from the chart").click()
+    bert.misses("1. MXNet 1.9.1, GluonNLP 0.10.0: matches")
+    bert.icon("Show 1 on the chart").click()
+
+    report = f"report-{len(list(folder.glob('report-*.ipynb'))) + 1}.ipynb"
+    answers = {
+        "Bisect": "0.8.3 is good, and 0.9.0.post0 diverges",
+        "Minimize": "--steps 1",
+        "Locate": "The first tensor that differs is the output of encoder.transformer_cells.0.attention_cell",
+        "Report": "the findings of bisect, minimize and locate",
+    }
+    for button, answer in answers.items():
+        bert.misses(answer)
+        bert.button(button).click()
+        bert.sees(answer)
+    for answer in (*answers.values(), report):
+        bert.sees(answer)
+
+    bert.button("1").click()
+    bert.sees("within the tolerance at every step")
+    expect(bert.control("MXNet")).to_have_value("1.9.1")
+    bert.choose("Examples", "The fix, in 0.10.0")
+    bert.sees("with MXNet 1.6.0, GluonNLP 0.10.0, against")
+    bert.type("steps", "2000")
+    bert.button("Run").click()
+    bert.sees("Run 4 has no answer yet")
+    bert.button("Stop").click()
+    bert.sees("It was stopped before it had an answer")
+    bert.misses("within the tolerance at every step")
+    bert.button("1").click()
+    for number in (4, 3, 2):
+        bert.icon(f"Remove {number}").click()
+        expect(bert.icon(f"Remove {number}")).to_have_count(0)
+    return folder / report
+
+
+DISTURBANCES = [reload_the_page, reopen_the_tab, restart_the_kernel, run_the_cells_twice]
+
+
+@pytest.mark.parametrize("disturb", DISTURBANCES)
+def test_every_kind_of_button_gives_a_new_answer(workbench, folder, disturb):
+    turn = DISTURBANCES.index(disturb)
+    disturb(workbench)
+    mystery, logs, replay, sweep, bert = map(workbench.cell, (0, 1, 2, 3, BERT))
+    report = press_the_run_panels_buttons(bert, folder)
+
+    mystery.choose("release", ["0.12.0", "0.12.1"][turn % 2])
+    mystery.choose("phase", "update")
+    mystery.button("Check").click()
+    mystery.sees(["Right. Training changes", "Not yet. The release is not right"][turn % 2])
+    mystery.misses("Earlier result")
+
+    logs.type("first log", f"step 1 loss=2.5\nstep {turn + 2} loss=nan")
+    logs.button("Compare").click()
+    logs.sees(re.compile(rf"diverges .*nan at step {turn + 2}"))
+
+    replay.upload("Upload report", report)
+    expect(replay.control("report")).to_have_value(re.compile(report.name))
+    replay.button("Replay").click()
+    replay.sees(re.compile(rf"^\s*{turn + 1}\. MXNet 1\.6\.0"))
+    replay.sees("Done.")
+    replay.sees("It reproduces here: the run diverges from step 1")
+
+    has_the_bug = sweep.text("1 matches and 1 diverges").count()
+    sweep.button(r"1\.0\.0\.post4").click()
+    sweep.sees("Earlier result")
+    sweep.button("Sweep").click()
+    sweep.sees("1 cell: 1 matches" if has_the_bug else "2 cells: 1 matches and 1 diverges")
+    sweep.misses("Earlier result")
+
+
+def test_what_is_done_after_a_reload_is_saved_and_reads_with_no_kernel(lab, folder):
+    lab.page.set_viewport_size({"width": 1366, "height": 768})
+    lab.open("start.ipynb")
+    lab.page.get_by_role("link", name="Check my script").click()
+    lab.page.get_by_role("heading", name="Does your script train").wait_for()
+    lab.wait_for_kernel()
+    lab.command("notebook:run-all-cells")
+    lab.sees("Done.")
+    for part in (lab.button("Run"), lab.text("diverges").first):
+        expect(part).to_be_in_viewport(ratio=1)
+    lab.page.set_viewport_size({"width": 900, "height": 2000})
+    notebook = lab.page.locator(".jp-Notebook:visible").bounding_box()
+    chart = lab.page.locator("svg.marks")
+    eventually(
+        lambda: (box := chart.bounding_box()) and box["x"] + box["width"] <= notebook["x"] + notebook["width"]
+    )
+
+    reload_the_page(lab)
+    lab.upload("Upload script", CASES / "static_alloc_validation" / "train.py")
+    lab.sees("Earlier result")
+    lab.button("Run").click()
+    lab.sees("differs from the baseline from step 6")
+    lab.button("Locate").click()
+    lab.sees("The first tensor that differs")
+    lab.button("Report").click()
+    with lab.page.expect_download() as download:
+        lab.page.get_by_role("link", name="download").first.click()
+    assert "k-max pooling" in download.value.path().read_text()
+    saved = folder / "your-script.ipynb"
+    eventually(lambda: lab.save() or "the findings of locate" in saved.read_text())
+
+    (folder / "sent.ipynb").write_bytes(saved.read_bytes())
+    for kernel in (False, True):
+        lab.open("sent.ipynb", kernel=kernel)
+        for text in (
+            "good MXNet: 1.6.0",
+            "from step 6",
+            "gelu_gradient/train.py: diverges",
+            "The first tensor",
+        ):
+            lab.sees(text)
+        expect(lab.page.locator(".repro-saved img").first).to_be_visible()
+        lab.misses(re.compile("Error displaying widget|Loading widget"))
+    lab.command("notebook:run-all-cells")
+    lab.sees("Done.")
+    lab.button("Bring back my settings").click()
+    lab.sees("differs from the baseline from step 6")
+    expect(lab.control("script")).to_have_value(re.compile(r"uploads/\d+/train\.py"))
+
+
+def test_a_long_run_ends_with_its_cell_or_its_kernel(lab):
     marker = f"MARK_{uuid.uuid4().hex}"
-    with lab_server(tmp_path) as url, browser_on(url) as lab:
-        page = lab.page
-        lab.open("bert-pretrain.ipynb")
+    lab.page.set_viewport_size({"width": 1366, "height": 2000})
+    lab.open("ptb-lm.ipynb")
+    for end in (lambda: lab.command("notebook:run-all-cells"), lab.restart_kernel):
         lab.command("notebook:run-all-cells")
-        lab.sees("MXNet 1.9.1, GluonNLP 0.10.0, against the stored baseline")
-        expect(lab.button("Run")).to_be_enabled()
-
-        lab.choose("MXNet", "1.6.0")
-        lab.choose("GluonNLP", "0.9.1")
-        page.get_by_label("static_shape").check()
-        lab.button("Run").click()
-        lab.sees("The loss differs from the baseline from step 1")
         lab.sees("Done.")
-        expect(page.locator(".jp-OutputArea .vega-embed canvas")).to_be_visible()
-        lab.button("Report").click()
-        lab.sees("report-1.ipynb")
-        assert (tmp_path / "report-1.ipynb").exists()
-
-        lab.command("docmanager:save")
-        saved = tmp_path / "bert-pretrain.ipynb"
-        eventually(lambda: "report-1" in saved.read_text())
-        (tmp_path / "saved.ipynb").write_bytes(saved.read_bytes())
-        outputs = [
-            output.get("data", {})
-            for cell in nbformat.read(saved, 4).cells
-            for output in cell.get("outputs", ())
-        ]
-        (chart,) = (data["application/vnd.vegalite.v5+json"] for data in outputs if "image/png" in data)
-        labels = [row["run"] for row in chart["datasets"]["runs"]]
-        assert (
-            labels
-            == ["1. MXNet 1.9.1, GluonNLP 0.10.0, static_alloc: matches"] * 20
-            + ["2. MXNet 1.6.0, GluonNLP 0.9.1, static_alloc, static_shape: diverges"] * 20
-        )
-
-        # A long run. Its good side is this spec too, so the worker that starts is the marked one.
-        page.get_by_text("More settings").click()
+        lab.button("More settings").click()
         lab.type("steps", "2000")
         lab.type("env", f"{marker}=1")
-        lab.type("compare with", "static_shape=false")
-        for end in (lambda: lab.button("Stop").click(), lambda: page.evaluate(RESTART)):
-            lab.button("Run").click()
-            expect(page.get_by_text(re.compile(r"Training on MXNet 1\.6\.0.*: \d+%"))).to_be_visible()
-            assert workers_of(marker)
-            end()
-            eventually(lambda: not workers_of(marker))
+        lab.choose("compare with", "the same run, but…")  # so that the good side's worker is marked too
+        lab.button("Run").click()
+        lab.sees(re.compile(r"Training on MXNet 1\.9\.1: \d+%"))
+        assert workers_of(marker)
+        end()
+        eventually(lambda: not workers_of(marker))
 
-        lab.command("docmanager:save")
-        lab.open("saved.ipynb", kernel=False)
-        lab.sees("The loss differs from the baseline from step 1")
-        lab.sees("--mxnet 1.6.0 --gluonnlp 0.9.1")
-        lab.sees("--static-shape")
-        expect(
-            page.locator(".jp-OutputArea .vega-embed canvas, .jp-OutputArea .jp-RenderedImage img")
-        ).to_be_visible()
-    assert lab.refused == []
+
+def test_a_printed_command_works_in_a_cell_and_in_the_terminal(lab, folder):
+    (folder / "a.log").write_text("step 1 loss=2.5\nstep 2 loss=nan")
+    cell = nbformat.v4.new_code_cell("!repro-kit logs a.log")
+    notebook = nbformat.read(folder / "start.ipynb", 4)
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell], metadata=notebook.metadata), folder / "shell.ipynb")
+    lab.open("shell.ipynb")
+    lab.command("notebook:run-all-cells")
+    lab.sees("measured noise: repro-kit run")
+    lab.command("terminal:create-new")
+    lab.page.locator(".xterm-screen").click()
+    lab.page.keyboard.type("repro-kit logs a.log > said.txt\n")
+    eventually(lambda: (folder / "said.txt").exists() and "diverges" in (folder / "said.txt").read_text())

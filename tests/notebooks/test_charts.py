@@ -6,17 +6,21 @@ import sys
 
 import pytest
 import vl_convert
+from hypothesis import given
+from hypothesis import strategies as st
 
 import repro_kit
 from repro_kit.charts.logs import logs_chart
-from repro_kit.charts.overlay import Trace, overlay_chart
+from repro_kit.charts.overlay import GoodSide, Trace, overlay_chart
 from repro_kit.curves import Curve
 
 LOSS = {"loss": Curve(tuple(range(20)), tuple(1 / (step + 1) for step in range(20)), "loss", "train")}
 
 
 def overlay():
-    return overlay_chart(LOSS, {"loss": (1e-5,) * 20}, [Trace("a run", LOSS, 3, is_bad=True)])
+    return overlay_chart(
+        GoodSide("MXNet 1.9.1", LOSS, {"loss": (1e-5,) * 20}), [Trace("a run", LOSS, 3, is_bad=True)]
+    )
 
 
 def logs():
@@ -38,6 +42,37 @@ def test_no_text_turns_white_in_the_dark_theme(chart):
     drawing = vl_convert.vegalite_to_svg(chart(), theme="dark")
     inks = set(re.findall(r'<text [^>]*fill="([^"]+)"', drawing))
     assert "black" in inks and not inks & {"white", "#fff", "#ffffff"}
+
+
+@given(st.integers(0, 1999), st.sampled_from([50.0, -50.0]))
+def test_a_spike_of_one_step_survives_thinning(at, height):
+    steps = tuple(range(1, 2001))
+    good = Curve(steps, tuple(3 + step % 7 / 10 for step in steps), "loss")
+    spiked = Curve(steps, (*good.y[:at], height, *good.y[at + 1 :]), "loss")
+    side = GoodSide("", {"loss": good}, {"loss": (1e-5,) * 2000})
+    rows = overlay_chart(side, [Trace("a run", {"loss": spiked})])["datasets"]["runs"]
+    assert len(rows) <= 402 and (at + 1, height) in [(row["step"], row["value"]) for row in rows]
+
+
+def test_a_gap_too_small_to_see_survives_thinning_too():
+    steps = tuple(range(2000))
+    good = Curve(steps, tuple(3 + step % 7 for step in steps), "loss")
+    nudged = Curve(steps, tuple(y + 0.01 * (x == 1004) for x, y in zip(steps, good.y, strict=True)), "loss")
+    side = GoodSide("", {"loss": good}, {"loss": (1e-5,) * 2000})
+    rows = overlay_chart(side, [Trace("a run", {"loss": nudged})])["datasets"]["runs"]
+    assert [row["step"] for row in rows if row["gap"] > 1e-5] == [1004]
+
+
+def test_a_spike_in_a_long_log_is_drawn():
+    log = "\n".join(f"step {step} loss={50 if 1002 <= step <= 1004 else 2.5}" for step in range(1, 2001))
+    assert max(row["y"] for row in logs_chart(repro_kit.compare_logs(log))["datasets"]["panel0"]) == 50
+
+
+def test_a_metrics_name_cannot_break_its_chart():
+    name = 'loss" + datum.x + \\'
+    curves = {name: LOSS["loss"]}
+    chart = overlay_chart(GoodSide(name, curves, {name: (1e-5,) * 20}), [Trace(name, curves)])
+    assert "good side: loss' + datum.x + /" in vl_convert.vegalite_to_svg(chart)
 
 
 def test_drawing_does_not_wait_for_jsonschemas_iri_grammar():

@@ -23,7 +23,7 @@ EXPECTED = {
             r"0\.8\.3.*0\.9\.0\.post0",
             r"transformer_cells\.0\.attention_cell",
             "--steps 1",
-            "chart of the sweep",
+            "2 matches and 2 diverges",
         ],
     ),
 }
@@ -33,6 +33,15 @@ def execute(name, **parameters):
     return papermill.execute_notebook(
         NOTEBOOKS / f"{name}.ipynb", "done.ipynb", parameters, progress_bar=False
     )
+
+
+def with_its_cells_run_again(lesson):
+    """After the lesson, its cells once more from the last to the first, as someone who goes back would."""
+    notebook = nbformat.read(NOTEBOOKS / "course" / f"{lesson}.ipynb", 4)
+    code = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+    notebook.cells += map(nbformat.v4.new_code_cell, reversed(code))
+    nbformat.write(notebook, "twice.ipynb")
+    return papermill.execute_notebook("twice.ipynb", "done.ipynb", progress_bar=False)
 
 
 def text_of(*cells):
@@ -67,7 +76,7 @@ def test_run_all_gives_a_result_and_a_picture(name):
 @pytest.mark.parametrize("lesson", sorted(path.stem for path in NOTEBOOKS.glob("course/*.ipynb")))
 def test_each_answer_in_a_lesson_is_borne_out_by_the_run_above_it(lesson):
     """An answer's claims are patterns in its cell's metadata."""
-    cells = execute(f"course/{lesson}").cells
+    cells = (with_its_cells_run_again(lesson) if "report" in lesson else execute(f"course/{lesson}")).cells
     questions = [index for index, cell in enumerate(cells) if "**Question.**" in cell.source]
     assert questions
     for index in questions:
@@ -77,8 +86,28 @@ def test_each_answer_in_a_lesson_is_borne_out_by_the_run_above_it(lesson):
         )
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("lesson", sorted(path.stem for path in NOTEBOOKS.glob("course/[1-4]*.ipynb")))
+def test_any_cell_of_a_lesson_can_be_run_again(lesson):
+    assert text_of(*with_its_cells_run_again(lesson).cells)
+
+
 def test_no_notebook_is_left_out():
     assert {path.stem for path in NOTEBOOKS.glob("*.ipynb") if "report" not in path.name} == {
         *EXPECTED,
-        "bert-pretrain",
+        *("bert-pretrain", "replay", "start"),
     }
+
+
+def test_the_start_page_leads_to_every_notebook():
+    links = set(re.findall(r"\]\((.*?)\)", nbformat.read(NOTEBOOKS / "start.ipynb", 4).cells[0].source))
+    others = {path.name for path in NOTEBOOKS.glob("*.ipynb") if "report" not in path.name} - {"start.ipynb"}
+    assert links == others | {"course/1-bug-or-noise.ipynb"}
+
+
+def test_under_papermill_the_parameters_win_over_what_the_notebook_held():
+    mine = "step 1 loss=2.5\nstep 2 loss=1.5"
+    execute("logs")
+    again = papermill.execute_notebook("done.ipynb", "again.ipynb", {"first": mine}, progress_bar=False)
+    text = text_of(*again.cells)
+    assert "2 values, step 1 to 2: 2.5 -> 1.5" in text and "diverges" not in text and "second log" not in text

@@ -1,74 +1,228 @@
-import pytest
-from repro_kit.ui.form import SpecForm
-from support import CASES
+"""The controls, and what they make of what is picked and typed."""
 
-from repro_kit import KitError, Spec
+import ast
+import re
+from pathlib import Path
+
+import pytest
+from support import CASES, ROOT
+
+import repro_kit as kit
+from repro_kit import KitError, Spec, investigate
 from repro_kit.experiment.resolve import refusal, resolve
 from repro_kit.spec import SETTINGS, WORKLOADS
+from repro_kit.ui import run_panel
+from repro_kit.ui.answers import Answer
 from repro_kit.ui.examples import examples_for
+from repro_kit.ui.wording import label_of, on_page
 
-SCRIPT = Spec(CASES / "kldiv_sum" / "train.py")
-
-
-def form_for(spec, against=()):
-    form = SpecForm(spec, dict(against), None, lambda: None)
-    return form, {name: control.widget for name, control in form._controls.items()}
+SCRIPT = CASES / "kldiv_sum" / "train.py"
 
 
-def test_every_setting_has_a_widget():
-    assert {name for spec in (Spec("bert-pretrain"), SCRIPT) for name in form_for(spec)[1]} >= set(SETTINGS)
+@pytest.fixture
+def asked(bench, monkeypatch):
+    """Presses a button, and gives what the panel then asks the kit for, in place of training."""
+    calls = []
+
+    def run(spec, listener, against, baseline):
+        calls.append((spec, against, baseline))
+        return Answer("Not trained.")
+
+    def search(spec, listener, **arguments):
+        calls.append((spec, {name: value for name, value in arguments.items() if value}))
+        return Answer("Not searched.")
+
+    def press(button="Run"):
+        while bench.jobs:
+            bench.finish()
+        bench.press(button)
+        bench.finish()
+        return calls[-1]
+
+    monkeypatch.setattr(run_panel, "experiment", run)
+    for verb in ("bisect", "sweep"):
+        monkeypatch.setattr(investigate, verb, search)
+    return press
 
 
-def test_what_an_old_release_lacks_is_disabled_with_the_reason():
-    form, widgets = form_for(Spec("ptb-lm", static_alloc=True, static_shape=True, optimizer="lamb"))
-    widgets["mxnet"].value = "1.0.0.post4"
-    assert form.spec == Spec("ptb-lm", mxnet="1.0.0.post4")
-    assert (
-        widgets["static_alloc"].disabled
-        and not widgets["static_alloc"].value
-        and widgets["inline_limit"].disabled
-    )
-    assert "lamb" not in dict(widgets["optimizer"].options)
-    for reason in ("static_alloc needs MXNet 1.3.0", "optimizer was reset: lamb needs MXNet 1.6.0"):
-        assert reason in form._messages.value
+def test_every_setting_has_a_control(bench):
+    missing = set(SETTINGS)
+    for workload in ("bert-pretrain", SCRIPT):
+        bench.run_cell(kit.run_panel, workload)
+        bench.set("More settings", True)
+        missing -= {name for name in SETTINGS if bench.find(label_of(name))}
+    assert missing == set()
 
 
-def test_flags_follow_the_flag_that_they_need():
-    form, widgets = form_for(Spec("ptb-lm", static_shape=True))
-    widgets["hybridize"].value = False
-    assert form.spec == Spec("ptb-lm", hybridize=False) and widgets["static_shape"].disabled
-    widgets["hybridize"].value = True
-    assert widgets["static_alloc"].value and not widgets["static_shape"].disabled
+def test_what_an_old_release_lacks_is_disabled_with_the_reason_and_no_choice_is_reset(bench, asked):
+    bench.run_cell(kit.run_panel, "ptb-lm", optimizer="lamb")
+    bench.set("MXNet", "1.0.0.post4")
+    bench.set("More settings", True)
+    static_alloc = bench.find("static_alloc")
+    assert static_alloc.disabled and not static_alloc.value and bench.find("inline_limit").disabled
+    assert "static_alloc needs MXNet 1.3.0" in bench.text
+    assert "cannot be judged as it stands: lamb needs MXNet 1.6.0" in bench.text
+    bench.set("optimizer", "sgd")
+    assert "lamb" not in bench.find("optimizer").options and "cannot be judged" not in bench.text
+    assert asked()[0] == Spec("ptb-lm", mxnet="1.0.0.post4", optimizer="sgd")
 
 
-def test_the_rate_follows_the_optimizer_until_it_is_typed():
-    _, widgets = form_for(Spec("ptb-lm"))
-    widgets["optimizer"].value = "sgd"
-    assert widgets["lr"].value == "0.5"
-    widgets["lr"].value = "2e-1"
-    widgets["optimizer"].value = "adam"
-    assert widgets["lr"].value == "0.2"
+def test_flags_follow_the_flag_that_they_need_and_come_back_with_it(bench, asked):
+    bench.run_cell(kit.run_panel, "ptb-lm", static_shape=True)
+    bench.set("hybridize", False)
+    assert asked()[0] == Spec("ptb-lm", hybridize=False) and bench.find("static_shape").disabled
+    bench.set("hybridize", True)
+    assert bench.find("static_alloc").value and asked()[0].static_shape
 
 
-def test_a_typo_blocks_the_run_and_stays_text_until_it_is_mended():
-    form, widgets = form_for(Spec("nmt"))
-    widgets["steps"].value = "<b>many"
-    assert "&lt;b&gt;many" in form._messages.value
-    with pytest.raises(KitError, match="whole number"):
-        form.require_valid()
-    widgets["steps"].value = "7"
-    form.require_valid()
-    assert form.spec.steps == 7
+def test_the_rate_follows_the_optimizer_until_it_is_typed(bench, asked):
+    bench.run_cell(kit.run_panel, "ptb-lm")
+    bench.set("optimizer", "sgd")
+    assert bench.find("learning rate").placeholder == "0.5"
+    bench.set("learning rate", "2e-1")
+    bench.set("optimizer", "adam")
+    assert asked()[0].lr == 0.2
 
 
-@pytest.mark.parametrize("spec", [*map(Spec, WORKLOADS), SCRIPT], ids=lambda spec: spec.workload[-13:])
-def test_every_example_can_run_and_loads_unchanged(spec):
-    for example in examples_for(spec):
+def test_a_typo_blocks_the_run_stays_text_and_resets_nothing(bench, asked):
+    bench.run_cell(kit.run_panel, "nmt", lr=0.02)
+    bench.finish()
+    bench.set("steps", "<b>many")
+    bench.set("MXNet", "1.5.0")
+    bench.press("Run")
+    assert "“steps” must be a whole number from 1 to 2000, not '<b>many'" in bench.text and not bench.jobs
+    bench.set("steps", "7")
+    assert "must be" not in bench.text and asked()[0] == Spec("nmt", mxnet="1.5.0", lr=0.02, steps=7)
+
+
+def test_another_script_or_workload_resets_nothing(bench, asked):
+    chosen = dict(mxnet="1.5.0", steps=9, args=("--fast",), packages=("six",), env={"A": "1"})
+    bench.run_cell(kit.run_panel, SCRIPT, against="mxnet=1.6.0", **chosen)
+    bench.set("script", "mine.py")
+    assert "There is no script mine.py" in bench.text
+    Path("mine.py").write_text("print('mine')")
+    bench.panel._look_at_files()
+    assert "There is no script" not in bench.text
+    bench.set("workload", "nmt")
+    assert asked()[0] == Spec("nmt", mxnet="1.5.0", steps=9, env={"A": "1"})
+    bench.set("workload", "my script")
+    assert asked() == (Spec("mine.py", **chosen), {"mxnet": "1.6.0"}, None)
+
+
+def test_a_cell_cannot_give_a_setting_that_the_form_would_leave_out(bench):
+    for wrong in ({"hybridize": True}, {"dataset": "ptb"}):
+        with pytest.raises(KitError, match=r"no effect on nmt|cannot train on ptb"):
+            bench.run_cell(kit.run_panel, "nmt", **wrong)
+
+
+def test_the_good_side_is_built_from_controls(bench, asked):
+    bench.run_cell(kit.run_panel, "ptb-lm")
+    bench.set("compare with", "the same run, but…")
+    assert "Both sides have the same settings" in bench.text
+    bench.set("good MXNet", "1.5.0")
+    bench.set("and with", "hybridize")
+    assert "Give “good hybridize” a value" in bench.text
+    bench.set("good hybridize", "false")
+    assert asked()[1:] == ({"mxnet": "1.5.0", "hybridize": False}, None)
+    bench.press("Take out “good MXNet”")
+    assert asked()[1:] == ({"hybridize": False}, None)
+    bench.set("compare with", "a saved baseline")
+    bench.upload("Upload", good__json=b"{}")
+    assert asked()[1:] == ({}, "uploads/1/good.json")
+
+
+def test_an_upload_never_replaces_an_earlier_one(bench, asked):
+    bench.run_cell(kit.run_panel, SCRIPT, against="mxnet=1.6.0")
+    bench.upload("Upload script", fit__py=b"print('first')")
+    bench.upload("Add files", model__py=b"", points__csv=b"1,2")
+    bench.upload("Upload script", fit__py=b"print('second')")
+    spec = asked()[0]
+    assert sorted(path.name for path in Path(spec.directory).iterdir()) == [
+        "fit.py",
+        "model.py",
+        "points.csv",
+    ]
+    assert Path(spec.workload).read_text() == "print('second')"
+    assert Path("uploads/1/fit.py").read_text() == "print('first')"
+    bench.set("Source", True)
+    assert "print('second')" in bench.text
+
+
+def test_a_dataset_is_uploaded_and_a_snippet_is_pasted(bench, asked):
+    bench.run_cell(kit.run_panel, "ptb-lm")
+    bench.set("dataset", "my own file…")
+    bench.upload("Upload", words__txt=b"some words")
+    assert Path(asked()[0].dataset).read_text() == "some words"
+    bench.set("workload", "pasted code")
+    bench.set("code", "  ```python\n  for step in (1, 2):\n      print(step)\n  ```\n")
+    spec, against, _ = asked()
+    assert Path(spec.workload).read_text().strip() == "for step in (1, 2):\n    print(step)"
+    assert against == {"mxnet": "1.9.1"}
+
+
+def test_a_bisects_ends_are_picked(bench, asked):
+    failing = Spec("bert-pretrain", mxnet="1.6.0", gluonnlp="0.9.1")
+    bench.run_cell(kit.search_panel, "bisect", failing, good="GluonNLP=0.7.1")
+    ends = {"good": "gluonnlp=0.7.1", "bad": "gluonnlp=0.9.1"}
+    assert asked("Bisect") == (Spec("bert-pretrain", mxnet="1.6.0"), ends)
+    bench.set("search over", "MXNet")
+    bench.set("More settings", True)
+    bench.set("only these", "1.5.0 1.6.0, 1.9.1")
+    ends = {"bad": "mxnet=1.6.0", "among": ("1.5.0", "1.6.0", "1.9.1")}
+    assert asked("Bisect") == (Spec("bert-pretrain", gluonnlp="0.9.1"), ends)
+
+
+def test_a_sweeps_grid_is_picked_and_a_name_given_twice_drops_nothing(bench, asked):
+    bench.run_cell(kit.search_panel, "sweep", "nmt", over="mxnet=1.0.0 MXNet = 1.9.1, 1.5.0", lr=0.1)
+    assert sorted(asked("Sweep")[1]["over"]["mxnet"]) == ["1.0.0", "1.5.0", "1.9.1"]
+    bench.set("1.5.0", False)
+    bench.set("vary", "learning rate")
+    bench.set("each learning rate", "0.1, 0.01 1e-3")
+    spec, arguments = asked("Sweep")
+    assert spec == Spec("nmt") and arguments["over"]["lr"] == ("0.1", "0.01", "1e-3")
+    assert sorted(arguments["over"]["mxnet"]) == ["1.0.0", "1.9.1"]
+
+
+@pytest.mark.parametrize("spec", [*map(Spec, WORKLOADS), Spec(SCRIPT)], ids=lambda spec: spec.workload[-13:])
+def test_every_example_can_run_and_loads_unchanged_under_its_own_story(bench, asked, spec):
+    examples = examples_for(spec)
+    for example in examples:
         assert refusal(resolve(example.spec)) is None
-        assert form_for(example.spec, example.against)[0].spec == example.spec
+        if example is examples[0] or example.title not in bench.find("Examples").options:
+            bench.run_cell(kit.run_panel, spec)
+        bench.set("Examples", example.title)
+        assert asked() == (example.spec, example.against, None)
+        assert {each.story for each in examples if each.story in bench.text} - {""} == {example.story} - {""}
 
 
 def test_the_first_example_is_the_attention_bug():
     assert examples_for(Spec("bert-pretrain"))[0].spec == Spec(
         "bert-pretrain", mxnet="1.6.0", gluonnlp="0.9.1"
     )
+
+
+def test_a_mysterys_panel_offers_no_example_to_give_it_away(bench):
+    puzzle = kit.mystery(2)
+    bench.run_cell(kit.run_panel, puzzle.script, mxnet=puzzle.bad, against={"mxnet": puzzle.good})
+    assert bench.find("Examples") is None and "NAG" not in bench.text
+
+
+def test_no_sentence_of_the_kit_names_a_flag_on_a_page():
+    for file in (ROOT / "repro_kit").rglob("*.py"):
+        if {"cli", "worker"} & set(file.parts) or file.name in (
+            "sections.py",
+            "privacy.py",
+        ):  # a report's own
+            continue
+        tree = ast.parse(file.read_text())
+        docs = [node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)]
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Constant) and node not in docs and " " in str(node.value).strip():
+                outside_commands = re.sub(r"`[^`]*repro-kit[^`]*`", "", on_page(str(node.value)))
+                assert not re.search(r"(?<![\w(-])--[a-z]", outside_commands), (file.name, node.value)
+
+
+def test_a_flag_becomes_its_control_unless_the_script_said_it():
+    assert on_page("Add --devices 2, or lower --steps.") == "Add “devices” (2), or lower “steps”."
+    said = "ValueError: --steps is too low"
+    assert on_page(f"{said}; raise --timeout", [said]) == f"{said}; raise “timeout”"

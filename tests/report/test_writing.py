@@ -39,7 +39,7 @@ def test_a_report_is_a_valid_notebook_with_pictures_and_an_issue_under_the_templ
 
     notebook = nbformat.read(report.notebook, 4)
     nbformat.validate(notebook)
-    charts = [cell.outputs[0].data for cell in notebook.cells if cell.cell_type == "code"]
+    charts = [cell.outputs[0].data for cell in notebook.cells if cell.source.startswith("# Chart")]
     assert VEGA_LITE in charts[0]
     assert len(charts) > 1
     assert all("image/png" in chart for chart in charts)

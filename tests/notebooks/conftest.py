@@ -1,0 +1,7 @@
+import pytest
+from panel_bench import Bench
+
+
+@pytest.fixture
+def bench(monkeypatch):
+    return Bench(monkeypatch)
