@@ -52,11 +52,12 @@ def bare_script() -> tuple[list[str], dict[str, str]]:
 def click_to_verdict(lab: Lab) -> float:
     lab.sees("Done.")
     time.sleep(CHOOSING_SECONDS)
-    verdict = lab.page.locator(".jp-OutputArea b", has_text="matches").element_handle()
+    badges = "[...document.querySelectorAll('.repro-live .repro-badge')]"
+    answered = f"before => {badges}.filter(badge => badge.textContent === 'matches').length > before"
+    before = lab.page.locator(".repro-live .repro-badge", has_text="matches").count()
     started = time.perf_counter()
     lab.button("Run").click()
-    verdict.wait_for_element_state("hidden")
-    lab.page.wait_for_function("[...document.querySelectorAll('.jp-OutputArea b')].length", polling=20)
+    lab.page.wait_for_function(answered, arg=before, polling=20)
     seconds = time.perf_counter() - started
     lab.sees("Done.")
     time.sleep(CHOOSING_SECONDS)  # so that the next spare worker does not slow what is timed next

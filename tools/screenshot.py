@@ -10,19 +10,17 @@ from tools.lab_driver import browser_on, lab_server
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, lab_server(Path(folder)) as url, browser_on(url) as lab:
         lab.open("bert-pretrain.ipynb")
+        lab.page.evaluate("jupyterapp.shell.collapseLeft()")
         lab.command("notebook:run-all-cells")
         lab.sees("Done.")
         lab.choose("MXNet", "1.6.0")
         lab.button("Run").click()
         lab.sees("with MXNet 1.6.0")
-        lab.sees("Done.")
         lab.choose("Examples", "GluonNLP 0.9.1 computes the wrong attention")
         lab.sees("differs from the baseline")
-        lab.sees("Done.")
-        lab.page.locator("summary", has_text="Steps").click()  # folds the table
         lab.page.mouse.move(0, 0)
         lab.page.wait_for_timeout(1500)
-        lab.page.locator(".jp-OutputArea", has_text="Examples").screenshot(path=DOCS / "notebook.png")
+        lab.page.locator(".repro-live").screenshot(path=DOCS / "notebook.png")
 
 
 if __name__ == "__main__":

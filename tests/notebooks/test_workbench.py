@@ -10,6 +10,7 @@ import nbformat
 import papermill
 import pytest
 from panel_bench import without_tags
+from report.made_up import result_of, script
 from support import CASES, ROOT
 
 import repro_kit as kit
@@ -148,13 +149,12 @@ def test_saving_takes_the_newest_output_of_that_very_panel(bench):
     assert saved(on_the_page) == on_the_page["data"]["text/plain"]
 
 
-def report_on(script, name):
-    result = kit.run(CASES / script / "train.py", mxnet="1.5.0", against="mxnet=1.6.0")
-    return kit.write_report(result, name).notebook
+def report_on(metric, name):
+    return kit.write_report(result_of(script(f"print('{metric}=1')"), metric=metric), name).notebook
 
 
 def test_trust_is_for_one_report_only(bench):
-    first, second = report_on("gelu_gradient", "a.ipynb"), report_on("static_alloc_validation", "b.ipynb")
+    first, second = report_on("loss", "a.ipynb"), report_on("nll", "b.ipynb")
     bench.run_cell(kit.replay_panel, first)
     bench.press("Replay")
     assert not bench.jobs and "A replay would run the script" in bench.text
@@ -163,7 +163,7 @@ def test_trust_is_for_one_report_only(bench):
     bench.press("Replay")
     assert not bench.jobs and not bench.find("I trust it").value
     bench.press("Unpack")
-    assert "k-max pooling" in next(Path("uploads/1").rglob("train.py")).read_text()
+    assert "nll" in next(Path("uploads/1").rglob("train.py")).read_text()
 
 
 def test_a_report_draws_its_own_charts_under_any_name():
@@ -171,8 +171,8 @@ def test_a_report_draws_its_own_charts_under_any_name():
         outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
         return [output.data["image/png"] for output in outputs if "image/png" in output.data]
 
-    report_on("gelu_gradient", "report-1.ipynb").rename("report-1 (1).ipynb")
-    report_on("static_alloc_validation", "report-1.ipynb")
+    report_on("loss", "report-1.ipynb").rename("report-1 (1).ipynb")
+    report_on("nll", "report-1.ipynb")
     done = papermill.execute_notebook("report-1 (1).ipynb", "run.ipynb", progress_bar=False)
     assert (
         pictures(done)
