@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
 
 Role = Literal["loss", "perplexity", "norm", "shown"]
-_ROLES = ("loss", "perplexity", "norm", "shown")
+Step = Annotated[int, Meta(gt=-(2**63), lt=2**63 - 1)] | Annotated[float, Meta(gt=-1e300, lt=1e300)]
 
 
 def to_json_number(value: float) -> float | str:
@@ -17,11 +19,15 @@ def to_json_number(value: float) -> float | str:
 
 @dataclass(frozen=True)
 class Curve:
-    x: tuple[float, ...]
+    x: Annotated[tuple[Step, ...], Meta(min_length=1)]
     y: tuple[float, ...]
     role: Role = "shown"  # how the verdict treats it
     split: str = "train"
     last_digit: tuple[float, ...] = ()  # of each value, where it was read from printed text
+
+    def __post_init__(self) -> None:
+        if len(self.x) != len(self.y) or len(self.last_digit) not in (0, len(self.y)):
+            raise ValueError("a curve's steps and values do not fit together")
 
     def head(self, count: int) -> Curve:
         return replace(self, x=self.x[:count], y=self.y[:count], last_digit=self.last_digit[:count])
@@ -30,15 +36,6 @@ class Curve:
         stored = {"role": self.role, "split": self.split, "x": list(self.x)}
         stored["y"] = [to_json_number(value) for value in self.y]
         return stored | ({"last_digit": list(self.last_digit)} if self.last_digit else {})
-
-    @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> Curve:
-        x = tuple(step if isinstance(step, int) else float(step) for step in stored["x"])
-        y = tuple(map(float, stored["y"]))
-        last_digit = tuple(map(float, stored.get("last_digit", ())))
-        if len(x) != len(y) or len(last_digit) not in (0, len(y)) or stored["role"] not in _ROLES:
-            raise ValueError("a curve's steps, values and role do not fit together")
-        return cls(x, y, stored["role"], str(stored["split"]), last_digit)
 
 
 Curves = Mapping[str, Curve]
@@ -56,7 +53,3 @@ def main_metric(curves: Curves) -> str | None:
 
 def curves_to_dict(curves: Curves) -> dict[str, Any]:
     return {name: curve.to_dict() for name, curve in curves.items()}
-
-
-def curves_from_dict(stored: Mapping[str, Any]) -> dict[str, Curve]:
-    return {str(name): Curve.from_dict(curve) for name, curve in stored.items()}

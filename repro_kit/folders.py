@@ -10,10 +10,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
+
 from repro_kit.events import Listener
 from repro_kit.storage import writing_to
 
 _MANIFEST = ".repro-kit-manifest.json"
+
+
+class _Manifest(msgspec.Struct):
+    files: dict[str, tuple[int, int]]  # each one's size and checksum
 
 
 def ensure_folder(folder: Path, build: Callable[[Path, Path], None], listener: Listener) -> Path:
@@ -61,12 +67,13 @@ def is_intact(folder: Path) -> bool:
     """Every size is checked, and the content of any file that was touched since it was built."""
     try:
         built = (folder / _MANIFEST).stat().st_mtime_ns
-        for name, (size, checksum) in json.loads((folder / _MANIFEST).read_bytes())["files"].items():
+        manifest = msgspec.json.decode((folder / _MANIFEST).read_bytes(), type=_Manifest)
+        for name, (size, checksum) in manifest.files.items():
             path = f"{folder}/{name}"
             found = os.stat(path)
             if found.st_size != size or (found.st_mtime_ns > built and _checksum(path) != checksum):
                 return False
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+    except (OSError, ValueError):
         return False
     return True
 

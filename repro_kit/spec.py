@@ -140,7 +140,7 @@ class Spec:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Spec:
-        return cls(stored["workload"]).changed({k: v for k, v in stored.items() if k != "workload"})
+        return cls(stored.get("workload", "")).changed({k: v for k, v in stored.items() if k != "workload"})
 
     def command(self, verb: str = "run", extra: Iterable[str] = ()) -> str:
         """The command line for this spec, quoted for a shell."""

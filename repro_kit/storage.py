@@ -10,9 +10,13 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from repro_kit.errors import KitError
+
+T = TypeVar("T")
 
 
 def file_hash(path: Path) -> str:
@@ -44,6 +48,11 @@ def check_format(stored: Any, kind: str, newest: int, source: object) -> None:
             f"{source} has {kind} format {stored['format']}, and this repro-kit reads up to {newest}. "
             "Upgrade repro-kit to open it."
         )
+
+
+def validated(stored: Any, shape: type[T]) -> T:
+    """Raises ValueError with the place of what does not fit. Lax, since JSON holds "nan" and "inf" as text."""
+    return msgspec.convert(stored, shape, strict=False)
 
 
 @contextmanager

@@ -3,9 +3,6 @@
 import pytest
 from hypothesis import settings
 
-from repro_kit.jsonschema_import import import_jsonschema_quickly
-
-import_jsonschema_quickly()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

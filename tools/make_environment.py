@@ -31,6 +31,8 @@ def main(name: str) -> None:
         install = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
         if not sys.dont_write_bytecode:  # Python will compile, once, the few modules that are used
             install.append("--no-compile")
+        if "--hash" in requirements.read_text():  # a lock lists all that is wanted
+            install.append("--no-deps")
         run([*install, "-r", str(requirements)], "Check the network and pip's settings, then try again.")
         command = VENV / "bin" / "repro-kit"
         command.write_text('#!/bin/sh\nexec "$(dirname "$0")/python" -P -m repro_kit "$@"\n')

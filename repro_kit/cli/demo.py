@@ -14,7 +14,6 @@ from repro_kit.cli.terminal import OUTPUT_FOLDER, TerminalListener
 from repro_kit.errors import KitError
 from repro_kit.experiment.judge import plan_sides
 from repro_kit.experiment.result import Result
-from repro_kit.jsonschema_import import import_jsonschema_quickly
 from repro_kit.spec import Spec
 from repro_kit.stacks.install import install_stack
 from repro_kit.stacks.machine import require_linux
@@ -62,7 +61,6 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _execute(target: Path) -> list[dict[str, Any]]:
-    import_jsonschema_quickly()
     import papermill
     from traitlets.config import Config
 

@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 
 from repro_kit import paths
-from repro_kit.jsonschema_import import import_jsonschema_quickly
 from repro_kit.storage import write_atomically
 
 FIRST_NOTEBOOK = "bert-pretrain.ipynb"
@@ -34,7 +33,6 @@ def execute(arguments: argparse.Namespace) -> int:
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         options.append("--allow-root")
     os.environ.update(OWN_KERNEL)
-    import_jsonschema_quickly()
     from jupyterlab.labapp import LabApp
 
     sys.argv = ["jupyter-lab", *options, *arguments.passed_on]

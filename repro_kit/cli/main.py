@@ -48,6 +48,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # the process is the kit's own, and not a user's kernel
+        # Where it is installed, jsonschema spends seconds on this grammar, for a format that no chart uses.
+        sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]  # None fails its import
     words = list(sys.argv[1:] if argv is None else argv)
     own, passed_on = (
         (words[: words.index("--")], words[words.index("--") + 1 :]) if "--" in words else (words, [])

@@ -5,6 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
+from typing import Annotated
+
+from msgspec import Meta
 
 from repro_kit.curves import Curve, Curves
 
@@ -13,7 +16,7 @@ NUDGE = {"float32": 2.0**-23, "float16": 2.0**-10}
 FLOOR = {"float32": 1e-6, "float16": 2.0**-10}
 PRINTED_DIGITS = 1.5
 _SUDDEN_GROWTH = 1000
-Bands = Mapping[str, tuple[float, ...]]
+Bands = Mapping[str, tuple[Annotated[float, Meta(ge=0)], ...]]
 
 
 def judged_values(curve: Curve) -> tuple[float, ...]:

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
 
 from repro_kit.compare.band import Bands
-from repro_kit.curves import Curve, curves_from_dict, curves_to_dict, to_json_number
+from repro_kit.curves import Curve, curves_to_dict, to_json_number
 from repro_kit.errors import KitError
 from repro_kit.spec import Spec
-from repro_kit.storage import check_format, readable_json, write_atomically
+from repro_kit.storage import check_format, readable_json, validated, write_atomically
 
 FORMAT = 1
 MAX_BYTES = 50_000_000
+Dtype = Literal["float32", "float16"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,9 +30,9 @@ class Baseline:
     inputs: Mapping[str, str]
     curves: Mapping[str, Curve]
     bands: Bands  # of each judged metric
-    dtype: str = "float32"  # that the bands are for
+    dtype: Dtype = "float32"  # that the bands are for
     noise_measured: bool = True
-    longest_pause: float = 0.0
+    longest_pause: Annotated[float, Meta(ge=0, lt=1e9)] = 0.0
     seed_spread: Bands = field(default_factory=dict)  # how far other seeds of MXNet's stream move it
     shuffles: tuple[int, ...] = ()  # checksums of the first orders that MXNet put a script's data in
 
@@ -53,25 +56,17 @@ class Baseline:
     def from_dict(cls, stored: Any, source: object = "This") -> Baseline:
         check_format(stored, "baseline", FORMAT, source)
         try:
-            curves = curves_from_dict(stored["curves"])
-            bands, spread = (_bands_from_dict(stored[key], curves) for key in ("bands", "seed_spread"))
-            if set(bands) != {name for name, curve in curves.items() if curve.role != "shown"}:
-                raise ValueError("a judged metric has no band")
-            return cls(
-                Spec.from_dict(stored["spec"]),
-                dict(stored["stack"]),
-                dict(stored["inputs"]),
-                curves,
-                bands,
-                {"float32": "float32", "float16": "float16"}[stored["dtype"]],
-                bool(stored["noise_measured"]),
-                float(stored["longest_pause"]),
-                spread,
-                tuple(map(int, stored.get("shuffles", ()))),
+            found = validated(stored, cls)
+            judged = {name: len(curve.y) for name, curve in found.curves.items() if curve.role != "shown"}
+            bands, spread = (
+                {n: len(b) for n, b in each.items()} for each in (found.bands, found.seed_spread)
             )
-        except (KeyError, TypeError, ValueError, AttributeError, KitError) as error:
+            if bands != judged or not spread.items() <= judged.items():
+                raise ValueError("its bands do not fit its curves")
+            return replace(found, spec=Spec.from_dict(stored["spec"]))  # which refuses an unknown setting
+        except (ValueError, KitError) as error:
             raise KitError(
-                f"{source} is a damaged baseline ({error!r}). Make it again with `repro-kit baseline`."
+                f"{source} is a damaged baseline ({error}). Make it again with `repro-kit baseline`."
             ) from None
 
     def save(self, path: str | Path) -> None:
@@ -93,10 +88,3 @@ def load_baseline(path: str | Path) -> Baseline:
 
 def _bands_to_dict(bands: Bands) -> dict[str, Any]:
     return {name: [to_json_number(width) for width in band] for name, band in bands.items()}
-
-
-def _bands_from_dict(stored: Mapping[str, Any], curves: Mapping[str, Curve]) -> Bands:
-    bands = {name: tuple(map(float, band)) for name, band in stored.items()}
-    if any(len(band) != len(curves[name].y) or not all(w >= 0 for w in band) for name, band in bands.items()):
-        raise ValueError("a band does not fit its curve")
-    return bands

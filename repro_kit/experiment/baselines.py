@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from repro_kit import paths
 from repro_kit.compare.band import NUDGE, measure_bands, widest_gaps
@@ -60,7 +61,7 @@ def reference_baseline(spec: Spec, listener: Listener, *, cached: bool) -> tuple
     return baseline, origin
 
 
-def make_baseline(spec: Spec, listener: Listener, *, cached: bool, dtype: str | None = None) -> Baseline:
+def make_baseline(spec: Spec, listener: Listener, *, cached: bool, dtype: Any = None) -> Baseline:
     """From a resolved spec. `dtype` is the precision that the band is for, if not the spec's own."""
     if reason := refusal(spec):
         raise Unsupported(f"the good side cannot run: {reason}")

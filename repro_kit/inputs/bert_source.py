@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
@@ -14,13 +14,21 @@ from tokenizers import BertWordPieceTokenizer
 from tokenizers.normalizers import BertNormalizer
 from tokenizers.pre_tokenizers import BertPreTokenizer
 
+from repro_kit.encoding import decode
 from repro_kit.errors import KitError
 from repro_kit.inputs.stream import random_weights
-from repro_kit.logs import decode
 
 SPECIAL = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 PAD, UNK, CLS, SEP, MASK = range(len(SPECIAL))
 Shape = tuple[int, ...]
+_Size = Annotated[int, msgspec.Meta(gt=0, lt=2**20)]
+
+
+class _Config(msgspec.Struct):
+    hidden_size: _Size
+    intermediate_size: _Size
+    num_attention_heads: _Size
+    num_hidden_layers: _Size
 
 
 class BertSource:
@@ -33,11 +41,10 @@ class BertSource:
         if not files:
             return
         try:
-            config = json.loads(decode(files[0].read_bytes()))
-            names = ("hidden_size", "intermediate_size", "num_attention_heads", "num_hidden_layers")
-            self.units, self.hidden_size, self.heads, self._depth = (int(config[name]) for name in names)
-        except (ValueError, KeyError, TypeError) as error:
-            raise KitError(f"{files[0]} is not a BERT's configuration ({error!r}).") from None
+            config = msgspec.json.decode(decode(files[0].read_bytes()), type=_Config, strict=False)
+        except ValueError as error:
+            raise KitError(f"{files[0]} is not a BERT's configuration ({error}).") from None
+        self.units, self.hidden_size, self.heads, self._depth = msgspec.structs.astuple(config)
         tokens = decode(files[1].read_bytes()).replace("\r\n", "\n").split("\n")
         self._rows = {token.strip(): row for row, token in enumerate(tokens)}
         if not set(SPECIAL) <= set(self._rows):

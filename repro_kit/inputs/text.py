@@ -13,8 +13,8 @@ from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
+from repro_kit.encoding import decode
 from repro_kit.errors import KitError
-from repro_kit.logs import decode
 
 T = TypeVar("T")
 # A short run sees a few thousand words, so the rest of a long file would only cost time.

@@ -1,6 +1,5 @@
 """Printed training logs to curves, and the comparison of those curves."""
 
-from repro_kit.logs.cleaning import decode
 from repro_kit.logs.comparison import LogComparison, compare_runs
 from repro_kit.logs.model import LogRun, Series
 from repro_kit.logs.names import metric_kind, pairing_key
@@ -12,7 +11,6 @@ __all__ = [
     "LogRun",
     "Series",
     "compare_runs",
-    "decode",
     "metric_kind",
     "pairing_key",
     "read_bytes",

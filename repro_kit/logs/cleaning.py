@@ -1,15 +1,8 @@
-"""From bytes to plain lines: encodings, colours, progress bars and the marks of pasting."""
+"""From text to plain lines: colours, progress bars and the marks of pasting."""
 
-import codecs
 import re
 from collections.abc import Iterator
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 # Colours also arrive with the escape character spelled out, or lost.
 _ESCAPES = re.compile(
     r"(?:\x1b|\\x1b|\\033|\\u001b|\^\[|#033|[␛\ufffd])\[[0-9;?]{0,30}+[A-Za-z]"
@@ -26,23 +19,6 @@ _LOOK_ALIKES = {
 _BAR = re.compile(r"%\||\[[=>.]{5}|━━|it/s|s/it")
 _FRAME = re.compile(r"[^\r]++")
 _LINE = re.compile(r"[^\n]++")
-
-
-def decode(data: bytes) -> str:
-    """Text from UTF-8, UTF-16, UTF-32 or Windows bytes. Never fails."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding, "replace")
-    head = data[:4096]
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 4 > 4 * min(even, odd):  # UTF-16 with no mark: every other byte is 0
-        return data.decode("utf-16-le" if odd > even else "utf-16-be", "replace")
-    text = data.decode("utf-8-sig", "replace")
-    damaged = text.count("\ufffd")
-    # A stray bad byte should not spoil a UTF-8 log, so Windows' code page is for files with no good one.
-    if damaged and len(text.encode("ascii", "ignore")) + damaged == len(text):
-        return data.decode("cp1252", "replace")
-    return text
 
 
 def clean(text: str) -> str:

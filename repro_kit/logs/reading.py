@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from repro_kit.encoding import decode
 from repro_kit.errors import KitError
 from repro_kit.logs.assembly import assemble
-from repro_kit.logs.cleaning import clean, decode, lines, printable
+from repro_kit.logs.cleaning import clean, lines, printable
 from repro_kit.logs.freetext import text_records
 from repro_kit.logs.jsonlines import json_items
 from repro_kit.logs.model import LogRun, Record

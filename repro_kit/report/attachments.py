@@ -12,8 +12,8 @@ import zlib
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
+from repro_kit.encoding import decode
 from repro_kit.errors import KitError
-from repro_kit.logs import decode
 from repro_kit.report.contents import MAX_FILE_BYTES, MAX_FILES, Attachment, is_safe_name
 from repro_kit.report.privacy import Scrubber
 from repro_kit.report.tokens import is_credential_file
@@ -104,7 +104,7 @@ def _searchable(content: bytes) -> str:
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
                 for member in archive.infolist():
                     inside += archive.open(member).read(MAX_FILE_BYTES - len(inside))
-    if content.startswith((b"\xff\xfe", b"\xfe\xff")) or content[1:8:2] == bytes(4):
-        with contextlib.suppress(KitError):
-            inside = decode(content).encode(errors="replace")
-    return (content + b"\n" + inside).decode(errors="replace")
+    # Also byte by byte, for a name inside a binary file that passes for UTF-16.
+    return "\n".join(
+        {text for raw in (content, inside) for text in (decode(raw), raw.decode(errors="replace"))}
+    )

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import base64
 import json
-import math
 import re
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, get_args
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
 
 from repro_kit.compare.baseline import Baseline
 from repro_kit.compare.verdict import VerdictName
-from repro_kit.curves import Curves, to_json_number
+from repro_kit.curves import Step, to_json_number
 from repro_kit.errors import KitError
 from repro_kit.experiment.result import Result
 from repro_kit.report.markdown import visible
 from repro_kit.runs.record import Run
 from repro_kit.spec import Spec, read_changes
-from repro_kit.storage import check_format
+from repro_kit.storage import check_format, validated
 
 FORMAT = 1
 MAX_BYTES = 25_000_000  # of the notebook: the most that GitHub lets anyone attach
@@ -42,12 +43,27 @@ class Attachment:
         form = {"text": text} if is_text else {"base64": base64.b64encode(self.content).decode()}
         return {"role": self.role, "edited": self.is_edited, **form}
 
-    @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> Attachment:
-        content = (
-            stored["text"].encode() if "text" in stored else base64.b64decode(stored["base64"], validate=True)
-        )
-        return cls(visible(stored["role"]), content, bool(stored["edited"]))
+
+class _StoredFile(msgspec.Struct):
+    role: str
+    edited: bool
+    text: str | None = None
+    base64: bytes = b""
+
+
+class _Stored(msgspec.Struct):
+    spec: dict[str, Any]
+    against: dict[str, Any]
+    uses_saved_baseline: bool
+    verdict: VerdictName
+    finding: str
+    scope: str
+    first_step: Step | None
+    machine: dict[str, str]
+    left_out: dict[str, str]
+    findings: list[dict[str, Any]]
+    run: Run | None
+    baseline: dict[str, Any] | None
 
 
 @dataclass(frozen=True)
@@ -85,20 +101,12 @@ class Contents:
     def from_dict(cls, stored: Any, source: object) -> Contents:
         check_format(stored, "report", FORMAT, source)
         try:
-            sides = _unpacked(stored["packed"]) if "packed" in stored else {}
-            shown = each_text({**stored, **sides, "files": None, "packed": None}, visible)
-            return cls(
-                _result(shown),
-                _texts(shown["machine"]),
-                _files(stored["files"]),
-                _texts(shown["left_out"]),
-                [dict(finding) for finding in shown["findings"]],
-            )
-        except (
-            *(KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError),
-            *(zlib.error, KitError),
-        ) as error:
-            what = f"it has no {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+            sides = _unpacked(validated(stored["packed"], bytes)) if "packed" in stored else {}
+            shown = validated(each_text({**stored, **sides, "files": None, "packed": None}, visible), _Stored)
+            files = _files(validated(stored.get("files"), dict[str, _StoredFile]))
+            return cls(_result(shown), shown.machine, files, shown.left_out, shown.findings)
+        except (ValueError, RecursionError, zlib.error, KitError) as error:
+            what = str(error).rstrip(".")
             raise KitError(
                 f"{source} is a damaged report ({visible(what)[:300]}). Ask for it again."
             ) from None
@@ -126,8 +134,11 @@ def is_safe_name(name: str) -> bool:
     )
 
 
-def _files(stored: Mapping[str, Any]) -> dict[str, Attachment]:
-    files = {name: Attachment.from_dict(file) for name, file in stored.items()}
+def _files(stored: Mapping[str, _StoredFile]) -> dict[str, Attachment]:
+    files = {
+        name: Attachment(visible(file.role), file.text.encode() if file.text else file.base64, file.edited)
+        for name, file in stored.items()
+    }
     if len(files) > MAX_FILES or sum(len(file.content) for file in files.values()) > 1.1 * MAX_FILE_BYTES:
         raise ValueError(f"it has over {MAX_FILES} files or {MAX_FILE_BYTES / 1e6:g} MB of them")
     for name in files:
@@ -138,46 +149,25 @@ def _files(stored: Mapping[str, Any]) -> dict[str, Attachment]:
     return files
 
 
-def _unpacked(packed: str) -> dict[str, Any]:
+def _unpacked(packed: bytes) -> dict[str, Any]:
     inflater = zlib.decompressobj()
-    text = inflater.decompress(base64.b64decode(packed), MAX_BYTES)
+    text = inflater.decompress(packed, MAX_BYTES)
     if not inflater.eof:
         raise ValueError(f"its curves are cut short or over {MAX_BYTES / 1e6:g} MB")
-    return dict(json.loads(text))
+    return validated(json.loads(text), dict[str, Any])
 
 
-def _texts(stored: Mapping[str, Any]) -> dict[str, str]:
-    return {name: str(value) for name, value in stored.items()}
-
-
-def _check_steps(curves: Curves) -> None:
-    if not all(curve.x and all(map(math.isfinite, curve.x)) for curve in curves.values()):
-        raise ValueError("a curve has no steps")
-
-
-def _result(stored: Mapping[str, Any]) -> Result:
-    run = baseline = None
-    if stored["run"] is not None:
-        known = ("spec", "status", "curves", "problem", "details", "stack", "readback", "inputs")
-        run = Run.from_dict({name: stored["run"][name] for name in known})
-        run = replace(run, stack=dict(run.stack), inputs=_texts(run.inputs), details=str(run.details))
-        _check_steps(run.curves)
-    if stored["baseline"] is not None:
-        baseline = Baseline.from_dict(stored["baseline"], "its baseline")
-        _check_steps(baseline.curves)
-    first_step = None if stored["first_step"] is None else stored["first_step"] + 0
-    if stored["verdict"] not in get_args(VerdictName) or not math.isfinite(first_step or 0):
-        raise ValueError("its verdict is unknown")
-    spec, against = Spec.from_dict(stored["spec"]), read_changes(dict(stored["against"]))
+def _result(stored: _Stored) -> Result:
+    spec, against = Spec.from_dict(stored.spec), read_changes(stored.against)
     spec.changed(against)  # raises if they do not fit together
     return Result(
         spec,
-        stored["verdict"],
-        str(stored["finding"]),
-        str(stored["scope"]),
-        first_step,
+        stored.verdict,
+        stored.finding,
+        stored.scope,
+        stored.first_step,
         against,
-        BASELINE_FILE if stored["uses_saved_baseline"] else None,
-        run,
-        baseline,
+        BASELINE_FILE if stored.uses_saved_baseline else None,
+        stored.run,
+        None if stored.baseline is None else Baseline.from_dict(stored.baseline, "its baseline"),
     )

@@ -9,12 +9,11 @@ from typing import Any
 
 from nbformat import v4
 
-from repro_kit.charts.render import VEGA_LITE, ChartSpec, chart_bundle, picture
+from repro_kit.charts.render import VEGA_LITE, ChartSpec, chart_bundle
 from repro_kit.report import sections
 from repro_kit.report.contents import Contents
 from repro_kit.report.markdown import block, paragraphs, prose
-from repro_kit.report.pictures import report_charts
-from repro_kit.report.png import compact
+from repro_kit.report.pictures import report_charts, small_picture
 from repro_kit.report.reading import read_report
 from repro_kit.storage import readable_json
 
@@ -40,7 +39,7 @@ def redraw(path: str, number: int) -> None:
 
 def _bundle(chart: ChartSpec) -> dict[str, Any]:
     bundle = chart_bundle(chart, "A chart of what the text above says.", with_picture=False)
-    bundle["image/png"] = base64.b64encode(compact(picture(chart))).decode()
+    bundle["image/png"] = base64.b64encode(small_picture(chart)).decode()
     if len(json.dumps(chart)) > _LIVE_UP_TO:
         del bundle[VEGA_LITE]
     return bundle

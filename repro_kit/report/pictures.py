@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
+
+from PIL import Image, PngImagePlugin
 
 from repro_kit.charts.overlay import Trace, overlay_chart, result_trace, run_label
 from repro_kit.charts.render import WIDTH, ChartSpec, picture
@@ -16,7 +19,6 @@ from repro_kit.curves import Curves, main_metric
 from repro_kit.experiment.result import Result
 from repro_kit.report.contents import Contents
 from repro_kit.report.markdown import visible
-from repro_kit.report.png import compact
 from repro_kit.report.sections import headline
 
 T = TypeVar("T")
@@ -63,8 +65,8 @@ def _coincide(one: Curves, other: Curves) -> bool:
     return all(gap(a, b) <= 1e-5 * max(1, abs(a)) for a, b in zip(one[main].y, other[main].y, strict=True))
 
 
-def poster(result: Result, chart: ChartSpec | None, mark: bytes) -> bytes:
-    """The chart under its verdict, or the verdict alone, as a PNG with `mark` in a text chunk."""
+def poster(result: Result, chart: ChartSpec | None, software: str) -> bytes:
+    """The chart under its verdict, or the verdict alone, as a PNG that names its `software`."""
     blank: dict[str, Any] = {"data": {"values": []}, "mark": "point", "width": WIDTH, "height": 1}
     title = {
         "text": textwrap.wrap(visible(headline(result)), 80),
@@ -74,4 +76,15 @@ def poster(result: Result, chart: ChartSpec | None, mark: bytes) -> bytes:
         "offset": 12,
     }
     drawn = chart or blank | {"padding": 12, "view": {"stroke": None}}
-    return compact(picture(drawn | {"title": title}), mark)
+    return small_picture(drawn | {"title": title}, Software=software)
+
+
+def small_picture(chart: ChartSpec, **texts: str) -> bytes:
+    """In 256 colours. vl-convert writes for speed, and four of its pictures would fill a megabyte."""
+    out, chunks = io.BytesIO(), PngImagePlugin.PngInfo()
+    for key, text in texts.items():
+        chunks.add_text(key, text)
+    # Coverage, and not the commonest colours, so that soft edges do not crowd a thin line out.
+    small = Image.open(io.BytesIO(picture(chart))).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
+    small.save(out, "PNG", optimize=True, pnginfo=chunks)
+    return out.getvalue()

@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from repro_kit.encoding import decode
 from repro_kit.errors import KitError
-from repro_kit.logs import decode
 from repro_kit.report.contents import MAX_BYTES, Contents
 
 _OPENING = re.compile(r'\s*\{\s*"kind":\s*"report"')

@@ -10,7 +10,6 @@ from typing import Any, Protocol
 
 from repro_kit.errors import KitError
 from repro_kit.experiment.result import Result
-from repro_kit.jsonschema_import import import_jsonschema_quickly
 from repro_kit.report import sections
 from repro_kit.report.contents import MAX_BYTES
 from repro_kit.report.gathering import gather
@@ -21,7 +20,7 @@ from repro_kit.report.reading import stored_in
 from repro_kit.shown import Shown
 from repro_kit.storage import write_atomically
 
-_PICTURE_MARK = b"Software\0repro-kit report"
+_SOFTWARE = "repro-kit report"
 
 
 class Found(Protocol):
@@ -62,7 +61,6 @@ class Report(Shown):
 
 def write_report(result: Result, out: str | Path, *, findings: Sequence[Found] = ()) -> Report:
     """Write `out`, a notebook that `replay` can train again, and beside it a PNG and the issue text."""
-    import_jsonschema_quickly()
     from repro_kit.report.notebook import notebook_text
     from repro_kit.report.pictures import poster, report_charts
 
@@ -73,7 +71,7 @@ def write_report(result: Result, out: str | Path, *, findings: Sequence[Found] =
     text = notebook_text(contents, charts, name).encode(errors="replace")
     if len(text) > MAX_BYTES:
         raise KitError(f"The report would be over {MAX_BYTES / 1e6:g} MB, too much to attach. Lower --steps.")
-    write_atomically(picture, poster(contents.result, charts[0], _PICTURE_MARK))
+    write_atomically(picture, poster(contents.result, charts[0], _SOFTWARE))
     write_atomically(issue, issue_text(contents, name, picture_name))
     write_atomically(notebook, text)
     edited = tuple(name for name, file in contents.files.items() if file.is_edited)
@@ -104,6 +102,6 @@ def _is_a_reports(path: Path) -> bool:
         if path.suffix == ".ipynb":
             return bool(stored_in(path))
         with path.open("rb") as file:
-            return (_PICTURE_MARK if path.suffix == ".png" else MARK.encode()) in file.read(100)
+            return (f"Software\0{_SOFTWARE}" if path.suffix == ".png" else MARK).encode() in file.read(1000)
     except (KitError, OSError):
         return False

@@ -12,7 +12,7 @@ from repro_kit import paths
 from repro_kit.errors import KitError
 from repro_kit.runs.record import Run, Variation
 from repro_kit.spec import Spec
-from repro_kit.storage import check_format, files_hash, json_hash, write_atomically
+from repro_kit.storage import check_format, files_hash, json_hash, validated, write_atomically
 
 FORMAT = 1
 
@@ -31,8 +31,8 @@ def load(entry: Path) -> Run | None:
     try:
         stored = json.loads(entry.read_bytes())
         check_format(stored, "run", FORMAT, entry)
-        return Run.from_dict(stored["run"]) if json_hash(stored["run"]) == stored["sha256"] else None
-    except (OSError, ValueError, KeyError, TypeError, KitError):
+        return validated(stored["run"], Run) if json_hash(stored["run"]) == stored["sha256"] else None
+    except (OSError, ValueError, KeyError, RecursionError, KitError):
         return None
 
 

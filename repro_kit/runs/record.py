@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from repro_kit.curves import Curve, curves_from_dict, curves_to_dict
+from repro_kit.curves import Curve, curves_to_dict
 from repro_kit.spec import Spec
 
 # refused: the stack would ignore a setting. failed: before the first metric. crashed: died or hung after it.
@@ -45,8 +45,3 @@ class Run:
     def to_dict(self) -> dict[str, Any]:
         plain = {each.name: getattr(self, each.name) for each in fields(self)}
         return plain | {"spec": self.spec.to_dict(), "curves": curves_to_dict(self.curves)}
-
-    @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> Run:
-        parsed = {"spec": Spec.from_dict(stored["spec"]), "curves": curves_from_dict(stored["curves"])}
-        return cls(**{**stored, **parsed})

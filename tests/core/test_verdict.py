@@ -138,6 +138,14 @@ def test_a_baseline_opens_however_it_was_saved_again(tmp_path, encoding):
         ({"format": 2}, "Upgrade repro-kit"),
         ({"kind": "x"}, "not a repro-kit baseline"),
         ({"bands": {"loss": [1]}}, "damaged"),
+        ({"bands": {"loss": [10**400] * 20}}, r"damaged.*bands"),
+        ({"bands": {"loss": ["nan"] * 20}}, r"damaged.*bands"),
+        ({"seed_spread": {"other": [1]}}, "damaged"),
+        ({"curves": {"loss": {"x": [10**400], "y": [1], "role": "loss"}}}, r"damaged.*curves"),
+        ({"curves": {"loss": {"x": [], "y": [], "role": "loss"}}, "bands": {"loss": []}}, r"damaged.*curves"),
+        ({"longest_pause": 10**400}, r"damaged.*longest_pause"),
+        ({"dtype": "float8"}, r"damaged.*dtype"),
+        ({"spec": {"workload": "nmt", "stpes": 3}}, r"damaged.*no setting 'stpes'"),
     ],
 )
 def test_a_baseline_that_cannot_be_used_says_why(tmp_path, change, message):

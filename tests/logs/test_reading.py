@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from repro_kit.encoding import decode
 from repro_kit.errors import KitError
-from repro_kit.logs import MAX_BYTES, compare_runs, decode, read_bytes, read_file, read_text, require_runs
+from repro_kit.logs import MAX_BYTES, compare_runs, read_bytes, read_file, read_text, require_runs
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
@@ -48,7 +49,18 @@ def test_no_metrics_shows_an_example_that_reads(text, cause):
 
 def test_decodes_windows_text_and_survives_a_bad_byte():
     assert decode("précision=0.5".encode("cp1252")) == "précision=0.5"
-    assert decode("précision".encode() + b"\xff") == "précision\ufffd"
+    assert decode("损失：0.5".encode() + b"\xff") == "损失：0.5\ufffd"
+
+
+@pytest.mark.parametrize(("encoding", "cut"), [("utf-8", 2), ("utf-16", 1)])
+def test_a_log_cut_inside_a_character_keeps_the_rest(encoding, cut):
+    text = "step 1 précision=0.5\n" * 3
+    assert decode(f"{text}█".encode(encoding)[:-cut]) == f"{text}\ufffd"
+
+
+def test_an_accent_far_into_a_windows_file_is_read():
+    text = "loss=0.5\n" * 50_000 + "précision=0.5\n"
+    assert decode(text.encode("cp1252")) == text
 
 
 @seeded

@@ -40,6 +40,13 @@ def test_no_text_turns_white_in_the_dark_theme(chart):
     assert "black" in inks and not inks & {"white", "#fff", "#ffffff"}
 
 
-def test_drawing_does_not_wait_for_jsonschemas_iri_grammar():
-    code = "import sys, repro_kit.charts.overlay; print('jsonschema' in sys.modules, 'lark' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "True False\n"
+def test_only_the_kits_own_process_goes_without_jsonschemas_iri_grammar(tmp_path):
+    (tmp_path / "rfc3987_syntax.py").write_text("print('the slow grammar'); is_valid_syntax = None")
+    (tmp_path / "a.log").write_text("step 1 loss=2.5\nstep 2 loss=2.0")
+
+    def said(*words):
+        return subprocess.check_output([sys.executable, *words], text=True)
+
+    command = said("-m", "repro_kit", "logs", "a.log")
+    assert "Chart: " in command and "the slow grammar" not in command
+    assert "the slow grammar" in said("-c", "import repro_kit.charts.overlay")
