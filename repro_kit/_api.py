@@ -8,32 +8,40 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from repro_kit import investigate, logs, report
+from repro_kit import logs, report
 from repro_kit.compare.baseline import Baseline as Baseline
+from repro_kit.compare.logs.comparison import LogComparison as LogComparison
+from repro_kit.compare.logs.comparison import compare_runs
 from repro_kit.errors import KitError as KitError
 from repro_kit.events import Listener as Listener
-from repro_kit.experiment import judge
+from repro_kit.experiment import run as experiment
 from repro_kit.experiment.result import Result as Result
 from repro_kit.gallery import Case as Case
 from repro_kit.gallery import Mystery as Mystery
 from repro_kit.gallery import cases as cases
 from repro_kit.gallery import mystery as mystery
-from repro_kit.investigate import Bisection as Bisection
-from repro_kit.investigate import Location as Location
-from repro_kit.investigate import Minimized as Minimized
-from repro_kit.investigate import Sweep as Sweep
-from repro_kit.logs import LogComparison as LogComparison
+from repro_kit.investigate.bisect.result import Bisection as Bisection
+from repro_kit.investigate.bisect.search import bisect as _bisect
+from repro_kit.investigate.locate.result import Location as Location
+from repro_kit.investigate.locate.search import locate as _locate
+from repro_kit.investigate.minimize.result import Minimized as Minimized
+from repro_kit.investigate.minimize.search import minimize as _minimize
+from repro_kit.investigate.sweep.result import Sweep as Sweep
+from repro_kit.investigate.sweep.search import sweep as _sweep
 from repro_kit.report import Replay as Replay
 from repro_kit.report import Report as Report
 from repro_kit.report import write_report as write_report
 from repro_kit.spec import Spec as Spec
 from repro_kit.spec import as_spec, read_changes
+from repro_kit.ui.formatter import show_results_in_notebooks
 from repro_kit.ui.kernel import progress_line
 
 if TYPE_CHECKING:
     from repro_kit.ui.logs_panel import LogsPanel
     from repro_kit.ui.run_panel import RunPanel
     from repro_kit.ui.search_panel import SearchPanel
+
+show_results_in_notebooks()
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -66,7 +74,9 @@ def run(
     `against` (such as "mxnet=1.4.1"), or a `baseline` from `save_baseline`.
     """
     saved = os.fspath(baseline) if isinstance(baseline, Path) else baseline
-    return judge.experiment(as_spec(workload, settings), listener or Listener(), read_changes(against), saved)
+    return experiment.run_experiment(
+        as_spec(workload, settings), listener or Listener(), read_changes(against), saved
+    )
 
 
 @_showing_progress
@@ -74,13 +84,13 @@ def save_baseline(
     workload: str | Spec, out: str | Path, *, listener: Listener | None = None, **settings: Any
 ) -> Baseline:
     """Train, measure the noise, and write both to `out`, for `run(..., baseline=out)`."""
-    return judge.save_baseline(as_spec(workload, settings), Path(out), listener or Listener())
+    return experiment.save_baseline(as_spec(workload, settings), Path(out), listener or Listener())
 
 
-bisect = _showing_progress(investigate.bisect)
-minimize = _showing_progress(investigate.minimize)
-locate = _showing_progress(investigate.locate)
-sweep = _showing_progress(investigate.sweep)
+bisect = _showing_progress(_bisect)
+minimize = _showing_progress(_minimize)
+locate = _showing_progress(_locate)
+sweep = _showing_progress(_sweep)
 replay = _showing_progress(report.replay)
 
 
@@ -95,7 +105,7 @@ def compare_logs(*sources: str | Path, against: int = 1) -> LogComparison:
             runs += logs.read_file(source)
         else:
             runs += logs.require_runs(source, f"log {number}")
-    return logs.compare_runs(runs, against - 1)
+    return compare_runs(runs, against - 1)
 
 
 def run_panel(

@@ -51,5 +51,10 @@ def main_metric(curves: Curves) -> str | None:
     return min(curves, key=rank, default=None)
 
 
+def steps_in(curves: Curves) -> int:
+    name = main_metric(curves)
+    return 0 if name is None or curves[name].role == "shown" else len(curves[name].y)
+
+
 def curves_to_dict(curves: Curves) -> dict[str, Any]:
     return {name: curve.to_dict() for name, curve in curves.items()}

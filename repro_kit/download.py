@@ -28,6 +28,10 @@ class DownloadFailed(KitError):
     """One source did not give the right bytes."""
 
 
+class Corrupt(DownloadFailed):
+    """It gave other bytes than the pinned ones."""
+
+
 def download(url: str, target: Path, sha256: str | None, size: int, label: str, listener: Listener) -> None:
     """Write `url` to `target`, which the caller keeps out of sight until this returns."""
     import httpx2
@@ -42,7 +46,7 @@ def download(url: str, target: Path, sha256: str | None, size: int, label: str, 
                 raise DownloadFailed(f"{_host(url)} could not be read ({error})") from error
     if sha256 is not None and found != sha256:
         target.unlink()
-        raise DownloadFailed(
+        raise Corrupt(
             f"the copy from {_host(url)} is corrupt: its SHA-256 is {found[:12]}…, not {sha256[:12]}…"
         )
 

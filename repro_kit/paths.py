@@ -1,19 +1,22 @@
 """Where the kit's own files and its cache are."""
 
+import functools
+import json
 import os
 from pathlib import Path
+from typing import Any
 
-_PACKAGE = Path(__file__).resolve().parent
-WORKER_DIR = _PACKAGE / "worker"
+PACKAGE = Path(__file__).resolve().parent
+WORKER_DIR = PACKAGE / "worker"
 
 
 def _shipped(name: str) -> Path:
-    return (_PACKAGE / "_bundled" if is_installed_copy() else _PACKAGE.parent) / name
+    return (PACKAGE / "_bundled" if is_installed_copy() else PACKAGE.parent) / name
 
 
 def is_installed_copy() -> bool:
     """From a wheel, as opposed to a checkout."""
-    return (_PACKAGE / "_bundled").is_dir()
+    return (PACKAGE / "_bundled").is_dir()
 
 
 def command_name() -> str:
@@ -23,6 +26,11 @@ def command_name() -> str:
 
 def data_dir() -> Path:
     return _shipped("data")
+
+
+@functools.cache
+def catalog_file(name: str) -> Any:
+    return json.loads((data_dir() / "catalog" / f"{name}.json").read_bytes())
 
 
 def notebooks_dir() -> Path:

@@ -1,10 +1,9 @@
-"""Text for a terminal or a spreadsheet, and results that show themselves in a notebook."""
+"""Text for people: in a sentence, a terminal or a spreadsheet."""
 
 from __future__ import annotations
 
-import importlib
 import re
-from typing import Any
+from collections.abc import Iterable
 
 
 def printable(text: str) -> str:
@@ -12,8 +11,20 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
 
 
-def counted(number: int, noun: str) -> str:
+def count_of(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: max(0, length - 3)] + "..."
+
+
+def listed(items: Iterable[str], most: int = 8) -> str:
+    """`a, b and c`."""
+    words = list(items)
+    if len(words) > most:
+        words[most - 1 :] = [f"{len(words) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def as_cell(text: str) -> str:
@@ -22,11 +33,7 @@ def as_cell(text: str) -> str:
 
 
 class Shown:
-    """Subclasses give `__str__`. `repro_kit.ui.display` knows which have a chart too."""
-
-    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> Any:
-        # Looked up by name, because the notebook layer stands above everything that it shows.
-        return importlib.import_module("repro_kit.ui.display").bundle(self)
+    """A result that reads as its `__str__`. In a notebook, `ui` shows it."""
 
     def __repr__(self) -> str:
         return str(self)

@@ -10,13 +10,14 @@ from typing import Any
 
 from repro_kit import values
 from repro_kit.errors import KitError
+from repro_kit.workloads import WORKLOADS
 
-WORKLOADS = ("bert-pretrain", "ptb-lm", "bert-rte", "nmt")
 OPTIMIZERS = ("sgd", "nag", "adam", "bertadam", "adagrad", "rmsprop", "lamb")
 DEVICES = ("auto", "cpu", "gpu")
 DTYPES = ("float32", "float16")
 KVSTORES = ("device", "local")
 CACHED_OP_FLAGS = ("static_alloc", "static_shape", "inline_limit", "forward_bulk_size", "backward_bulk_size")
+MODE_FLAGS = ("hybridize", "static_alloc", "static_shape")  # each needs those before it
 MAX_STEPS = 2000
 
 

@@ -7,7 +7,7 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from repro_kit.errors import KitError
+from repro_kit.paths import PACKAGE
 
 T = TypeVar("T")
 
@@ -28,8 +29,11 @@ def json_hash(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def files_hash(root: Path, files: Iterable[Path]) -> str:
-    return json_hash({str(path.relative_to(root)): file_hash(path) for path in files})
+def source_hash(*parts: str) -> str:
+    """Of the kit's own modules and packages of these names, for the key of something that they made."""
+    found = (PACKAGE / part for part in parts)
+    files = (file for path in found for file in (path.rglob("*.py") if path.is_dir() else [path]))
+    return json_hash({str(file.relative_to(PACKAGE)): file_hash(file) for file in files})
 
 
 def readable_json(value: object) -> str:

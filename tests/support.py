@@ -16,10 +16,9 @@ import psutil
 
 from repro_kit import paths
 from repro_kit.events import Listener
-from repro_kit.experiment.resolve import resolve
+from repro_kit.plan import make_plan, stack_plan
 from repro_kit.runs.train import train
 from repro_kit.spec import Spec
-from repro_kit.stacks.install import install_stack
 
 ROOT = Path(__file__).resolve().parent.parent
 CASES = ROOT / "data" / "cases"
@@ -60,7 +59,7 @@ def eventually(condition, seconds=120):
 
 def trained(workload, **settings):
     """One run, unjudged."""
-    run = train(resolve(Spec(str(workload), device="cpu").changed(settings)), Listener(), cached=True)
+    run = train(make_plan(Spec(str(workload), device="cpu").changed(settings)), Listener(), cached=True)
     assert run.status == "finished", run.problem + run.details
     return run
 
@@ -69,7 +68,7 @@ def home_with(folder, *specs):
     """A fresh cache that links to only these stacks, and to the downloaded data."""
     (folder / "stacks").mkdir(parents=True)
     for spec in specs:
-        stack = install_stack(spec, Listener())
+        stack = stack_plan(spec.settings()).stack(Listener())
         for part in {stack.python.parent.parent, *stack.python_path}:
             if not (folder / "stacks" / part.name).exists():
                 (folder / "stacks" / part.name).symlink_to(part)
@@ -80,7 +79,7 @@ def home_with(folder, *specs):
 
 def source_tree(folder, release="1.0.0.post4", patch=""):
     """A release laid out as a built source tree. `patch` is Python that runs after its import."""
-    package = install_stack(Spec("any", mxnet=release), Listener()).python_path[0] / "mxnet"
+    package = stack_plan({"mxnet": release}).stack(Listener()).python_path[0] / "mxnet"
     shutil.copytree(
         package, folder / "python" / "mxnet", ignore=shutil.ignore_patterns("*.so*", "__pycache__")
     )

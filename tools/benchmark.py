@@ -15,9 +15,8 @@ from unittest import mock
 import psutil
 
 import repro_kit
-from repro_kit.experiment.resolve import resolve
-from repro_kit.stacks.install import install_stack
-from repro_kit.workloads.prepared import prepare
+from repro_kit.plan import make_plan
+from repro_kit.programs.builtin.prepared import prepare
 from tools.doc_tables import hardware, table, write_section
 from tools.lab_driver import Lab, browser_on, lab_server
 
@@ -36,8 +35,8 @@ def timed(command: list[str], env: Mapping[str, str] | None = None) -> float:
 
 
 def bare_script() -> tuple[list[str], dict[str, str]]:
-    spec, listener = resolve(SPEC), repro_kit.Listener()
-    stack, inputs = install_stack(spec, listener), prepare(spec, listener).arrays.parent
+    plan, listener = make_plan(SPEC), repro_kit.Listener()
+    stack, inputs = plan.stack(listener), prepare(plan.spec, listener).arrays.parent
     command = [str(stack.python), str(Path(__file__).with_name("bare_script.py")), str(inputs)]
     lines = subprocess.run(
         command, env=stack.environment(), capture_output=True, text=True, check=True

@@ -16,7 +16,8 @@ from dataclasses import dataclass
 
 from repro_kit import paths
 from repro_kit.errors import KitError
-from repro_kit.investigate import bisect, locate
+from repro_kit.investigate.bisect.search import bisect
+from repro_kit.investigate.locate.search import locate
 from repro_kit.stacks import catalog
 
 

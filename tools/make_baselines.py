@@ -6,24 +6,22 @@ from dataclasses import replace
 from repro_kit.compare.verdict import judge
 from repro_kit.events import Listener
 from repro_kit.experiment.baselines import make_baseline, stored_path
-from repro_kit.experiment.resolve import reference_spec
-from repro_kit.spec import OPTIMIZERS, WORKLOADS, Spec
-
-# Besides every optimizer on the default data, the default optimizer on these.
-OTHER_DATA = {"bert-pretrain": "sample", "ptb-lm": "builtin", "bert-rte": "rte", "nmt": "multi30k"}
+from repro_kit.plan import make_plan
+from repro_kit.spec import OPTIMIZERS, Spec
+from repro_kit.workloads import WORKLOADS
 
 
 def stored_specs(workload: str) -> list[Spec]:
-    specs = [Spec(workload, optimizer=name) for name in OPTIMIZERS] + [
-        Spec(workload, dataset=OTHER_DATA[workload])
-    ]
-    return [reference_spec(spec) for spec in specs]
+    """Every optimizer on the default data, and the default optimizer on some other data."""
+    specs = [Spec(workload, optimizer=name) for name in OPTIMIZERS]
+    specs += [Spec(workload, dataset=name) for name in WORKLOADS[workload].also_stored]
+    return [reference.spec for spec in specs if (reference := make_plan(spec).reference())]
 
 
 def main() -> None:
     for workload in sys.argv[1:] or WORKLOADS:
         for spec in stored_specs(workload):
-            baseline = replace(make_baseline(spec, Listener(), cached=False), longest_pause=0.0)
+            baseline = replace(make_baseline(make_plan(spec), Listener(), cached=False), longest_pause=0.0)
             on_itself = judge(baseline.curves, baseline)
             if on_itself.verdict != "matches":
                 sys.exit(f"{spec!r} makes a poor baseline. {on_itself.text}")

@@ -4,16 +4,15 @@ import math
 import re
 import subprocess
 import sys
-from dataclasses import replace
 
 from repro_kit.events import Listener
-from repro_kit.experiment.judge import experiment
-from repro_kit.experiment.resolve import needs_gluonnlp, reference_spec, refusal, resolve
-from repro_kit.runs.record import Variation
+from repro_kit.experiment.run import run_experiment
+from repro_kit.plan import Plan, make_plan
+from repro_kit.runs.recording import Variation
 from repro_kit.runs.train import train
-from repro_kit.spec import WORKLOADS, Spec
+from repro_kit.spec import Spec
 from repro_kit.stacks import catalog
-from repro_kit.stacks.install import install_stack
+from repro_kit.workloads import WORKLOADS
 from tools.doc_tables import hardware, table, write_section
 
 GELU_GAP_TO_TANH = """
@@ -24,34 +23,32 @@ print(abs(gluonnlp.model.GELU()(mxnet.nd.array(x)).asnumpy() - tanh).max())
 """
 
 
-def reason_for_refusing(spec: Spec) -> tuple[str, str]:
+def reason_for_refusing(plan: Plan) -> tuple[str, str]:
     """The catalog's reason, and what really happens when the run is tried regardless."""
-    if needs_gluonnlp(spec) and not spec.gluonnlp:
-        tried = replace(spec, gluonnlp=catalog.ladder("gluonnlp")[0].name)
-    else:
-        tried = spec
-    run = train(tried, Listener())
+    spec = plan.spec
+    oldest = catalog.ladder("gluonnlp")[0].name if plan.program.needs_gluonnlp(spec) else None
+    run = train(plan.changed({"gluonnlp": spec.gluonnlp or oldest}), Listener())
     if run.status == "finished":
         sys.exit(f"The catalog refuses {spec!r}, yet it trains.")
-    return str(refusal(spec)), "tried anyway: `" + re.sub(r" \(/.*|\. .*", "", run.problem) + "`"
+    return str(plan.refusal), "tried anyway: `" + re.sub(r" \(/.*|\. .*", "", run.problem) + "`"
 
 
-def reason_for_differing(spec: Spec) -> tuple[str, str]:
+def reason_for_differing(plan: Plan) -> tuple[str, str]:
     """One cause is known, and it is checked here. Anything else needs a person to look."""
-    plain = spec.changed({"hybridize": False, "steps": 1})
+    plain = plan.changed({"hybridize": False, "steps": 1})
     ours, theirs = (
         train(side, Listener(), Variation(watch="blocks"), cached=True).tensors[0]
-        for side in (plain, reference_spec(plain))
+        for side in filter(None, (plain, plain.reference()))
     )
     pairs = zip(ours, theirs, strict=True)
     first = next(
         one["name"] for one, good in pairs if math.dist(one["sketch"], good["sketch"]) > 1e-5 * good["norm"]
     )
-    stack = install_stack(spec, Listener())
+    stack = plan.stack(Listener())
     command = [str(stack.python), "-c", GELU_GAP_TO_TANH]
     gap = float(subprocess.run(command, env=stack.environment(), capture_output=True, check=True).stdout)
     if not (first.endswith("0.ffn") and gap < 1e-5):  # the exact GELU is 4.7e-4 from the approximation
-        sys.exit(f"{spec!r} first differs in {first}, for no known reason.")
+        sys.exit(f"{plan.spec!r} first differs in {first}, for no known reason.")
     return (
         "GELU is approximated with tanh: by GluonNLP on MXNet before 1.4, which has no erf, and by MKL-DNN in 1.7",
         f"its GELU agrees with the tanh formula within 1e-5, and `{first}` is the first block to differ",
@@ -64,10 +61,10 @@ def main() -> None:
     for release in catalog.ladder("mxnet") + catalog.ladder("mxnet", mkl=True):
         row = [release.name]
         for workload in WORKLOADS:
-            spec = resolve(Spec(workload, mxnet=release.name, device="cpu"))
-            cell: str = experiment(spec, Listener(), cached_run=True).verdict
+            plan = make_plan(Spec(workload, mxnet=release.name, device="cpu"))
+            cell: str = run_experiment(plan.spec, Listener(), cached_run=True).verdict
             if cell != "matches":
-                reason, evidence = reason_for_refusing(spec) if refusal(spec) else reason_for_differing(spec)
+                reason, evidence = reason_for_refusing(plan) if plan.refusal else reason_for_differing(plan)
                 notes.setdefault(reason, {})[evidence] = None
                 cell += f" ({list(notes).index(reason) + 1})"
             row.append(cell)

@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from repro_kit.events import Listener
-from repro_kit.experiment.judge import experiment
 from repro_kit.experiment.result import Result
+from repro_kit.experiment.run import run_experiment
 from tools.doc_tables import hardware, table, write_section
 from tools.trials import Trial, bug_trials, case_trials, healthy_trials
 
@@ -81,7 +81,7 @@ def tables(scored: Scored) -> str:
 def main() -> None:
     scored = []
     for trial in (*bug_trials(), *healthy_trials(), *case_trials()):
-        result = experiment(trial.spec, Listener(), trial.against, cached_run=True)
+        result = run_experiment(trial.spec, Listener(), trial.against, cached_run=True)
         scored.append((trial, result))
         mark = f"WRONG: {result.finding}" if is_wrong(trial, result) else ""
         print(f"{trial.truth:11}{result.verdict:12}{result.command} {mark}", flush=True)

@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from repro_kit.experiment.resolve import refusal, resolve
 from repro_kit.gallery import cases
+from repro_kit.plan import make_plan
 from repro_kit.spec import OPTIMIZERS, Spec
 from repro_kit.stacks import catalog
+from repro_kit.workloads import WORKLOADS
 
 # The cheaper workloads get more runs.
-HEALTHY_RUNS = {"ptb-lm": 70, "nmt": 70, "bert-pretrain": 45, "bert-rte": 15}
+HEALTHY_RUNS = {"ptb-lm": 70, "nmt": 70, "bert-pretrain": 45}
+HEALTHY_RUNS |= {name: 15 for name in WORKLOADS if name not in HEALTHY_RUNS}
 BUILDS = [r.name for r in catalog.ladder("mxnet") + catalog.ladder("mxnet", mkl=True)]
 
 
@@ -73,8 +75,8 @@ def healthy_trials() -> Iterator[Trial]:
         specs: dict[str, Spec] = {}
         while len(specs) < count:
             spec = _draw(workload, chance)
-            if not refusal(resolve(spec)) and not _meets_a_known_change(spec):
-                specs[repr(resolve(spec))] = spec
+            if not make_plan(spec).refusal and not _meets_a_known_change(spec):
+                specs[repr(make_plan(spec).spec)] = spec
         for spec in specs.values():
             yield Trial("healthy", spec, {}, workload in ("bert-pretrain", "ptb-lm") and not spec.maths())
 
@@ -83,7 +85,11 @@ def _draw(workload: str, chance: random.Random) -> Spec:
     maths: list[dict[str, Any]] = [
         {},
         {},
-        *({"optimizer": name} for name in OPTIMIZERS if name != "adam" or workload == "bert-rte"),
+        *(
+            {"optimizer": name}
+            for name in OPTIMIZERS
+            if name != "adam" or WORKLOADS[workload].defaults["optimizer"] != "adam"
+        ),
     ]
     if workload != "bert-rte":
         maths += [{"seed": 1}, {"dropout": 0.1}]
@@ -96,7 +102,7 @@ def _draw(workload: str, chance: random.Random) -> Spec:
         {"env.MXNET_ENGINE_TYPE": "NaiveEngine"},
         {"env.MXNET_SAFE_ACCUMULATION": 1},
     ]
-    if workload != "nmt":
+    if WORKLOADS[workload].uses_gluon:
         execution += [
             {"hybridize": False},
             {"static_alloc": False},
@@ -107,7 +113,7 @@ def _draw(workload: str, chance: random.Random) -> Spec:
     spec = Spec(workload, mxnet=chance.choice(BUILDS), device="cpu").changed(
         chance.choice(maths) | chance.choice(execution)
     )
-    if workload.startswith("bert"):
+    if WORKLOADS[workload].uses_gluonnlp:
         spec = spec.changed({"gluonnlp": chance.choice(["0.6.0", "0.7.1", "0.8.3", "0.10.0"])})
     return spec
 

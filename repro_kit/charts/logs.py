@@ -10,7 +10,8 @@ import altair as alt
 
 from repro_kit.charts.overlay import thinned
 from repro_kit.charts.render import COLOURS, WIDTH, ChartSpec, finished
-from repro_kit.logs import LogComparison, metric_kind
+from repro_kit.compare.logs.comparison import LogComparison
+from repro_kit.logs import metric_kind
 
 MOST_METRICS = 8
 

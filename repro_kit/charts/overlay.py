@@ -43,16 +43,16 @@ def run_label(spec: Spec) -> str:
 
 
 def result_trace(result: Result, label: str | None = None) -> Trace:
-    run = result._run
+    run = result.recording
     label = label or run_label(run.spec if run else result.spec)
     is_bad = result.verdict in ("diverges", "crashes")
     return Trace(f"{label}: {result.verdict}", run.curves if run else {}, result.first_step, is_bad)
 
 
 def result_chart(result: Result) -> ChartSpec | None:
-    if result._baseline is None:
+    if result.good_side is None:
         return None
-    return overlay_chart(result._baseline.curves, tolerances(result._baseline), [result_trace(result)])
+    return overlay_chart(result.good_side.curves, tolerances(result.good_side), [result_trace(result)])
 
 
 def overlay_chart(

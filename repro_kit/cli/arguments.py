@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from repro_kit import values
-from repro_kit.spec import SETTINGS, WORKLOADS, Spec, flag, read_changes
+from repro_kit.spec import SETTINGS, Spec, flag, read_changes
+from repro_kit.workloads import WORKLOADS
 
 
 def add_workload(parser: argparse.ArgumentParser) -> None:

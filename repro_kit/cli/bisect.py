@@ -6,8 +6,7 @@ import argparse
 from pathlib import Path
 
 from repro_kit.cli.arguments import add_comparison, add_output, add_workload
-from repro_kit.cli.searching import search, show_found
-from repro_kit.investigate import bisect
+from repro_kit.cli.search import search, show_found
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +22,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     among = arguments.wheels if arguments.among is None else arguments.among.split(",")
-    return show_found(
-        arguments, search(bisect, arguments, bad=arguments.bad, good=arguments.good, among=among)
-    )
+    return show_found(arguments, search(arguments, bad=arguments.bad, good=arguments.good, among=among))

@@ -10,7 +10,7 @@ from repro_kit.cli.arguments import add_output
 from repro_kit.cli.run import show_result
 from repro_kit.cli.terminal import TerminalListener, emit
 from repro_kit.errors import KitError
-from repro_kit.experiment.judge import experiment
+from repro_kit.experiment.run import run_experiment
 from repro_kit.spec import Spec
 
 
@@ -44,7 +44,7 @@ def execute(arguments: argparse.Namespace) -> int:
     case = cases[arguments.name]
     with TerminalListener() as listener:
         listener.note(f"{case}\n")
-        result = experiment(Spec(case.script, mxnet=case.shown_bad), listener, {"mxnet": case.shown_good})
+        result = run_experiment(Spec(case.script, mxnet=case.shown_bad), listener, {"mxnet": case.shown_good})
     show_result(arguments, result)
     return result.exit_code()
 

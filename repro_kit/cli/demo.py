@@ -12,13 +12,11 @@ from repro_kit import paths
 from repro_kit.cli.lab import FIRST_NOTEBOOK, OWN_KERNEL
 from repro_kit.cli.terminal import OUTPUT_FOLDER, TerminalListener
 from repro_kit.errors import KitError
-from repro_kit.experiment.judge import plan_sides
 from repro_kit.experiment.result import Result
+from repro_kit.experiment.run import plan_sides
 from repro_kit.spec import Spec
-from repro_kit.stacks.install import install_stack
 from repro_kit.stacks.machine import require_linux
 from repro_kit.storage import write_atomically, writing_to
-from repro_kit.workloads.prepared import prepare
 
 _NEXT = {
     "run bert-pretrain --mxnet 1.6.0 --gluonnlp 0.9.1": "catch a real bug",
@@ -42,9 +40,9 @@ def execute(arguments: argparse.Namespace) -> int:
     spec, notebook = Spec("bert-pretrain"), arguments.out / FIRST_NOTEBOOK
     with TerminalListener() as listener:
         # Done here, since a notebook without a browser has nowhere to show progress.
-        filled = plan_sides(spec, {}, listener).run
-        prepare(filled, listener)
-        install_stack(filled, listener)
+        plan = plan_sides(spec, {}, listener).run
+        plan.program.inputs(plan.spec, listener)
+        plan.stack(listener)
         listener.progress("train", f"Running {FIRST_NOTEBOOK}")
         outputs = _execute(notebook)
     judged = next(output for output in outputs if "repro_kit" in output["metadata"])

@@ -10,10 +10,8 @@ from repro_kit.cli.arguments import add_output, add_settings, settings_from
 from repro_kit.cli.terminal import TerminalListener, emit
 from repro_kit.errors import KitError
 from repro_kit.experiment.device import settle_device
+from repro_kit.plan import stack_plan
 from repro_kit.runs.train import probe
-from repro_kit.spec import Spec
-from repro_kit.stacks import catalog
-from repro_kit.stacks.install import mxnet_number
 from repro_kit.stacks.machine import describe_machine
 
 
@@ -23,13 +21,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    spec = Spec("any", mxnet=catalog.REFERENCE_MXNET).changed(settings_from(arguments))
+    plan = stack_plan(settings_from(arguments))
+    _ = plan.build.number  # a path that holds no MXNet is the user's error, not the machine's
     found = describe_machine() | {"host python": platform.python_version(), "cache": str(paths.home())}
     with TerminalListener() as listener:
-        mxnet_number(str(spec.mxnet), listener)  # an unknown version is the user's error, not the machine's
         try:
-            device, found["runs"] = settle_device([spec], listener)
-            facts, problem = probe(spec.changed({"device": device}), listener)
+            device, found["runs"] = settle_device([plan], listener)
+            facts, problem = probe(plan.changed({"device": device}), listener)
         except KitError as error:
             facts, problem = {}, str(error)
     found |= {

@@ -10,6 +10,7 @@ from typing import Any
 from repro_kit import logs
 from repro_kit.cli.arguments import add_output
 from repro_kit.cli.terminal import emit
+from repro_kit.compare.logs.comparison import compare_runs
 from repro_kit.errors import CANNOT_TELL, KitError
 from repro_kit.storage import write_atomically
 
@@ -38,7 +39,7 @@ def execute(arguments: argparse.Namespace) -> int:
     against = int(arguments.against) if arguments.against.isdecimal() else first_run_of.get(arguments.against)
     if against is None:
         raise KitError(f"--against takes a run's number or one of the files, not {arguments.against!r}.")
-    comparison = logs.compare_runs(runs, against - 1)
+    comparison = compare_runs(runs, against - 1)
 
     def chart() -> dict[str, Any]:
         from repro_kit.charts.logs import logs_chart

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-import importlib
+import importlib.util
 import io
 import json
 import sys
@@ -12,16 +12,14 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from repro_kit.errors import CANNOT_TELL, KitError, Stopped, Unsupported
+from repro_kit.investigate.registry import SEARCHES
 from repro_kit.shown import printable
 
 VERBS = {
     "demo": "run the BERT notebook without a browser (what ./repro does alone)",
     "lab": "open the notebooks in JupyterLab",
     "run": "train, compare with a baseline, and write the chart",
-    "bisect": "find the release where training changed",
-    "minimize": "find the fewest settings that still fail",
-    "locate": "name the first tensor that differs",
-    "sweep": "judge a grid of settings and versions",
+    **{verb: search.purpose for verb, search in SEARCHES.items()},
     "logs": "turn printed training logs into curves, and compare them",
     "report": "write one notebook to attach to an issue",
     "replay": "train a report's experiment again",
@@ -88,11 +86,13 @@ def _dispatch(words: list[str], passed_on: list[str]) -> int:
         return 0
     if words[0] not in VERBS:
         parser.parse_args(words)  # prints the help or raises
-    command = importlib.import_module(f"repro_kit.cli.{words[0]}")
+    # A search needs a module here only for flags of its own.
+    name = words[0] if importlib.util.find_spec(f"repro_kit.cli.{words[0]}") else "search"
+    command = importlib.import_module(f"repro_kit.cli.{name}")
     command.add_arguments(parsers[words[0]])
     verb = parsers[words[0]]
     arguments, rest = verb.parse_known_args(words[1:])
     if rest and not getattr(arguments, "passes_on_the_rest", False):
         verb.error(f"unrecognized arguments: {' '.join(rest)}")
-    arguments.passed_on = rest + passed_on
+    arguments.verb, arguments.passed_on = words[0], rest + passed_on
     return int(command.execute(arguments))

@@ -41,7 +41,7 @@ def execute(arguments: argparse.Namespace) -> int:
             against=arguments.against,
             **settings_from(arguments),
         )
-    run = replayed.result._run
+    run = replayed.result.recording
     details = ["", *as_lines(run.details)[:40]] if run and run.details else []
     emit(arguments, replayed.to_dict(), "\n".join([str(replayed), *details]), replayed.chart, "replay")
     return replayed.result.exit_code(strict=arguments.strict)

@@ -8,9 +8,9 @@ from typing import Any
 
 from repro_kit.cli.arguments import add_comparison, add_output, add_workload, against_from, spec_from
 from repro_kit.cli.terminal import TerminalListener, emit
-from repro_kit.experiment.advice import next_commands
-from repro_kit.experiment.judge import experiment
 from repro_kit.experiment.result import Result
+from repro_kit.experiment.run import run_experiment
+from repro_kit.investigate.follow_ups import next_commands
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     with TerminalListener() as listener:
-        result = experiment(spec_from(arguments), listener, against_from(arguments), arguments.baseline)
+        result = run_experiment(spec_from(arguments), listener, against_from(arguments), arguments.baseline)
     # A hunt runs in somebody's source tree, once a commit.
     show_result(arguments, result, with_chart=bool(arguments.chart or not arguments.hunt))
     return result.exit_code(strict=arguments.strict, hunt=arguments.hunt)
@@ -38,8 +38,8 @@ def show_result(arguments: argparse.Namespace, result: Result, *, with_chart: bo
         return result_chart(result)
 
     parts = [str(result)]
-    if result._run and result._run.details:
-        parts.append("\n".join(result._run.details.splitlines()[:40]))
+    if result.recording and result.recording.details:
+        parts.append("\n".join(result.recording.details.splitlines()[:40]))
     if commands := next_commands(result):
         parts.append("Next:\n" + "\n".join(f"  {command}" for command in commands.values()))
     emit(

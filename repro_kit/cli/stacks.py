@@ -10,9 +10,10 @@ from repro_kit.cli.arguments import add_output, add_settings, settings_from
 from repro_kit.cli.terminal import TerminalListener, emit
 from repro_kit.errors import KitError, Unsupported
 from repro_kit.experiment.device import settle_device
+from repro_kit.plan import stack_plan
 from repro_kit.spec import Spec
 from repro_kit.stacks import catalog
-from repro_kit.stacks.install import install_stack, installed_parts, mxnet_number, remove_part
+from repro_kit.stacks.install import installed_parts, remove_part
 from repro_kit.stacks.stack import Stack
 from repro_kit.stacks.wheels import stacks_dir
 
@@ -70,15 +71,13 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _install(settings: dict[str, object], listener: TerminalListener) -> tuple[Spec, Stack]:
-    spec = Spec("any").changed(settings)
-    spec = spec.changed({"mxnet": spec.mxnet or catalog.REFERENCE_MXNET})
-    gluonnlp = spec.gluonnlp and catalog.find_release("gluonnlp", spec.gluonnlp)
-    number = mxnet_number(str(spec.mxnet), listener)
-    if gluonnlp and (misfit := catalog.gluonnlp_misfit(gluonnlp, number)):
-        raise Unsupported(misfit)
+    plan = stack_plan(settings)
+    gluonnlp = plan.spec.gluonnlp and catalog.find_release("gluonnlp", plan.spec.gluonnlp)
+    if gluonnlp and (misfit := catalog.gluonnlp_misfit(gluonnlp, plan.build.number)):
+        raise Unsupported(misfit.reason)
     # Not probed for `gpu`: a stack may be installed for, and imported without, a working card.
-    device = "gpu" if spec.device == "gpu" else settle_device([spec], listener)[0]
-    return spec, install_stack(spec.changed({"device": device}), listener)
+    device = "gpu" if plan.spec.device == "gpu" else settle_device([plan], listener)[0]
+    return plan.spec, plan.changed({"device": device}).stack(listener)
 
 
 def _list(arguments: argparse.Namespace) -> None:

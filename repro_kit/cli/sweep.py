@@ -6,10 +6,9 @@ import argparse
 from pathlib import Path
 
 from repro_kit.cli.arguments import add_comparison, add_output, add_workload
-from repro_kit.cli.searching import search, show_found
+from repro_kit.cli.search import search, show_found
 from repro_kit.errors import KitError
-from repro_kit.investigate import sweep
-from repro_kit.investigate.grid import MAX_CELLS
+from repro_kit.investigate.sweep.grid import MAX_CELLS
 from repro_kit.storage import write_atomically
 
 
@@ -37,7 +36,7 @@ def execute(arguments: argparse.Namespace) -> int:
         over.setdefault(name, []).extend(choices.split(","))
     if arguments.csv and arguments.csv.is_dir():
         raise KitError(f"{arguments.csv} is a folder. Give --csv the name of a file.")
-    found = search(sweep, arguments, over=over, scheduler=arguments.scheduler)
+    found = search(arguments, over=over, scheduler=arguments.scheduler)
     if arguments.csv:
-        write_atomically(arguments.csv, found._csv())
+        write_atomically(arguments.csv, found.to_csv())
     return show_found(arguments, found)

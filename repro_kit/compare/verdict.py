@@ -26,7 +26,8 @@ class Finding:
     first_step: float | None = None
 
 
-def judge(curves: Curves, baseline: Baseline) -> Finding:
+def judge(curves: Curves, baseline: Baseline, on_noise: str = "Lower the rate or --steps") -> Finding:
+    """`on_noise` is the way out where the good side is too noisy to judge by."""
     main = main_metric(baseline.curves)
     if main not in baseline.bands or main not in curves or main is None:
         found = (
@@ -63,7 +64,7 @@ def judge(curves: Curves, baseline: Baseline) -> Finding:
             f"The run reported {count} of the baseline's {expected} values of {_spoken(missing[0])}.",
         )
     if chaotic := next((point for point in losses if point.is_chaotic), None):
-        return Finding("cannot-tell", _too_noisy(chaotic, baseline, is_first=chaotic is losses[0]))
+        return Finding("cannot-tell", _too_noisy(chaotic, on_noise, is_first=chaotic is losses[0]))
     widest = max(losses, key=lambda point: point.gap)
     if first:
         size = f"The gap stays small, at most {widest.gap:.2g}, which does not prove it harmless."
@@ -128,13 +129,11 @@ def _ending(main: list[Point]) -> str:
     )
 
 
-def _too_noisy(chaotic: Point, baseline: Baseline, *, is_first: bool) -> str:
-    is_script = baseline.spec.is_script
+def _too_noisy(chaotic: Point, way_out: str, *, is_first: bool) -> str:
     if not math.isfinite(chaotic.expected):
         lost = f"The baseline's own {_spoken(chaotic.metric)} is {chaotic.expected} at step {chaotic.step:g}"
         return f"{lost}, so later steps cannot show a match. Lower the rate or --steps."
     return (
         f"The noise is too wide: from step {chaotic.step:g} the good side differs from itself too much to show "
-        f"a match. {'' if is_first else 'No divergence showed before that. '}"
-        f"{'Seed every source of chance in the script, or lower' if is_script else 'Lower the rate or'} --steps."
+        f"a match. {'' if is_first else 'No divergence showed before that. '}{way_out}."
     )

@@ -1,1 +1,1 @@
-"""Spec -> inputs -> stack -> worker -> run -> baseline -> verdict. Every search is a loop over this."""
+"""Plan both sides, run, and judge. Every search is a loop over this."""

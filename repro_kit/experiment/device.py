@@ -3,62 +3,54 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from repro_kit.errors import Unsupported
 from repro_kit.events import Listener
+from repro_kit.plan import Plan
 from repro_kit.runs.train import probe
-from repro_kit.spec import Spec
-from repro_kit.stacks import catalog
 from repro_kit.stacks.card import find_cards
-from repro_kit.stacks.cuda import choose_build
 
-_releases_that_computed: set[str | None] = set()
+_releases_that_computed: set[str] = set()
 
 
-def settle_device(specs: Sequence[Spec], listener: Listener) -> tuple[str, str]:
-    """`cpu` or `gpu` for these resolved specs, and why. The first spec's `device` says what was asked for."""
-    asked = specs[0].device or "auto"
+def settle_device(plans: Sequence[Plan], listener: Listener) -> tuple[str, str]:
+    """`cpu` or `gpu` for these plans, and why. The first one's `device` says what was asked for."""
+    asked = plans[0].spec.device or "auto"
     if asked == "cpu":
         return "cpu", "on the CPU"
     try:
-        card = _fitting_card(specs)
-        _try_computing(specs, card, listener)
+        card = _fitting_card(plans)
+        _try_computing(plans, card, listener)
     except Unsupported as why:
-        reason = str(why).partition(". ")[0].rstrip(".")
         if asked == "gpu":
             raise Unsupported(f"the GPU cannot be used, since {why}") from None
-        return "cpu", f"on the CPU, since {reason}"
+        return "cpu", f"on the CPU, since {why.cause.rstrip('.')}"
     return "gpu", f"on the GPU, since every stack here can use the {card}"
 
 
-def likely_device(spec: Spec) -> str:
+def likely_device(plan: Plan) -> str:
     """What `settle_device` will say if nothing fails."""
     try:
-        return "gpu" if spec.device != "cpu" and _fitting_card([spec]) else "cpu"
+        return "gpu" if plan.spec.device != "cpu" and _fitting_card([plan]) else "cpu"
     except Unsupported:
         return "cpu"
 
 
-def _fitting_card(specs: Sequence[Spec]) -> str:
+def _fitting_card(plans: Sequence[Plan]) -> str:
     cards = find_cards()
-    if (wanted := max(spec.devices or 1 for spec in specs)) > len(cards):
+    if (wanted := max(plan.spec.devices or 1 for plan in plans)) > len(cards):
         raise Unsupported(f"{wanted} devices were asked for, and the GPUs number {len(cards)}")
-    for spec in specs:
-        if not catalog.is_own_build(str(spec.mxnet)):
-            release = catalog.find_release("mxnet", str(spec.mxnet))
-            if release.is_mkl:
-                raise Unsupported(f"{release.name} is a CPU build")
-            choose_build(release.pin.version, cards)
+    for plan in plans:
+        plan.build.require_fit(cards)
     return cards[0].name
 
 
-def _try_computing(specs: Sequence[Spec], card: str, listener: Listener) -> None:
-    own = [spec for spec in specs if catalog.is_own_build(str(spec.mxnet))]
+def _try_computing(plans: Sequence[Plan], card: str, listener: Listener) -> None:
+    own = [plan for plan in plans if plan.build.is_own]
     # The catalog speaks for the other releases, which saves gigabytes of downloads in a search.
-    first_release = [spec for spec in specs if spec not in own][:1]
-    for spec in own + [spec for spec in first_release if spec.mxnet not in _releases_that_computed]:
-        listener.progress("prepare", f"Checking that {spec.stack_name} computes on the GPU")
-        if problem := probe(replace(spec, device="gpu"), listener)[1]:
-            raise Unsupported(f"{spec.stack_name} does not compute on the {card}: {problem}")
-    _releases_that_computed.update(spec.mxnet for spec in first_release)
+    first_release = [plan for plan in plans if not plan.build.is_own][:1]
+    for plan in own + [plan for plan in first_release if plan.build.name not in _releases_that_computed]:
+        listener.progress("prepare", f"Checking that {plan.spec.stack_name} computes on the GPU")
+        if problem := probe(plan.changed({"device": "gpu"}), listener)[1]:
+            raise Unsupported(f"{plan.spec.stack_name} does not compute on the {card}: {problem}")
+    _releases_that_computed.update(plan.build.name for plan in first_release)

@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Mapping
-from typing import Any
-
 from repro_kit.compare.baseline import Baseline
 from repro_kit.compare.chance import spread_that_explains
 from repro_kit.compare.verdict import Finding, judge, smallest_gap_seen
 from repro_kit.curves import main_metric
-from repro_kit.experiment.baselines import differing_inputs
-from repro_kit.runs.record import Run
-from repro_kit.shown import counted
+from repro_kit.experiment.result import Result
+from repro_kit.programs.interface import Program
+from repro_kit.runs.recording import Recording
 from repro_kit.spec import SETTINGS
 
 
-def outcome(run: Run, baseline: Baseline) -> Finding:
+def outcome(program: Program, run: Recording, baseline: Baseline) -> Finding:
     problem = run.problem.rstrip(".")
     if run.status == "refused":
         return Finding("cannot-tell", f"Nothing was judged: {problem}.")
     if run.status == "failed":
         return Finding("cannot-tell", f"The run failed before its first metric: {problem}.")
-    if unlike := differing_inputs(run.inputs, baseline.inputs) or (
+    if unlike := program.differing_inputs(run.inputs, baseline.inputs) or (
         ["the seed"] if run.spec.seed != baseline.spec.seed else []
     ):
         return Finding(
@@ -38,7 +34,7 @@ def outcome(run: Run, baseline: Baseline) -> Finding:
             f"The run ended after step {steps[-1]:g}, where the baseline went on: {problem}.",
             following,
         )
-    finding = judge(run.curves, baseline)
+    finding = judge(run.curves, baseline, program.on_noise)
     if run.status == "killed" or (run.status == "timed-out" and finding.verdict != "diverges"):
         return Finding("cannot-tell", f"The run did not finish: {problem}.")
     if finding.verdict in ("drifts", "diverges") and _shuffled_differently(run, baseline):
@@ -50,42 +46,32 @@ def outcome(run: Run, baseline: Baseline) -> Finding:
     if finding.verdict == "diverges" and (
         spread := spread_that_explains(run.curves, baseline, finding.first_step or 0)
     ):
-        advice = (
-            "Draw the script's random numbers with NumPy, and turn dropout off"
-            if run.spec.is_script
-            else "Turn dropout off"
-        )
         return Finding(
             "cannot-tell",
             f"The curves differ from step {finding.first_step:g}, but other seeds move the good side about as much "
-            f"({spread:.2g}). This may be a bug, or a build that draws other random numbers. {advice} to tell which.",
+            f"({spread:.2g}). This may be a bug, or a build that draws other random numbers. "
+            f"{program.on_chance} to tell which.",
         )
     return finding
 
 
-def _shuffled_differently(run: Run, baseline: Baseline) -> bool:
+def _shuffled_differently(run: Recording, baseline: Baseline) -> bool:
     return tuple(run.readback.get("shuffles", ())) != baseline.shuffles
 
 
-def scope(
-    run: Run, baseline: Baseline, finding: Finding, origin: str, where: str, against: Mapping[str, Any]
-) -> str:
+def scope(program: Program, judged: Result, where: str) -> str:
+    run, baseline, against, origin = judged.recording, judged.good_side, judged.against, judged.origin
+    assert run and baseline
     spec, main = run.spec, main_metric(run.curves)
-    count = len(run.curves[main].x) if main else 0
-    if spec.is_script:
-        what = f"{counted(count, 'printed step')} of {os.path.basename(spec.workload)}"
-    else:
-        dropout = f"dropout {spec.dropout:g}" if spec.dropout else "dropout off"
-        data = os.path.basename(str(spec.dataset))
-        what = f"{counted(count, 'step')} of {spec.workload} on {data} data, {dropout}"
+    what = program.describe(spec, len(run.curves[main].x) if main else 0)
     sentences = [f"Scope: {what}, with {spec.stack_name}, against {origin}. It ran {where}."]
-    if finding.verdict in ("matches", "drifts", "diverges") and (smallest := smallest_gap_seen(baseline)):
+    if judged.verdict in ("matches", "drifts", "diverges") and (smallest := smallest_gap_seen(baseline)):
         sentences.append(f"A gap over {smallest:.2g} at any step would have been seen.")
     if not baseline.noise_measured:
         sentences.append("Noise was not measured: the script updates its weights without MXNet's optimizers.")
-    if against and finding.verdict == "matches" and run.curves == baseline.curves:
+    if against and judged.verdict == "matches" and run.curves == baseline.curves:
         sentences.append("Identical curves also fit a change that never reached the code this run uses.")
-    if finding.verdict == "diverges" and (
+    if judged.verdict == "diverges" and (
         maths := [n for n in against if n in SETTINGS and SETTINGS[n].maths]
     ):
         sentences.append(f"A change of {', '.join(maths)} is meant to change the curve.")

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from repro_kit.compare.baseline import Baseline
 from repro_kit.compare.points import lay_over
 from repro_kit.compare.verdict import VerdictName
 from repro_kit.curves import Curves, main_metric, to_json_number
 from repro_kit.errors import CANNOT_TELL
-from repro_kit.runs.record import Run
+from repro_kit.runs.recording import Recording
 from repro_kit.shown import Shown, printable
 from repro_kit.spec import Spec, comparison_words
 
@@ -19,9 +19,26 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Where a good side came from."""
+
+    kind: Literal["stored", "made", "saved", "against"]
+    detail: str = ""  # its stack, or what was changed
+    widened_on_card: bool = False
+
+    def __str__(self) -> str:
+        return {
+            "stored": "the stored baseline",
+            "made": f"a baseline made here on the reference stack ({self.detail})",
+            "saved": f"the saved baseline ({self.detail})",
+            "against": f"the same run with {self.detail}",
+        }[self.kind] + ", with a tolerance from reruns on this card" * self.widened_on_card
+
+
 @dataclass(frozen=True, repr=False)
 class Result(Shown):
-    """The verdict on one run, with both curves. It shows itself in a notebook."""
+    """The verdict on one run, with both curves."""
 
     spec: Spec  # as it was asked for
     verdict: VerdictName
@@ -30,8 +47,10 @@ class Result(Shown):
     first_step: float | None = None
     against: Mapping[str, Any] = field(default_factory=dict)
     baseline_file: str | None = None
-    _run: Run | None = None
-    _baseline: Baseline | None = None
+    # These three are the kit's own, and not part of its public interface. None where nothing was run.
+    recording: Recording | None = None
+    good_side: Baseline | None = None
+    origin: Origin | None = None  # of the good side
 
     @property
     def reason(self) -> str:
@@ -39,19 +58,19 @@ class Result(Shown):
 
     @property
     def curves(self) -> dict[str, list[float]]:
-        return _values(self._run.curves if self._run else {})
+        return _values(self.recording.curves if self.recording else {})
 
     @property
     def baseline(self) -> dict[str, list[float]]:
-        return _values(self._baseline.curves if self._baseline else {})
+        return _values(self.good_side.curves if self.good_side else {})
 
     @property
     def command(self) -> str:
         """The command line for the same run."""
-        return self._command("run")
+        return self.command_for("run")
 
-    def _command(self, verb: str, *extra: str) -> str:
-        ran = self._run.spec if self._run else self.spec
+    def command_for(self, verb: str, *extra: str) -> str:
+        ran = self.recording.spec if self.recording else self.spec
         # A GluonNLP that the kit picked is left for it to pick again when the comparison is across MXNets.
         pinned = replace(
             self.spec,
@@ -71,13 +90,13 @@ class Result(Shown):
         """A row a step: the main metric beside the baseline's, the gap, its tolerance and the other metrics."""
         import pandas as pd
 
-        curves = self._run.curves if self._run else {}
+        curves = self.recording.curves if self.recording else {}
         main = main_metric(curves)
         if main is None:
             return pd.DataFrame()
         columns = {main: dict(zip(curves[main].x, curves[main].y, strict=True))}
-        if self._baseline and main in self._baseline.bands:
-            good, points = self._baseline.curves[main], lay_over(main, curves[main], self._baseline)
+        if self.good_side and main in self.good_side.bands:
+            good, points = self.good_side.curves[main], lay_over(main, curves[main], self.good_side)
             columns["baseline"] = dict(zip(good.x, good.y, strict=True))
             columns["gap"] = {point.step: point.gap for point in points}
             columns["tolerance"] = {point.step: point.tolerance for point in points}
@@ -88,7 +107,7 @@ class Result(Shown):
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        run = self._run or Run(self.spec, "refused", {})
+        run = self.recording or Recording(self.spec, "refused", {})
         return {
             "verdict": self.verdict,
             "first_step": self.first_step,

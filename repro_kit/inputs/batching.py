@@ -18,7 +18,7 @@ Batch = dict[str, NDArray[Any]]
 class Pick:
     examples: list[int]
     length: int  # to pad to
-    counted: int  # the rest only fill the last evaluation batch
+    real: int  # how many count; the rest only fill the last evaluation batch
 
 
 def _endless(items: Sequence[int], stream: Stream) -> Iterator[int]:
@@ -52,10 +52,10 @@ def padded(rows: Sequence[Sequence[int]], length: int, *, at_start: bool = False
     return array
 
 
-def counted(mask: NDArray[Any], pick: Pick) -> NDArray[np.float32]:
+def loss_terms(mask: NDArray[Any], pick: Pick) -> NDArray[np.float32]:
     """1 for each term of the loss, 0 for padding and filling."""
     ones = np.array(mask != 0, np.float32)
-    ones[pick.counted :] = 0
+    ones[pick.real :] = 0
     return ones
 
 

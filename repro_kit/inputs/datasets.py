@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from repro_kit import paths
 from repro_kit.errors import KitError
@@ -34,6 +36,12 @@ class Files:
 
     def paths(self, listener: Listener) -> list[Path]:
         return [*(fetch(name, listener) for name in self.pinned), *self.local]
+
+
+def local_inputs(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The `dataset` and the `weights`, where they are paths."""
+    names = {"dataset": DATASETS, "weights": ("pretrained", "random")}
+    return {name: path for name in names if (path := settings.get(name)) and path not in names[name]}
 
 
 def dataset_files(dataset: str, builtin: str) -> Files:

@@ -61,6 +61,6 @@ def _is_finished(bar: str) -> bool:
     return "100%|" in bar or "=]" in bar
 
 
-def printable(text: str) -> str:
+def one_safe_line(text: str) -> str:
     """Text that cannot move a terminal's cursor or change its colours."""
     return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)

@@ -8,7 +8,7 @@ from pathlib import Path
 from repro_kit.encoding import decode
 from repro_kit.errors import KitError
 from repro_kit.logs.assembly import assemble
-from repro_kit.logs.cleaning import clean, lines, printable
+from repro_kit.logs.cleaning import clean, lines, one_safe_line
 from repro_kit.logs.freetext import text_records
 from repro_kit.logs.jsonlines import json_items
 from repro_kit.logs.model import LogRun, Record
@@ -59,28 +59,28 @@ def read_file(path: str | os.PathLike[str]) -> list[LogRun]:
     name, file = os.fspath(path), Path(path)
     try:
         if file.is_dir():
-            raise KitError(f"{printable(name)} is a folder. Name the log files in it.")
+            raise KitError(f"{one_safe_line(name)} is a folder. Name the log files in it.")
         _check_size(file.stat().st_size, name)
         with file.open("rb") as stream:
             data = stream.read(MAX_BYTES + 1)  # a pipe has no size to check
     except FileNotFoundError:
-        raise KitError(f"There is no file {printable(name)}. Check the path.") from None
+        raise KitError(f"There is no file {one_safe_line(name)}. Check the path.") from None
     except OSError as error:
-        raise KitError(f"Cannot read {printable(name)}: {error.strerror}.") from None
+        raise KitError(f"Cannot read {one_safe_line(name)}: {error.strerror}.") from None
     return read_bytes(data, name)
 
 
 def _check_size(size: int, name: str) -> None:
     if size > MAX_BYTES:
         raise KitError(
-            f"{printable(name)} is over the limit of 50 MB. "
+            f"{one_safe_line(name)} is over the limit of 50 MB. "
             "Keep only the lines with metrics, for example with `grep loss`."
         )
 
 
 def _not_text(name: str) -> KitError:
     return KitError(
-        f"{printable(name)} is a binary file, not a text log. "
+        f"{one_safe_line(name)} is a binary file, not a text log. "
         "Unpack it if it is compressed; export a spreadsheet or TensorBoard events as CSV."
     )
 
@@ -92,7 +92,9 @@ def _checked_runs(text: str, name: str) -> list[LogRun]:
         raise _not_text(name)
     if runs := read_text(text, name):
         return runs
-    problem = f"Found no metrics in {printable(name)}" if text.strip() else f"{printable(name)} is empty"
+    problem = (
+        f"Found no metrics in {one_safe_line(name)}" if text.strip() else f"{one_safe_line(name)} is empty"
+    )
     raise KitError(f"{problem}. {_EXPECTED}")
 
 

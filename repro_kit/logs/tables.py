@@ -19,7 +19,7 @@ _WIDE_SPACE = re.compile(r" {2,}+")
 class Table:
     columns: tuple[str, ...]
     delimiter: str
-    counted: bool
+    has_counter: bool
 
     def row(self, line: str) -> Record | None:
         """None if the line is no row of this table."""
@@ -39,7 +39,7 @@ class Table:
         placed = record.epoch is not None or record.step is not None
         if aligned and not placed and not cell_number(cells[0]):
             return None
-        if self.counted and not placed:
+        if self.has_counter and not placed:
             record.values.clear()  # a row of totals or means
         return record if record.values or placed else None
 
@@ -55,10 +55,10 @@ def read_header(line: str) -> Table | None:
     columns = tuple(name[:160] for name in _cells(line, delimiter))
     if any(cell_number(name) for name in columns):
         return None
-    counted = any(role_of(name) in ("epoch", "step", "batch") for name in columns)
+    has_counter = any(role_of(name) in ("epoch", "step", "batch") for name in columns)
     known = [metric_kind(name) != "other" for name in columns]
-    if (counted and len(columns) > 1) or (any(known) and (delimiter != " " or all(known))):
-        return Table(columns, delimiter, counted)
+    if (has_counter and len(columns) > 1) or (any(known) and (delimiter != " " or all(known))):
+        return Table(columns, delimiter, has_counter)
     return None
 
 

@@ -16,9 +16,9 @@ from repro_kit.compare.baseline import Baseline
 from repro_kit.compare.verdict import VerdictName
 from repro_kit.curves import Step, to_json_number
 from repro_kit.errors import KitError
-from repro_kit.experiment.result import Result
+from repro_kit.experiment.result import Origin, Result
 from repro_kit.report.markdown import visible
-from repro_kit.runs.record import Run
+from repro_kit.runs.recording import Recording
 from repro_kit.spec import Spec, read_changes
 from repro_kit.storage import check_format, validated
 
@@ -62,7 +62,7 @@ class _Stored(msgspec.Struct):
     machine: dict[str, str]
     left_out: dict[str, str]
     findings: list[dict[str, Any]]
-    run: Run | None
+    run: Recording | None
     baseline: dict[str, Any] | None
 
 
@@ -77,8 +77,8 @@ class Contents:
     def to_dict(self) -> dict[str, Any]:
         result = self.result
         sides: dict[str, Any] = {
-            "run": result._run and result._run.to_dict(),
-            "baseline": result._baseline and result._baseline.to_dict(),
+            "run": result.recording and result.recording.to_dict(),
+            "baseline": result.good_side and result.good_side.to_dict(),
         }
         text = json.dumps(sides := each_text(sides, str), separators=(",", ":"))
         if len(text) > _PACKED_OVER:
@@ -170,4 +170,5 @@ def _result(stored: _Stored) -> Result:
         BASELINE_FILE if stored.uses_saved_baseline else None,
         stored.run,
         None if stored.baseline is None else Baseline.from_dict(stored.baseline, "its baseline"),
+        Origin("saved") if stored.uses_saved_baseline and stored.baseline else None,
     )

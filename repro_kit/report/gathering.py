@@ -16,16 +16,16 @@ from repro_kit import paths
 from repro_kit.curves import Curves
 from repro_kit.experiment.result import Result
 from repro_kit.inputs.datasets import DATASETS
+from repro_kit.programs.script.files import SCRIPT, script_inputs
 from repro_kit.report.attachments import Attachments
 from repro_kit.report.contents import BASELINE_FILE, Contents, each_text
 from repro_kit.report.privacy import Scrubber
 from repro_kit.report.project import Project, sibling_modules
 from repro_kit.report.tokens import REMOVED, assigned_values, is_secret, secret_values
-from repro_kit.runs.script_files import SCRIPT, script_inputs
-from repro_kit.spec import WORKLOADS, Spec
+from repro_kit.spec import Spec
 from repro_kit.stacks import catalog
 from repro_kit.stacks.machine import describe_machine
-from repro_kit.stacks.stack import Stack
+from repro_kit.workloads import WORKLOADS
 
 _EVERY_METRIC_UP_TO = 500  # steps; a longer built-in run keeps only the judged ones, to stay under 500 KB
 Side = tuple[Spec, Mapping[str, str]]  # with the hashes of what it read
@@ -39,15 +39,18 @@ def kit_version() -> str:
 
 def gather(result: Result, findings: Sequence[Mapping[str, Any]]) -> Contents:
     packer = _Packer(result)
-    run, good, text = result._run, result._baseline, packer.scrubber.text
+    run, good, text = result.recording, result.good_side, packer.scrubber.text
+    # One that was given as an object leaves no file name behind.
+    uses_saved_baseline = result.baseline_file or (result.origin and result.origin.kind == "saved")
     travelling = replace(
         result,
+        origin=None,
         spec=packer.spec(result.spec),
         against={name: packer.setting(name, value) for name, value in result.against.items()},
         finding=text(result.finding),
         scope=text(result.scope),
-        baseline_file=BASELINE_FILE if result.baseline_file or _was_given_a_baseline(result) else None,
-        _run=run
+        baseline_file=BASELINE_FILE if uses_saved_baseline else None,
+        recording=run
         and replace(
             run,
             **packer.side(run.spec, run.curves, run.stack, run.inputs),
@@ -57,7 +60,7 @@ def gather(result: Result, findings: Sequence[Mapping[str, Any]]) -> Contents:
             machine={},
             tensors=[],
         ),
-        _baseline=good
+        good_side=good
         and replace(
             good,
             **packer.side(good.spec, good.curves, good.stack, good.inputs),
@@ -74,17 +77,12 @@ def gather(result: Result, findings: Sequence[Mapping[str, Any]]) -> Contents:
     )
 
 
-def _was_given_a_baseline(result: Result) -> bool:
-    """As an object, which leaves no file name behind."""
-    return result._baseline is not None and "against the saved baseline" in result.scope
-
-
 def _absolute(path: str) -> Path:
     return Path(os.path.abspath(os.path.expanduser(path)))
 
 
 def _sides(result: Result) -> Iterator[Side]:
-    run, good = result._run, result._baseline
+    run, good = result.recording, result.good_side
     yield (run.spec, run.inputs) if run else (result.spec, {})
     if result.against:
         yield (good.spec, good.inputs) if good else (result.spec.changed(result.against), {})
@@ -106,7 +104,7 @@ class _Packer:
             self._datasets.setdefault(path, f"against/{name}" if name in self._datasets.values() else name)
         places = {str(path): f"./{name}" for path, name in self._datasets.items()}
         places |= {str(_absolute(result.baseline_file)): BASELINE_FILE} if result.baseline_file else {}
-        specs = [spec for spec, _ in sides] + ([result._baseline.spec] if result._baseline else [])
+        specs = [spec for spec, _ in sides] + ([result.good_side.spec] if result.good_side else [])
         secrets = [value for spec in specs for value in secret_values(spec.env or {}, spec.args or ())]
         if self._script and self._script.is_file():
             secrets += assigned_values(self._script.read_text(errors="replace"))
@@ -135,7 +133,7 @@ class _Packer:
             folder = _absolute(spec.directory or ".")
             if not inputs and script.is_file():  # nothing ran, so only the names in the source are known
                 located = replace(spec, workload=str(script), directory=str(folder))
-                inputs = script_inputs(located, Stack("", "", Path(), (), ()), (), time.time())
+                inputs = script_inputs(located, (), (), time.time())
             for name, digest in inputs.items():
                 read.setdefault(script if name == SCRIPT else _absolute(str(folder / name)), []).append(
                     digest

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 from repro_kit.compare.band import gap
 from repro_kit.curves import main_metric
-from repro_kit.experiment.baselines import differing_inputs
 from repro_kit.experiment.result import Result
+from repro_kit.programs import program_of
 from repro_kit.report.sections import stack_facts
 
 Differences = dict[str, tuple[str, str]]  # by name: the reporter's, and this machine's
@@ -41,7 +41,7 @@ def _what_it_does(result: Result) -> str:
 
 
 def _closeness(reported: Result, replayed: Result) -> str:
-    theirs, ours = (result._run.curves if result._run else {} for result in (reported, replayed))
+    theirs, ours = (result.recording.curves if result.recording else {} for result in (reported, replayed))
     main = main_metric(ours)
     if main is None or main not in theirs:
         return ""
@@ -60,8 +60,8 @@ def differences(
 ) -> Differences:
     found = _unlike(their_machine, machine)
     for side, theirs, ours in (
-        ("", reported._run, replayed._run),
-        ("baseline's ", reported._baseline, replayed._baseline),
+        ("", reported.recording, replayed.recording),
+        ("baseline's ", reported.good_side, replayed.good_side),
     ):
         if theirs and ours:
             facts = [stack_facts(s.stack) | {"device": str(s.spec.device)} for s in (theirs, ours)]
@@ -70,7 +70,8 @@ def differences(
                 unlike = _unlike(
                     *({"stack's hash": str(s.stack.get("identity"))[:12]} for s in (theirs, ours))
                 )
-            for name in differing_inputs(ours.inputs, theirs.inputs) if theirs.inputs and not side else ():
+            inputs = program_of(ours.spec).differing_inputs(ours.inputs, theirs.inputs)
+            for name in inputs if theirs.inputs and not side else ():
                 unlike[name] = ("as reported", "different")
             found |= {side + name: pair for name, pair in unlike.items()}
     return found

@@ -39,7 +39,7 @@ def _overlay(baseline: Baseline | None, traces: Sequence[Trace]) -> ChartSpec | 
 
 def report_charts(contents: Contents) -> list[ChartSpec | None]:
     """The run over its baseline, then one for each finding."""
-    charts = [_overlay(contents.result._baseline, [result_trace(contents.result)])]
+    charts = [_overlay(contents.result.good_side, [result_trace(contents.result)])]
     if contents.findings:
         from repro_kit.charts.investigation import investigation_chart
 
@@ -49,13 +49,13 @@ def report_charts(contents: Contents) -> list[ChartSpec | None]:
 
 def replay_chart(reported: Result, replayed: Result) -> ChartSpec | None:
     traces = [
-        result_trace(result, f"{who}: {run_label(result._run.spec)}")
+        result_trace(result, f"{who}: {run_label(result.recording.spec)}")
         for who, result in (("reporter", reported), ("replay", replayed))
-        if result._run
+        if result.recording
     ]
     if len(traces) == 2 and _coincide(traces[0].curves, traces[1].curves):
         traces[0] = replace(traces[0], label=f"{traces[0].label} (under the replay's line)")
-    return _overlay(replayed._baseline or reported._baseline, traces)
+    return _overlay(replayed.good_side or reported.good_side, traces)
 
 
 def _coincide(one: Curves, other: Curves) -> bool:

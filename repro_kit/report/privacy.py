@@ -12,7 +12,8 @@ from pathlib import Path
 from repro_kit import paths
 from repro_kit.inputs.datasets import DATASETS
 from repro_kit.report.tokens import REMOVED, secret_values, without_assigned_tokens, without_tokens
-from repro_kit.spec import OPTIMIZERS, SETTINGS, WORKLOADS
+from repro_kit.spec import OPTIMIZERS, SETTINGS
+from repro_kit.workloads import WORKLOADS
 
 # Accounts and hosts by these names point to nobody, and the words mean other things in a report.
 _COMMON_WORDS = """

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 from repro_kit import paths
 from repro_kit.errors import KitError
 from repro_kit.events import Listener
-from repro_kit.experiment.judge import experiment
 from repro_kit.experiment.result import Result
+from repro_kit.experiment.run import run_experiment
 from repro_kit.folders import scratch_folder
 from repro_kit.report import likeness
 from repro_kit.report.contents import BASELINE_FILE, Contents
 from repro_kit.report.gathering import kit_version
 from repro_kit.report.markdown import visible
 from repro_kit.report.reading import read_report
-from repro_kit.report.trust import local_paths, refusal, risks
+from repro_kit.report.trust import local_paths, risks, untrusted_message
 from repro_kit.report.unpacking import disarmed, pinned_spec, placed, placed_spec, unpack
 from repro_kit.shown import Shown
 from repro_kit.spec import Spec, change_words, read_changes
@@ -94,7 +94,7 @@ def replay(
     spec = pinned_spec(reported, keeps_mxnet="mxnet" not in own).changed(dict.fromkeys(own))
     their_against = {} if own_against else reported.against
     _require_usable(path, contents, spec, their_against, trust=trust)
-    if reported.baseline_file and reported._baseline is None and not own_against:
+    if reported.baseline_file and reported.good_side is None and not own_against:
         raise KitError(f"{path} lacks its saved baseline, because nothing was run. Give --against SETTING=V.")
 
     # Kept after the replay, so that the result can go on to a bisect.
@@ -105,11 +105,11 @@ def replay(
             folder.rename(scratch / "earlier")
         unpack(contents, folder)
         baseline = None
-        if reported.baseline_file and reported._baseline and not own_against:
+        if reported.baseline_file and reported.good_side and not own_against:
             baseline = str(folder / BASELINE_FILE)
-            disarmed(reported._baseline, spec).save(baseline)
+            disarmed(reported.good_side, spec).save(baseline)
         changes = own_against or placed(their_against, contents, folder)
-        result = experiment(spec, listener, changes, baseline, cached_baseline=False)
+        result = run_experiment(spec, listener, changes, baseline, cached_baseline=False)
 
     words = [*change_words(own), *(f"against {word}" for word in change_words(own_against))]
     machine = {**describe_machine(), "repro-kit": kit_version()}
@@ -143,6 +143,6 @@ def _require_usable(
         for path, words, name in lacking
     ]
     if not trust and (found := risks(spec, against, contents.files)):
-        raise KitError("\n".join([refusal(source, found, spec, contents.files), *ways_out]))
+        raise KitError("\n".join([untrusted_message(source, found, spec, contents.files), *ways_out]))
     if ways_out:
         raise KitError("\n".join(ways_out))

@@ -28,7 +28,7 @@ _MOST_ROWS = 25
 
 
 def headline(result: Result) -> str:
-    spec = result._run.spec if result._run else result.spec
+    spec = result.recording.spec if result.recording else result.spec
     verb = _VERBS.get(result.verdict, result.verdict)
     return f"{posixpath.basename(spec.workload)} {verb} on {spec.stack_name}"
 
@@ -38,7 +38,7 @@ def verdict(result: Result) -> str:
 
 
 def error_message(result: Result) -> str | None:
-    run = result._run
+    run = result.recording
     return (
         block(f"{run.problem}\n\n{run.details}".strip(), most=80)
         if run and (run.problem or run.details)
@@ -66,7 +66,7 @@ def steps_to_reproduce(contents: Contents, name: str) -> str:
 
 
 def included(contents: Contents) -> tuple[str, ...]:
-    has_baseline = contents.result.baseline_file and contents.result._baseline
+    has_baseline = contents.result.baseline_file and contents.result.good_side
     return (*contents.files, *([BASELINE_FILE] if has_baseline else []))
 
 
@@ -103,7 +103,7 @@ def _side_by_side(title: str, columns: Mapping[str, Mapping[str, str]], blank: s
 
 
 def environment(contents: Contents) -> str:
-    sides = {"run": contents.result._run, "baseline": contents.result._baseline}
+    sides = {"run": contents.result.recording, "baseline": contents.result.good_side}
     stacks = {name: stack_facts(side.stack) for name, side in sides.items() if side}
     return paragraphs(
         _side_by_side("stack", stacks) if stacks else "No stack was started.",
@@ -112,8 +112,8 @@ def environment(contents: Contents) -> str:
 
 
 def settings(result: Result) -> str:
-    specs = {"run": result._run.spec if result._run else result.spec}
-    specs |= {"baseline": result._baseline.spec} if result._baseline else {}
+    specs = {"run": result.recording.spec if result.recording else result.spec}
+    specs |= {"baseline": result.good_side.spec} if result.good_side else {}
     columns = {
         side: dict(word.split("=", 1) for word in change_words(spec.to_dict()))
         for side, spec in specs.items()
@@ -124,13 +124,13 @@ def settings(result: Result) -> str:
 def numbers(result: Result) -> str | None:
     """Both curves, around the first bad step where they are long."""
     frame = result.table()
-    if frame.empty or result._run is None:
+    if frame.empty or result.recording is None:
         return None
-    main = str(main_metric(result._run.curves))
+    main = str(main_metric(result.recording.curves))
     formats = {main: ".8g", "baseline": ".8g", "gap": ".2g", "tolerance": ".2g"}
     names = [name for name in formats if name in frame]
     start = max(0, min(int((frame.index < (result.first_step or 0)).sum()) - 5, len(frame) - _MOST_ROWS))
-    reached = set(result._run.curves[main].x)
+    reached = set(result.recording.curves[main].x)
     rows = [
         [
             f"{step:g}",

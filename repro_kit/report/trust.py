@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from repro_kit.errors import KitError
-from repro_kit.inputs.datasets import DATASETS
+from repro_kit.inputs.datasets import local_inputs
 from repro_kit.report.contents import Attachment, Contents
 from repro_kit.report.markdown import as_lines, visible
 from repro_kit.spec import Spec
@@ -44,13 +44,10 @@ def is_release(mxnet: str) -> bool:
 
 def local_paths(settings: Mapping[str, Any], files: Mapping[str, Attachment]) -> dict[str, str]:
     """The settings that point at something which the report does not hold."""
-    mxnet, dataset, weights = (settings.get(name) for name in ("mxnet", "dataset", "weights"))
-    is_local = {
-        "mxnet": mxnet and not is_release(mxnet),
-        "dataset": dataset and dataset not in DATASETS and posixpath.normpath(dataset) not in files,
-        "weights": weights and weights not in ("pretrained", "random"),
-    }
-    return {name: settings[name] for name in is_local if is_local[name]}
+    mxnet, local = settings.get("mxnet"), local_inputs(settings)
+    if "dataset" in local and posixpath.normpath(local["dataset"]) in files:
+        del local["dataset"]
+    return ({"mxnet": mxnet} if mxnet and not is_release(mxnet) else {}) | local
 
 
 def risks(spec: Spec, against: Mapping[str, Any], files: Mapping[str, Attachment]) -> list[str]:
@@ -80,7 +77,7 @@ def needs_trust(contents: Contents) -> bool:
     return bool(risks(result.spec.changed(own), {**result.against, **own}, contents.files))
 
 
-def refusal(source: object, found: list[str], spec: Spec, files: Mapping[str, Attachment]) -> str:
+def untrusted_message(source: object, found: list[str], spec: Spec, files: Mapping[str, Attachment]) -> str:
     lines = [f"{source} was not replayed, because it would:", *(f"  - {risk}" for risk in found)]
     script = posixpath.normpath(spec.workload)
     if spec.is_script and script in files:

@@ -32,15 +32,15 @@ def unpack(contents: Contents, folder: Path) -> None:
         for directory in (contents.result.spec.directory, contents.result.against.get("directory")):
             if directory and is_safe_name(directory):
                 (folder / directory).mkdir(parents=True, exist_ok=True)
-    if contents.result.baseline_file and contents.result._baseline:
-        contents.result._baseline.save(folder / BASELINE_FILE)
+    if contents.result.baseline_file and contents.result.good_side:
+        contents.result.good_side.save(folder / BASELINE_FILE)
 
 
 def pinned_spec(reported: Result, *, keeps_mxnet: bool) -> Spec:
     """What was asked for, with the choices that the reporter's kit made and this one might make otherwise."""
-    if reported._run is None:
+    if reported.recording is None:
         return reported.spec
-    ran, against = reported._run.spec, reported.against
+    ran, against = reported.recording.spec, reported.against
     chosen = {**ran.maths(), "mxnet": ran.mxnet}
     if keeps_mxnet and "mxnet" not in against:
         chosen["gluonnlp"] = ran.gluonnlp

@@ -6,10 +6,11 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from repro_kit.errors import KitError
 from repro_kit.experiment.result import Result
+from repro_kit.investigate.interface import SearchResult
 from repro_kit.report import sections
 from repro_kit.report.contents import MAX_BYTES
 from repro_kit.report.gathering import gather
@@ -21,12 +22,6 @@ from repro_kit.shown import Shown
 from repro_kit.storage import write_atomically
 
 _SOFTWARE = "repro-kit report"
-
-
-class Found(Protocol):
-    """What bisect, minimize or locate returns."""
-
-    def to_dict(self) -> dict[str, Any]: ...
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,7 +54,7 @@ class Report(Shown):
         return visible("\n".join(lines))
 
 
-def write_report(result: Result, out: str | Path, *, findings: Sequence[Found] = ()) -> Report:
+def write_report(result: Result, out: str | Path, *, findings: Sequence[SearchResult] = ()) -> Report:
     """Write `out`, a notebook that `replay` can train again, and beside it a PNG and the issue text."""
     from repro_kit.report.notebook import notebook_text
     from repro_kit.report.pictures import poster, report_charts

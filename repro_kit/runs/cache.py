@@ -10,33 +10,33 @@ from pathlib import Path
 
 from repro_kit import paths
 from repro_kit.errors import KitError
-from repro_kit.runs.record import Run, Variation
+from repro_kit.programs.interface import Hashes
+from repro_kit.runs.recording import Recording, Variation
 from repro_kit.spec import Spec
-from repro_kit.storage import check_format, files_hash, json_hash, validated, write_atomically
+from repro_kit.storage import check_format, json_hash, source_hash, validated, write_atomically
 
 FORMAT = 1
+# All the code that shapes a recording. Its curves are kept as they were read, so that includes the log reader.
+_MADE_BY = ("worker", "runs", "programs", "logs", "stacks/stack.py", "workloads.py", "curves.py", "ending.py")
 
 
-def entry_for(spec: Spec, variation: Variation, inputs: str, stack: str, machine: Mapping[str, str]) -> Path:
-    worker = files_hash(paths.WORKER_DIR, paths.WORKER_DIR.glob("*.py"))
-    settings = spec.changed({"timeout": None}).to_dict()
-    return (
-        paths.home()
-        / "runs"
-        / f"{json_hash([settings, asdict(variation), inputs, stack, worker, machine])}.json"
-    )
+def entry_for(
+    spec: Spec, variation: Variation, inputs: Hashes, stack: str, machine: Mapping[str, str]
+) -> Path:
+    key = [spec.changed({"timeout": None}).to_dict(), asdict(variation), inputs, stack, machine]
+    return paths.home() / "runs" / f"{json_hash([*key, source_hash(*_MADE_BY)])}.json"
 
 
-def load(entry: Path) -> Run | None:
+def load(entry: Path) -> Recording | None:
     try:
         stored = json.loads(entry.read_bytes())
         check_format(stored, "run", FORMAT, entry)
-        return validated(stored["run"], Run) if json_hash(stored["run"]) == stored["sha256"] else None
+        return validated(stored["run"], Recording) if json_hash(stored["run"]) == stored["sha256"] else None
     except (OSError, ValueError, KeyError, RecursionError, KitError):
         return None
 
 
-def store(entry: Path, run: Run) -> None:
+def store(entry: Path, run: Recording) -> None:
     content = run.to_dict()
     with contextlib.suppress(KitError):  # a full disk must not cost the result in hand
         write_atomically(

@@ -1,131 +1,113 @@
-"""The one way to run a spec. Every spec here has its defaults filled in."""
+"""The one way to run a plan."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
-from repro_kit.curves import Curves
+from repro_kit.curves import Curves, steps_in
 from repro_kit.events import Listener
+from repro_kit.plan import Plan
+from repro_kit.programs.interface import Meter
 from repro_kit.runs import cache
-from repro_kit.runs.printed import steps_in
 from repro_kit.runs.process import Launch, start_spare, take_worker
-from repro_kit.runs.record import Run, Variation
-from repro_kit.runs.script_files import script_inputs, still_current
+from repro_kit.runs.recording import Recording, Variation
 from repro_kit.runs.supervision import Supervision
-from repro_kit.spec import Spec
-from repro_kit.stacks.install import install_stack, is_installed
+from repro_kit.stacks.install import is_installed
 from repro_kit.stacks.machine import describe_machine
-from repro_kit.stacks.stack import Stack
-from repro_kit.storage import file_hash
-from repro_kit.workloads.prepared import prepare
 
 AS_SPECIFIED = Variation()
 
 
 def train(
-    spec: Spec,
+    plan: Plan,
     listener: Listener,
     variation: Variation = AS_SPECIFIED,
     *,
     cached: bool = False,
     is_judged: bool = False,
     known_pause: float | None = None,
-) -> Run:
-    """`is_judged` streams the curves to the listener. A script can only hang against a `known_pause`."""
-    prepared = None if spec.is_script else prepare(spec, listener)
-    stack, machine = install_stack(spec, listener), describe_machine()
-    source = prepared.hashes["arrays"] if prepared else file_hash(Path(spec.workload))
-    entry = cache.entry_for(spec, variation, source, stack.identity, machine)
-    if cached and (run := cache.load(entry)) and (prepared or still_current(spec, run.inputs)):
+) -> Recording:
+    """`is_judged` streams the curves to the listener. `known_pause` is the good side's longest."""
+    program, spec = plan.program, plan.spec
+    inputs, stack, machine = program.inputs(spec, listener), plan.stack(listener), describe_machine()
+    entry = cache.entry_for(spec, variation, inputs, stack.identity, machine)
+    if cached and (run := cache.load(entry)) and program.is_current(spec, run.inputs):
         return run
 
-    job = {
-        "kind": "script",
-        "spec": spec.to_dict() | {"flags": spec.cached_op_flags},
-        "variation": asdict(variation),
-    }
-    if prepared:
-        job |= {"kind": "train", "inputs": str(prepared.arrays), "model": prepared.model}
-    started = time.time()
-    with closing(take_worker(_launch(spec, stack))) as worker:
-        worker.give(job)
-        followed = Supervision(worker, spec, known_pause if spec.is_script else known_pause or 0.0)
-        status, problem = followed.follow(listener, _shower(spec, variation, listener, is_judged))
-    curves = followed.curves()
-    may_have_raced = spec.is_script and steps_in(curves) == 1 and problem.startswith("it died")
-    if status == "crashed" and may_have_raced and _dies_before_printing(spec, problem, listener):
-        status, curves = "failed", {}
-    run = Run(
+    text = f"{'Measuring noise' if variation.nudge or variation.seed_offset else 'Training'} on {spec.stack_name}"
+    listener.progress("train", text)
+
+    def show(curves: Curves) -> None:
+        listener.progress("train", text, steps_in(curves), spec.steps or 0)
+        if is_judged:
+            listener.steps(curves)
+
+    job = {"spec": spec.to_dict() | {"flags": spec.cached_op_flags}, "variation": asdict(variation)}
+    meter, started = program.meter(spec), time.time()
+    with closing(take_worker(_launch(plan, listener))) as worker:
+        worker.give(job | program.job(spec, listener))
+        followed = Supervision(
+            worker, plan, meter, program.usual_pause if known_pause is None else known_pause
+        )
+        ending = program.ending(spec, followed.follow(listener, show), followed.said)
+    curves = meter.curves()
+    may_have_raced = program.prints_ahead and ending.how == "died" and steps_in(curves) == 1
+    if may_have_raced and _dies_before_printing(plan, str(ending), listener):
+        curves = {}
+    run = Recording(
         spec,
-        status,
+        ending.status(has_steps=bool(steps_in(curves))),
         curves,
-        problem,
-        "" if status == "finished" else followed.details(),
+        str(ending),
+        "" if ending.how == "finished" else followed.details(),
         stack={"package": stack.package, "identity": stack.identity, **followed.said.get("stack", {})},
         readback=followed.said.get("readback", {}),
-        inputs=prepared.hashes if prepared else script_inputs(spec, stack, followed.files, started),
+        inputs={**inputs, **program.inputs_read(spec, followed.files, stack.python_path, started)},
         machine=machine,
         seconds=round(time.time() - started, 3),
         longest_pause=round(followed.hangs.longest_pause, 3),
         memory_mb=round(followed.said.get("done", {}).get("memory_mb", 0.0)),
         tensors=followed.tensors,
     )
-    # A script lists the modules that it used only at its end.
-    if status in ("finished", "crashed") and (prepared or followed.has_reported_its_end):
+    if run.status in ("finished", "crashed") and (
+        followed.has_reported_its_end or not program.lists_inputs_late
+    ):
         cache.store(entry, run)
     return run
 
 
-def _dies_before_printing(spec: Spec, problem: str, listener: Listener) -> bool:
+def _dies_before_printing(plan: Plan, problem: str, listener: Listener) -> bool:
     """MXNet queues its operators, so a first loss may or may not get out before a first backward pass aborts.
 
     The engine that runs them in order settles it.
     """
-    if (spec.env or {}).get("MXNET_ENGINE_TYPE") == "NaiveEngine":
+    if (plan.spec.env or {}).get("MXNET_ENGINE_TYPE") == "NaiveEngine":
         return False
-    in_order = train(spec.changed({"env.MXNET_ENGINE_TYPE": "NaiveEngine", "steps": 1}), listener)
+    in_order = train(plan.changed({"env.MXNET_ENGINE_TYPE": "NaiveEngine", "steps": 1}), listener)
     return (in_order.status, in_order.problem) == ("failed", problem)
 
 
-def _shower(
-    spec: Spec, variation: Variation, listener: Listener, is_judged: bool
-) -> Callable[[Curves], None]:
-    doing = "Measuring noise" if variation.nudge or variation.seed_offset else "Training"
-    text = f"{doing} on {spec.stack_name}"
-    listener.progress("train", text)
-
-    def show(curves: Curves) -> None:
-        listener.progress("train", text, steps_in(dict(curves)), spec.steps or 0)
-        if is_judged:
-            listener.steps(curves)
-
-    return show
+def _launch(plan: Plan, listener: Listener) -> Launch:
+    spec, stack = plan.spec, plan.stack(listener)
+    environment = stack.environment(spec.threads or 1, spec.env)
+    return Launch(str(stack.python), environment, plan.program.imports_ahead(spec), stack.identity)
 
 
-def _launch(spec: Spec, stack: Stack) -> Launch:
-    ahead = () if spec.is_script else ("mxnet", "gluonnlp") if spec.gluonnlp else ("mxnet",)
-    return Launch(str(stack.python), stack.environment(spec.threads or 1, spec.env), ahead, stack.identity)
+def start_ahead(plan: Plan) -> None:
+    """Start the worker that this plan will need, unless that would gain nothing or set off a download."""
+    if plan.program.imports_ahead(plan.spec) and is_installed(plan.build, plan.spec):
+        start_spare(_launch(plan, Listener()))
 
 
-def start_ahead(spec: Spec) -> None:
-    """Start the worker that this spec will need, unless that would set off a download."""
-    if not spec.is_script and is_installed(spec):
-        start_spare(_launch(spec, install_stack(spec, Listener())))
-
-
-def probe(spec: Spec, listener: Listener) -> tuple[dict[str, Any], str | None]:
-    """What the spec's stack says of itself, and why it cannot compute on the spec's device, if it cannot."""
-    stack = install_stack(spec, listener)
-    with closing(take_worker(_launch(spec, stack))) as worker:
-        worker.give({"kind": "probe", "device": spec.device})
-        followed = Supervision(worker, spec, None)
-        _, problem = followed.follow(listener, lambda curves: None)
-    error = followed.said["readback"].get("product_error")
-    if not problem and error != 0:
+def probe(plan: Plan, listener: Listener) -> tuple[dict[str, Any], str | None]:
+    """What the plan's stack says of itself, and why it cannot compute on the plan's device, if it cannot."""
+    with closing(take_worker(_launch(plan, listener))) as worker:
+        worker.give({"kind": "probe", "device": plan.spec.device})
+        followed = Supervision(worker, plan, Meter(), None)
+        problem = str(followed.follow(listener, lambda curves: None))
+    if not problem and (error := followed.said["readback"]["product_error"]) != 0:
         problem = f"a small matrix product comes out wrong, by {error}"
-    return {"package": stack.package, **followed.said["stack"]}, problem or None
+    return {"package": plan.stack(listener).package, **followed.said.get("stack", {})}, problem or None

@@ -1,5 +1,6 @@
 """Which NVIDIA cards a process on this machine would see."""
 
+import functools
 import os
 import re
 import shutil
@@ -56,10 +57,24 @@ def find_cards() -> list[Card]:
     program = shutil.which("nvidia-smi") or shutil.which("nvidia-smi", path=_WSL_TOOLS)
     if program is None:
         raise Unsupported("there is no NVIDIA driver on this machine (nvidia-smi is not on PATH)")
-    rows = _list_cards(program)
-    if not rows:
+    answer = _ask_once(program, os.environ.get("CUDA_VISIBLE_DEVICES"))
+    if isinstance(answer, str):
+        raise Unsupported(answer)
+    return list(answer)
+
+
+@functools.cache
+def _ask_once(program: str, chosen: str | None) -> list[Card] | str:
+    """The cards, or why there are none. A failure is kept too, since it takes the longest."""
+    try:
+        return _ask(program, chosen)
+    except Unsupported as why:
+        return why.cause
+
+
+def _ask(program: str, chosen: str | None) -> list[Card]:
+    if not (rows := _list_cards(program)):
         raise Unsupported("nvidia-smi lists no GPU")
-    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
     visible = rows if chosen is None else _visible(rows, chosen)
     if not visible:
         hint = "; MIG instances are not supported" if "MIG-" in (chosen or "") else ""

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import functools
-import json
 import os
 import re
 from dataclasses import dataclass
-from typing import Any
 
-from repro_kit import paths
-from repro_kit.errors import KitError
+from repro_kit.errors import KitError, Refusal
+from repro_kit.paths import catalog_file
 from repro_kit.stacks.pins import CondaPin, WheelPin
 
 Number = tuple[int, ...]
@@ -39,11 +37,6 @@ class Release:
         return (
             f"v{base}" if self.pin.package == "gluonnlp" else catalog_file("features")["tags"].get(base, base)
         )
-
-
-@functools.cache
-def catalog_file(name: str) -> Any:
-    return json.loads((paths.data_dir() / "catalog" / f"{name}.json").read_bytes())
 
 
 def wheel_pins(section: str) -> list[WheelPin]:
@@ -101,27 +94,34 @@ def title(axis: str) -> str:
     return {"mxnet": "MXNet", "gluonnlp": "GluonNLP"}[axis]
 
 
-def lacks(feature: str, mxnet: Number) -> str | None:
-    """Why this MXNet does not have `feature`, or None if it does."""
-    first = catalog_file("features")["since"].get(feature)
-    return f"{feature} needs MXNet {first} or later" if first and mxnet < version_number(first) else None
+def _too_old(mxnet: Number, first: str | None, setting: str, what: str) -> Refusal | None:
+    if first is None or mxnet >= version_number(first):
+        return None
+    return Refusal(setting, f"{what} needs MXNet {first} or later", first)
 
 
-def switch_missing(variable: str, release: Release) -> str | None:
+def lacks(feature: str, mxnet: Number, setting: str = "") -> Refusal | None:
+    """Why this MXNet does not have `feature`, which is a setting or the value of `setting`."""
+    return _too_old(mxnet, catalog_file("features")["since"].get(feature), setting or feature, feature)
+
+
+def switch_missing(variable: str, release: Release) -> Refusal | None:
     """Why this release would ignore one of MXNet's switches. Only the catalog's switches are known here."""
     first = catalog_file("features")["switches"].get(variable)
     if first is None or release.number >= version_number(first["mkl" if release.is_mkl else "plain"]):
         return None
     mkl = "" if first["mkl"] == first["plain"] else f", or an MKL build from {first['mkl']}"
-    return f"{variable} needs MXNet {first['plain']} or later{mkl}"
+    return Refusal(
+        f"env.{variable}", f"{variable} needs MXNet {first['plain']} or later{mkl}", first["plain"]
+    )
 
 
-def gluonnlp_misfit(gluonnlp: Release, mxnet: Number) -> str | None:
-    """Why this GluonNLP cannot train on this MXNet, or None if it can."""
+def gluonnlp_misfit(gluonnlp: Release, mxnet: Number) -> Refusal | None:
+    """Why this GluonNLP cannot train on this MXNet."""
     if mxnet >= (2,):
-        return "no GluonNLP release runs on MXNet 2"
+        return Refusal("gluonnlp", "no GluonNLP release runs on MXNet 2")
     needs = catalog_file("features")["gluonnlp_needs"][gluonnlp.name]
-    return f"GluonNLP {gluonnlp.name} needs MXNet {needs} or later" if mxnet < version_number(needs) else None
+    return _too_old(mxnet, needs, "gluonnlp", f"GluonNLP {gluonnlp.name}")
 
 
 def gluonnlp_for(*mxnet: Number) -> Release | None:

@@ -1,16 +1,14 @@
 """Choose the CUDA build of an MXNet release that runs on the given cards."""
 
-import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 from packaging.version import InvalidVersion, Version
 
 from repro_kit.errors import KitError, Unsupported
-from repro_kit.paths import data_dir
+from repro_kit.paths import catalog_file
 from repro_kit.stacks.card import Card
 from repro_kit.stacks.pins import CondaPin, WheelPin
 
@@ -56,7 +54,7 @@ def choose_build(release: str, cards: Sequence[Card]) -> CudaBuild:
         return max(usable, key=lambda build: _preference(build, cards))
     others = releases_for(cards)
     advice = f"Use the CPU, or MXNet {', '.join(others)}" if others else "No release does; use the CPU"
-    raise Unsupported(f"MXNet {release} {_why_not(candidates, cards)}. {advice}.")
+    raise Unsupported(f"MXNet {release} {_why_not(candidates, cards)}", advice)
 
 
 def releases_for(cards: Sequence[Card]) -> list[str]:
@@ -69,7 +67,7 @@ def stub_driver() -> tuple[CondaPin, ...]:
 
     It installs as `lib/stubs/libcuda.so`, and MXNet looks for it under the name `libcuda.so.1`.
     """
-    return _pins(_catalog()["stub_driver"])
+    return _pins(catalog_file("cuda")["stub_driver"])
 
 
 def base_release(version: str) -> str:
@@ -82,7 +80,7 @@ def base_release(version: str) -> str:
 
 @cache
 def builds() -> tuple[CudaBuild, ...]:
-    catalog = _catalog()
+    catalog = catalog_file("cuda")
     return tuple(
         CudaBuild(
             wheel=WheelPin(**wheel["pin"]),
@@ -100,13 +98,8 @@ def builds() -> tuple[CudaBuild, ...]:
     )
 
 
-@cache
-def _catalog() -> Any:
-    return json.loads((data_dir() / "catalog" / "cuda.json").read_text(encoding="utf-8"))
-
-
 def _pins(files: Iterable[str]) -> tuple[CondaPin, ...]:
-    return tuple(CondaPin(file=file, **_catalog()["packages"][file]) for file in files)
+    return tuple(CondaPin(file=file, **catalog_file("cuda")["packages"][file]) for file in files)
 
 
 def _serves(build: CudaBuild, cards: Sequence[Card]) -> bool:

@@ -6,12 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from repro_kit.errors import KitError
-from repro_kit.experiment.resolve import refusal, resolve
+from repro_kit.plan import make_plan
 from repro_kit.spec import DEVICES, DTYPES, KVSTORES, OPTIMIZERS, Spec
 from repro_kit.stacks import catalog
 from repro_kit.stacks.card import find_cards
-from repro_kit.stacks.cuda import choose_build
-from repro_kit.workloads import BY_NAME
+from repro_kit.workloads import WORKLOADS
 
 SWITCHES = {
     "env.MXNET_SAFE_ACCUMULATION": ("0", "1"),
@@ -25,7 +24,7 @@ def menu(name: str, spec: Spec) -> Sequence[Any]:
     if name in ("mxnet", "gluonnlp"):
         return [release.name for release in catalog.ladder(name)[::-1] + catalog.ladder(name, mkl=True)[::-1]]
     if name == "dataset":
-        return BY_NAME[spec.workload].datasets
+        return WORKLOADS[spec.workload].datasets
     if name in ("hybridize", "static_alloc", "static_shape", "update_on_kvstore"):
         return True, False
     return {"optimizer": OPTIMIZERS, "device": DEVICES, "dtype": DTYPES, "kvstore": KVSTORES, **SWITCHES}.get(
@@ -40,10 +39,10 @@ def objection(spec: Spec, name: str, value: Any) -> str | None:
         if name != "mxnet":
             above = {"hybridize": (), "static_alloc": ("hybridize",)}.get(name, ("hybridize", "static_alloc"))
             base = base.changed({setting: getattr(spec, setting) for setting in ("mxnet", *above)})
-        tried = resolve(base.changed({name: value}))
-        if value in ("gpu", "float16") and not catalog.is_own_build(str(tried.mxnet)):
-            choose_build(catalog.find_release("mxnet", str(tried.mxnet)).pin.version, find_cards())
-        return refusal(tried)
+        tried = make_plan(base.changed({name: value}))
+        if value in ("gpu", "float16") and not tried.build.is_own:
+            tried.build.require_fit(find_cards())
+        return tried.refusal.reason if tried.refusal else None
     except KitError as error:
         reason = str(error).partition(". ")[0]
         return f"{value}, since {reason}" if value in ("gpu", "float16") else reason

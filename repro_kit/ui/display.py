@@ -11,12 +11,12 @@ from repro_kit.charts.investigation import investigation_chart
 from repro_kit.charts.logs import logs_chart
 from repro_kit.charts.overlay import result_chart
 from repro_kit.charts.render import VERDICT_COLOURS, ChartSpec, picture
+from repro_kit.compare.logs.comparison import LogComparison
 from repro_kit.experiment.result import Result
-from repro_kit.investigate import Bisection, Location, Minimized, Sweep
-from repro_kit.logs import LogComparison
+from repro_kit.investigate.interface import SearchResult
+from repro_kit.investigate.locate.result import Location
 from repro_kit.report import Replay
 
-_SEARCHES = (Bisection, Location, Minimized, Sweep)
 _UPSTREAM_LINK = re.compile(r"https://github\.com/(?:apache|dmlc)/[\w./-]*\w")
 # JupyterLab would typeset whatever stands between two dollar signs.
 _NO_MATHS = "tex2jax_ignore mathjax_ignore"
@@ -42,13 +42,13 @@ def chart_of(thing: object) -> ChartSpec | None:
         return thing.chart()
     if isinstance(thing, LogComparison):
         return logs_chart(thing)
-    return investigation_chart(thing.to_dict()) if isinstance(thing, _SEARCHES) else None
+    return investigation_chart(thing.to_dict()) if isinstance(thing, SearchResult) else None
 
 
 def text_bundle(thing: object, *, table_open: bool = False) -> dict[str, Any]:
     if isinstance(thing, Result):
         body = _result_html(thing, table_open)
-    elif isinstance(thing, _SEARCHES):
+    elif isinstance(thing, SearchResult):
         found = thing.to_dict()
         body = paragraph(found["summary"]) + _code(found["command"])
     elif isinstance(thing, LogComparison):
@@ -87,7 +87,7 @@ def _result_html(result: Result, table_open: bool) -> str:
         paragraph(result.scope, "opacity:0.8;font-size:92%"),
         _code(result.command),
     ]
-    run = result._run
+    run = result.recording
     if run and run.details:
         parts.append(_folded("The error and the last output", _code(run.details), is_open=True))
     if run and run.curves:

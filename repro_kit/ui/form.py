@@ -9,11 +9,13 @@ from typing import Any
 import ipywidgets as widgets
 
 from repro_kit.errors import KitError
-from repro_kit.experiment.resolve import resolve, settings_it_lacks
-from repro_kit.spec import SETTINGS, WORKLOADS, Spec, change_words, read_changes
+from repro_kit.plan import make_plan
+from repro_kit.programs import program_of
+from repro_kit.spec import SETTINGS, Spec, change_words, read_changes
 from repro_kit.ui.choices import SWITCHES, objection, why_not_offered
 from repro_kit.ui.controls import Control, text_box
 from repro_kit.ui.display import paragraph
+from repro_kit.workloads import WORKLOADS
 
 _IN_FRONT = (
     "mxnet",
@@ -61,7 +63,7 @@ class SpecForm:
     def load(self, spec: Spec, against: Mapping[str, Any], baseline: str | None = None) -> None:
         self.spec, self.against, self.baseline = spec, dict(against), baseline
         self._problems.clear()
-        left_out = (*settings_it_lacks(spec), *self._hidden)
+        left_out = (*program_of(spec).lacks, *self._hidden)
         names = [name for name in (*_IN_FRONT, *SETTINGS, *SWITCHES) if name not in left_out]
         self._controls = {
             name: Control(name, spec, is_folded=name not in _IN_FRONT) for name in dict.fromkeys(names)
@@ -113,7 +115,7 @@ class SpecForm:
             self.baseline = value
         elif name == "workload":
             bare = Spec(value or "")
-            resolve(bare)
+            make_plan(bare)
             self.load(
                 bare.changed({"mxnet": self.spec.mxnet, "device": self.spec.device}),
                 self.against,
@@ -143,7 +145,7 @@ class SpecForm:
     def _show(self, dropped: list[str] | None = None) -> None:
         notes = list(dropped or ())
         try:
-            in_force = resolve(self.spec)
+            in_force = make_plan(self.spec).spec
         except KitError as error:
             in_force, notes = self.spec, [*notes, str(error)]
         reasons: dict[bool, dict[str, None]] = {True: {}, False: {}}

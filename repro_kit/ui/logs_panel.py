@@ -7,6 +7,7 @@ import ipywidgets as widgets
 from repro_kit import logs
 from repro_kit.charts.logs import logs_chart
 from repro_kit.charts.render import chart_bundle
+from repro_kit.compare.logs.comparison import LogComparison, compare_runs
 from repro_kit.errors import KitError
 from repro_kit.ui.display import text_bundle
 from repro_kit.ui.kernel import Slot, show_widgets
@@ -17,7 +18,7 @@ class LogsPanel:
     """`results` holds every comparison, oldest first."""
 
     def __init__(self, first: str, second: str) -> None:
-        self.results: list[logs.LogComparison] = []
+        self.results: list[LogComparison] = []
         hints = {
             "first log": "Paste the log to compare with, or two runs in one paste.",
             "second log": "Paste the other log, if there is one.",
@@ -43,7 +44,7 @@ class LogsPanel:
         pasted = {name: box.value for name, box in self._boxes.items() if box.value.strip()}
         if not pasted:
             raise KitError("Paste a training log into one of the boxes first.")
-        comparison = logs.compare_runs(
+        comparison = compare_runs(
             [run for name, text in pasted.items() for run in logs.require_runs(text, name)]
         )
         self.results.append(comparison)

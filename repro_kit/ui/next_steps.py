@@ -8,10 +8,10 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from repro_kit import investigate
 from repro_kit.events import Listener
-from repro_kit.experiment.advice import next_commands, search_arguments
 from repro_kit.experiment.result import Result
+from repro_kit.investigate.follow_ups import follow_ups, next_commands
+from repro_kit.investigate.registry import SEARCHES
 from repro_kit.report import write_report
 from repro_kit.ui.findings import Findings
 from repro_kit.ui.kernel import show_widgets
@@ -60,7 +60,7 @@ class NextSteps:
                 return write_report(
                     result, next(name for name in names if not name.exists()), findings=list(found.values())
                 )
-            found[verb] = getattr(investigate, verb)(listener=listener, **search_arguments(verb, result))
+            found[verb] = SEARCHES[verb](listener=listener, **follow_ups(result)[verb].arguments)
             return found[verb]
 
         self._findings.search(step, lambda _: None)

@@ -14,9 +14,9 @@ from repro_kit.charts.overlay import Trace, overlay_chart, result_trace, run_lab
 from repro_kit.charts.render import chart_bundle
 from repro_kit.curves import Curves
 from repro_kit.errors import KitError
-from repro_kit.experiment.judge import experiment, get_ready
-from repro_kit.experiment.resolve import resolve
 from repro_kit.experiment.result import Result
+from repro_kit.experiment.run import get_ready, run_experiment
+from repro_kit.plan import make_plan
 from repro_kit.spec import Spec
 from repro_kit.ui.display import paragraph, text_bundle
 from repro_kit.ui.examples import Example, examples_for
@@ -87,7 +87,7 @@ class RunPanel:
             self._form.require_valid()
             self._verdict.show(None)
             self._next.offer(None)
-            judged.append(result := experiment(spec, listener, against, baseline))
+            judged.append(result := run_experiment(spec, listener, against, baseline))
             self.results.append(result)
             self._verdict.show(
                 text_bundle(result, table_open=True), {"repro_kit": {"verdict": result.verdict}}
@@ -102,7 +102,7 @@ class RunPanel:
                 return
             drawn[:] = [listener.curves]
             trace = Trace(
-                f"{run_label(resolve(spec))}: {'stopped' if is_over else 'running'}", listener.curves
+                f"{run_label(make_plan(spec).spec)}: {'stopped' if is_over else 'running'}", listener.curves
             )
             trace = result_trace(judged[0]) if judged else trace
             self._draw(*listener.good, replace(trace, label=number + trace.label), is_over)

@@ -8,9 +8,10 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from repro_kit import investigate, values
+from repro_kit import values
 from repro_kit.errors import KitError
 from repro_kit.events import Listener
+from repro_kit.investigate.registry import SEARCHES
 from repro_kit.spec import Spec, as_spec
 from repro_kit.ui.controls import text_box
 from repro_kit.ui.findings import Findings
@@ -76,7 +77,7 @@ class SearchPanel:
             pairs = [word.partition("=") for word in values.words((own["over"] or "").replace(", ", ","))]
             own["over"] = {name: listed.split(",") for name, _, listed in pairs}
             spec = spec.changed(dict.fromkeys(own["over"]))
-        return getattr(investigate, self._verb)(
+        return SEARCHES[self._verb](
             spec, against=form.against, baseline=form.baseline, listener=listener, **own
         )
 

@@ -10,7 +10,7 @@ from typing import List, Optional
 
 from .channel import Channel, Refused
 
-_JOBS = {"train": ".training", "script": ".script", "probe": ".probe"}
+_JOBS = {"train": ".builtin.training", "script": ".script.running", "probe": ".probe"}
 
 
 def main(descriptor: int, import_ahead: List[str]) -> None:
@@ -28,8 +28,10 @@ def main(descriptor: int, import_ahead: List[str]) -> None:
     except Refused as refusal:
         channel.send("error", refused=True, summary=str(refusal), details="")
     except BaseException as error:
-        details = _traceback(error, job["spec"]["workload"] if kind == "script" else None)
-        channel.send("error", refused=False, summary=_summary(error)[:500], details=details[-6000:])
+        details = _traceback(error, job["spec"]["workload"] if kind == "script" else None)[-6000:]
+        missing = (error.name or "").partition(".")[0] if isinstance(error, ModuleNotFoundError) else None
+        summary = _summary(error)[:500]
+        channel.send("error", refused=False, summary=summary, details=details, missing_module=missing)
     else:
         channel.send("done", memory_mb=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
     if kind != "script":  # a script may still have files to flush

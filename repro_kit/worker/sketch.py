@@ -1,7 +1,7 @@
-"""Tensors boiled down to a few numbers, and nudged by a rounding error."""
+"""Tensors gathered from their devices, boiled down to a few numbers, and nudged by a rounding error."""
 
 import functools
-from typing import Any, Dict
+from typing import Any, Dict, List
 
 import numpy as np
 
@@ -30,3 +30,14 @@ def norm(tensors: Any) -> float:
 def nudged(weights: Array, size: float, seed: int, index: int) -> Array:
     signs = np.random.RandomState([seed, index]).randint(0, 2, weights.shape) * 2 - 1
     return (weights * (1 + size * signs)).astype(weights.dtype)
+
+
+def summed(copies: List[Any]) -> Array:
+    """One gradient from each device's share of it. Added in its own type, to overflow as a kvstore would."""
+    total: Array = sum(copy.asnumpy() for copy in copies)
+    return total.astype("float32", copy=False)
+
+
+def averaged(copies: List[Any]) -> Array:
+    """One weight from each device's copy of it. An update can go wrong on the later devices alone."""
+    return summed(copies) / len(copies)

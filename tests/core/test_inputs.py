@@ -9,16 +9,16 @@ from support import ROOT, kit, serving
 from repro_kit import KitError, Listener, Spec
 from repro_kit.download import DownloadFailed
 from repro_kit.experiment.baselines import find_stored
-from repro_kit.experiment.resolve import resolve
 from repro_kit.inputs import pinned
+from repro_kit.plan import make_plan
+from repro_kit.programs.builtin.prepared import prepare
 from repro_kit.storage import file_hash
-from repro_kit.workloads.prepared import prepare
 
 SAMPLES = ROOT / "data" / "samples"
 
 
 def inputs(workload, **settings):
-    return prepare(resolve(Spec(workload, **settings)), Listener())
+    return prepare(make_plan(Spec(workload, **settings)).spec, Listener())
 
 
 def as_csv(text, delimiter):
@@ -66,7 +66,7 @@ def test_translations_may_have_a_title_a_fence_and_a_column_of_credits(tmp_path)
 )
 def test_a_script_gets_gluonnlp_however_it_imports_it(tmp_path, source, gluonnlp):
     (tmp_path / "train.py").write_bytes(source.encode())
-    assert resolve(Spec("train.py")).gluonnlp == gluonnlp
+    assert make_plan(Spec("train.py")).spec.gluonnlp == gluonnlp
 
 
 @pytest.mark.parametrize("delimiter", ",;\t")
@@ -75,7 +75,7 @@ def test_a_script_gets_gluonnlp_however_it_imports_it(tmp_path, source, gluonnlp
 )
 def test_pairs_from_a_spreadsheet_find_the_stored_baseline(tmp_path, workload, sample, delimiter):
     (tmp_path / "pairs.csv").write_bytes(as_csv((SAMPLES / sample).read_text("utf-8"), delimiter))
-    assert find_stored(resolve(Spec(workload, dataset="pairs.csv")), Listener()).spec.dataset == "builtin"
+    assert find_stored(make_plan(Spec(workload, dataset="pairs.csv")), Listener()).spec.dataset == "builtin"
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_a_weights_folder_counts_by_its_content(tmp_path):
     shutil.copytree(pinned.fetch("bert-tiny/model.safetensors", Listener()).parent, tmp_path / "mine")
     for name in ("vocab.txt", "config.json"):
         shutil.copy(pinned.fetch(f"bert-tiny/{name}", Listener()), tmp_path / "mine")
-    assert find_stored(resolve(Spec("bert-pretrain", weights="mine")), Listener())
+    assert find_stored(make_plan(Spec("bert-pretrain", weights="mine")), Listener())
     (tmp_path / "mine" / "model.safetensors").write_bytes(b"cut short")
     with pytest.raises(KitError, match="damaged"):
         inputs("bert-pretrain", weights="mine")

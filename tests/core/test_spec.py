@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from repro_kit import KitError, Spec
 from repro_kit.cli.arguments import add_workload, spec_from
-from repro_kit.experiment.resolve import reference_spec, refusal, resolve, with_shared_gluonnlp
+from repro_kit.plan import make_plan, with_shared_gluonnlp
 from repro_kit.spec import change_words, read_changes
 from repro_kit.stacks import catalog
 
@@ -55,7 +55,7 @@ def test_the_three_doors_lead_to_the_same_spec(settings):
 )
 def test_a_bad_setting_is_named(settings, message):
     with pytest.raises(KitError, match=message):
-        resolve(Spec("ptb-lm").changed(settings))
+        make_plan(Spec("ptb-lm").changed(settings))
 
 
 def test_turning_a_flag_off_takes_along_what_needs_it():
@@ -84,7 +84,7 @@ def test_a_release_is_found_as_people_write_it(typed, name):
     [(None, "0.10.0", True), ("1.5.0", "0.8.3", True), ("1.2.0", None, False)],
 )
 def test_defaults_fit_the_release(mxnet, gluonnlp, static_alloc):
-    spec = resolve(Spec("bert-pretrain", mxnet=mxnet))
+    spec = make_plan(Spec("bert-pretrain", mxnet=mxnet)).spec
     assert (spec.gluonnlp, spec.hybridize, spec.static_alloc) == (gluonnlp, True, static_alloc)
 
 
@@ -93,12 +93,12 @@ def test_gluonnlp_holds_still_across_two_mxnets():
 
 
 def test_only_the_maths_choose_the_reference():
-    plain = reference_spec(resolve(Spec("ptb-lm")))
+    plain = make_plan(Spec("ptb-lm")).reference()
     executed = Spec(
         "ptb-lm", mxnet="1.5.0", devices=2, accumulate=2, threads=2, env={"A": "1"}, static_shape=True
     )
-    assert reference_spec(resolve(executed)) == plain
-    assert reference_spec(resolve(Spec("ptb-lm", dropout=0.1))) != plain
+    assert make_plan(executed).reference() == plain
+    assert make_plan(Spec("ptb-lm", dropout=0.1)).reference() != plain
 
 
 @pytest.mark.parametrize(
@@ -116,4 +116,4 @@ def test_only_the_maths_choose_the_reference():
     ],
 )
 def test_what_a_release_would_ignore_is_refused(spec, reason):
-    assert reason in refusal(resolve(spec))
+    assert reason in str(make_plan(spec).refusal)

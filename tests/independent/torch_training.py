@@ -7,7 +7,7 @@ import torch
 from independent import torch_models, torch_optimizers
 
 from repro_kit.events import Listener
-from repro_kit.workloads.prepared import prepare
+from repro_kit.programs.builtin.prepared import prepare
 
 # The model, the steps of warm-up, and the prefix of the evaluation's metrics.
 _WORKLOADS = {

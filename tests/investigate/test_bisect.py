@@ -8,7 +8,7 @@ from support import CASES, kit_json
 
 from repro_kit.errors import KitError, Stopped
 from repro_kit.events import Listener
-from repro_kit.investigate import bisect
+from repro_kit.investigate.bisect.search import bisect
 from repro_kit.stacks.install import remove_part
 from repro_kit.storage import file_hash
 

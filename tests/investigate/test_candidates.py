@@ -6,9 +6,9 @@ import pytest
 
 from repro_kit.errors import KitError
 from repro_kit.events import Listener
-from repro_kit.investigate import bisect
-from repro_kit.investigate.blame import upstream_link
-from repro_kit.investigate.candidates import plan_line
+from repro_kit.investigate.bisect.blame import upstream_link
+from repro_kit.investigate.bisect.candidates import plan_line
+from repro_kit.investigate.bisect.search import bisect
 from repro_kit.spec import Spec
 
 

@@ -8,8 +8,9 @@ import pytest
 from support import CASES, kit_json
 
 from repro_kit.charts.investigation import investigation_chart
-from repro_kit.investigate import Location, locate
-from repro_kit.investigate.tensors import Gap, distance, measure_gaps
+from repro_kit.investigate.locate.result import Location
+from repro_kit.investigate.locate.search import locate
+from repro_kit.investigate.locate.tensors import TensorGap, distance, measure_gaps
 from repro_kit.worker.sketch import sketch
 
 VALUES = np.random.RandomState(0).randn(5000)
@@ -105,7 +106,9 @@ def test_renamed_tensors_are_paired_by_position():
 
 
 def test_a_large_model_keeps_the_json_small_and_the_culprit_in_it():
-    gaps = [[Gap("backward", f"{'block.' * 15}{n}", math.inf, 1, 1) for n in range(600)] for _ in range(100)]
+    gaps = [
+        [TensorGap("backward", f"{'block.' * 15}{n}", math.inf, 1, 1) for n in range(600)] for _ in range(100)
+    ]
     found = Location(
         "Found.", "repro-kit locate x", "diverges", 70, "backward", gaps[0][400].name, range(100), gaps
     )

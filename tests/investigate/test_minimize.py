@@ -6,8 +6,8 @@ import pytest
 from support import CASES, kit_json
 
 from repro_kit.errors import KitError
-from repro_kit.investigate import minimize
-from repro_kit.investigate.plainest import extras, without_defaults
+from repro_kit.investigate.minimize.plainest import extras, without_defaults
+from repro_kit.investigate.minimize.search import minimize
 from repro_kit.spec import Spec
 
 SWITCHES = {"MXNET_ENGINE_TYPE": "NaiveEngine", "MXNET_EXEC_BULK_EXEC_TRAIN": "0"}

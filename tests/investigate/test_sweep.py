@@ -12,9 +12,9 @@ import pytest
 from support import CASES, kit_json
 
 from repro_kit.errors import KitError
-from repro_kit.investigate import Sweep, sweep
-from repro_kit.investigate.grid import MAX_CELLS
-from repro_kit.investigate.swept import Outcome
+from repro_kit.investigate.sweep.grid import MAX_CELLS
+from repro_kit.investigate.sweep.result import Outcome, Sweep
+from repro_kit.investigate.sweep.search import sweep
 
 
 def test_a_grid_with_impossible_cells(drawn, tmp_path):
@@ -73,7 +73,7 @@ def test_the_largest_grid_stays_small_and_its_text_stays_text(drawn):
     cells = [{"env.NOTE": note, "seed": seed} for note in over["env.NOTE"] for seed in over["seed"]]
     found = Sweep("Done.", "repro-kit sweep x", over, tuple(Outcome(c, "crashes", "x" * 900) for c in cells))
     drawn(found.to_dict())
-    rows = list(csv.reader(found._csv().splitlines(), quoting=csv.QUOTE_NONNUMERIC))
+    rows = list(csv.reader(found.to_csv().splitlines(), quoting=csv.QUOTE_NONNUMERIC))
     assert (rows[1][:2], rows[-1][:2]) == (["'=1+1", 0], ["0.10", MAX_CELLS // 2 - 1])
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from repro_kit.compare.logs.comparison import compare_runs
 from repro_kit.errors import KitError
-from repro_kit.logs import compare_runs, read_file, read_text
+from repro_kit.logs import read_file, read_text
 
 SAMPLES = Path(__file__).parent / "samples"
 NAN = math.nan

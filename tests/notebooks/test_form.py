@@ -2,10 +2,11 @@ import pytest
 from support import CASES
 
 from repro_kit import KitError, Spec
-from repro_kit.experiment.resolve import refusal, resolve
-from repro_kit.spec import SETTINGS, WORKLOADS
+from repro_kit.plan import make_plan
+from repro_kit.spec import SETTINGS
 from repro_kit.ui.examples import examples_for
 from repro_kit.ui.form import SpecForm
+from repro_kit.workloads import WORKLOADS
 
 SCRIPT = Spec(CASES / "kldiv_sum" / "train.py")
 
@@ -64,7 +65,7 @@ def test_a_typo_blocks_the_run_and_stays_text_until_it_is_mended():
 @pytest.mark.parametrize("spec", [*map(Spec, WORKLOADS), SCRIPT], ids=lambda spec: spec.workload[-13:])
 def test_every_example_can_run_and_loads_unchanged(spec):
     for example in examples_for(spec):
-        assert refusal(resolve(example.spec)) is None
+        assert make_plan(example.spec).refusal is None
         assert form_for(example.spec, example.against)[0].spec == example.spec
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from repro_kit.compare.baseline import Baseline
 from repro_kit.curves import Curve
 from repro_kit.experiment.result import Result
-from repro_kit.runs.record import Run
-from repro_kit.runs.script_files import SCRIPT
+from repro_kit.programs.script.files import SCRIPT
+from repro_kit.runs.recording import Recording
 from repro_kit.spec import Spec
 from repro_kit.storage import file_hash
 
@@ -21,10 +21,14 @@ def result_of(spec, *, metric="loss", read=(), details="", **fields):
     inputs = {str(path): file_hash(Path(path)) for path in read}
     if spec.is_script:
         inputs[SCRIPT] = file_hash(Path(spec.workload))
-    run = Run(spec, "finished", {metric: replace(good, y=(3.0, 2.5, 2.0))}, details=details, inputs=inputs)
+    run = Recording(
+        spec, "finished", {metric: replace(good, y=(3.0, 2.5, 2.0))}, details=details, inputs=inputs
+    )
     baseline = Baseline(spec, {}, inputs, {metric: good}, {metric: (1e-6,) * 3})
     finding = f"The {metric} differs from step 2."
-    return replace(Result(spec, "diverges", finding, first_step=2, _run=run, _baseline=baseline), **fields)
+    return replace(
+        Result(spec, "diverges", finding, first_step=2, recording=run, good_side=baseline), **fields
+    )
 
 
 def script(text="print('loss=1')\n", name="train.py", **settings):

@@ -124,7 +124,7 @@ def test_files_that_must_stay_are_listed_with_the_reason(name, content, why):
     contents = gather(result_of(script(), read=[name]), [])
     assert list(contents.files) == ["train.py"]
     assert [why in reason for reason in contents.left_out.values()] == [True]
-    assert list(contents.result._run.inputs) == ["<script>"]
+    assert list(contents.result.recording.inputs) == ["<script>"]
 
 
 def test_a_folder_of_many_files_is_not_listed_whole():

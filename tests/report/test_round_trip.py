@@ -11,7 +11,7 @@ from support import ROOT, kit, kit_json
 from repro_kit import paths
 from repro_kit.cli.main import main
 from repro_kit.events import Listener
-from repro_kit.experiment.judge import experiment
+from repro_kit.experiment.run import run_experiment
 from repro_kit.report import replay
 from repro_kit.report.gathering import gather
 from repro_kit.report.reading import read_report
@@ -151,7 +151,9 @@ def test_a_baseline_given_as_an_object_travels_too(crash, monkeypatch):
     contents = read_report(crash)
     unpack(contents, Path("here"))
     monkeypatch.chdir("here")
-    result = experiment(Spec("train.py", mxnet="1.0.0.post4"), Listener(), None, contents.result._baseline)
+    result = run_experiment(
+        Spec("train.py", mxnet="1.0.0.post4"), Listener(), None, contents.result.good_side
+    )
     assert result.verdict == "matches"
     assert "--baseline repro-kit-baseline.json" in gather(result, []).result.command
 

@@ -88,7 +88,7 @@ def test_a_saved_baseline_cannot_lend_a_path_or_a_variable():
     baseline = data_of(KEPT)["baseline"]
     baseline["spec"] |= {"weights": "local", "mxnet": "./local", "env": {"LD_PRELOAD": "x.so"}}
     reported = read_report(edited(baseline=baseline, uses_saved_baseline=True)).result
-    lent = disarmed(reported._baseline, pinned_spec(reported, keeps_mxnet=True)).spec
+    lent = disarmed(reported.good_side, pinned_spec(reported, keeps_mxnet=True)).spec
     assert (lent.weights, lent.mxnet, lent.env) == ("pretrained", "(own build)", None)
 
 

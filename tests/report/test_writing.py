@@ -62,12 +62,12 @@ def test_the_longest_built_in_run_stays_under_500_kb_and_keeps_every_digit():
             n: Curve(steps, tuple(3 + noise.random() for _ in steps), curves[n].role) for n in names
         }
 
-    spec, good = replace(result._run.spec, steps=MAX_STEPS), long(result._baseline.curves)
-    bands = {name: tuple(1e-6 * y for y in good[name].y) for name in result._baseline.bands}
+    spec, good = replace(result.recording.spec, steps=MAX_STEPS), long(result.good_side.curves)
+    bands = {name: tuple(1e-6 * y for y in good[name].y) for name in result.good_side.bands}
     result = replace(
         result,
-        _run=replace(result._run, spec=spec, curves=long(result._run.curves)),
-        _baseline=replace(result._baseline, spec=spec, curves=good, bands=bands),
+        recording=replace(result.recording, spec=spec, curves=long(result.recording.curves)),
+        good_side=replace(result.good_side, spec=spec, curves=good, bands=bands),
     )
     report = write_report(result, "long.ipynb")
     assert report.notebook.stat().st_size < 500_000
@@ -95,7 +95,7 @@ def test_no_text_becomes_markup(text):
 
 def test_a_report_replaces_a_report():
     Path("words.txt").write_text("some words")
-    write_report(replace(result_of(Spec("ptb-lm")), _run=None, _baseline=None), "r.ipynb")
+    write_report(replace(result_of(Spec("ptb-lm")), recording=None, good_side=None), "r.ipynb")
     report = write_report(result_of(Spec("ptb-lm", dataset="words.txt"), read=["words.txt"]), "r.ipynb")
     assert "Included:   words.txt" in str(report)
     assert read_report("r.ipynb").files["words.txt"].content == b"some words"

@@ -11,10 +11,10 @@ from repro_kit import Listener, Spec
 from repro_kit.errors import Unsupported
 from repro_kit.experiment import baselines
 from repro_kit.experiment.device import likely_device, settle_device
-from repro_kit.experiment.resolve import resolve
-from repro_kit.spec import WORKLOADS
+from repro_kit.plan import make_plan
 from repro_kit.stacks.conda import install_conda
 from repro_kit.stacks.cuda import stub_driver
+from repro_kit.workloads import WORKLOADS
 
 STAND_IN = """#!/usr/bin/env python3
 import sys
@@ -46,25 +46,28 @@ def pretend_card(tmp_path, monkeypatch):
 )
 def test_auto_is_the_cpu_unless_every_stack_can_use_the_card(pretend_card, card, others, why):
     pretend_card(*card)
-    specs = [resolve(Spec("ptb-lm")), resolve(Spec("ptb-lm", **others))]
+    specs = [make_plan(Spec("ptb-lm")), make_plan(Spec("ptb-lm", **others))]
     device, where = settle_device(specs, Listener())
     assert device == "cpu" and why in where
     with pytest.raises(Unsupported, match=why):
-        settle_device([replace(specs[0], device="gpu"), specs[1]], Listener())
+        settle_device([specs[0].changed({"device": "gpu"}), specs[1]], Listener())
 
 
 def test_auto_leans_to_a_card_that_fits(pretend_card):
     pretend_card("V100", "7.0")
-    assert [likely_device(resolve(Spec("ptb-lm", device=asked))) for asked in (None, "cpu")] == ["gpu", "cpu"]
+    assert [likely_device(make_plan(Spec("ptb-lm", device=asked))) for asked in (None, "cpu")] == [
+        "gpu",
+        "cpu",
+    ]
 
 
 def test_a_gpu_run_gets_the_stored_curve_and_the_wider_band(monkeypatch):
-    spec = resolve(Spec("nmt", device="gpu"))
+    spec = make_plan(Spec("nmt", device="gpu"))
     stored = baselines.find_stored(spec, Listener())
     simulated_card = replace(stored, curves={}, bands={"loss": (1e-9,) * 10 + (1e-4,) * 10})
     monkeypatch.setattr(baselines, "make_baseline", lambda *arguments, **options: simulated_card)
-    used, origin = baselines.reference_baseline(spec, Listener(), cached=True)
-    assert used.curves == stored.curves and "reruns on this card" in origin
+    used, origin = baselines.reference_baseline(spec, spec.reference(), Listener(), cached=True)
+    assert used.curves == stored.curves and "reruns on this card" in str(origin)
     assert used.bands["loss"] == stored.bands["loss"][:10] + (1e-4,) * 10
 
 

@@ -12,7 +12,7 @@ from support import KIT, eventually, home_with, source_tree, workers_of
 
 import repro_kit
 from repro_kit import Listener, Spec
-from repro_kit.experiment.judge import experiment
+from repro_kit.experiment.run import run_experiment
 
 OLD = Spec("nmt", mxnet="1.0.0.post4", device="cpu")
 # A simulated fault in the second update, as the cached-op commit of 2019 had.
@@ -86,13 +86,13 @@ def test_running_out_of_time_is_cannot_tell():
 
 def test_a_damaged_cache_is_made_again_and_a_sound_one_is_used(tmp_path, monkeypatch):
     monkeypatch.setenv("REPRO_KIT_HOME", home_with(tmp_path / "home", OLD)["REPRO_KIT_HOME"])
-    first = experiment(OLD, Listener(), cached_run=True)
+    first = run_experiment(OLD, Listener(), cached_run=True)
     (entry,) = (tmp_path / "home").glob("runs/*")
     stored = entry.read_text()
-    assert experiment(OLD, Listener(), cached_run=True)._run.seconds == first._run.seconds
+    assert run_experiment(OLD, Listener(), cached_run=True).recording.seconds == first.recording.seconds
     entry.write_text(stored.replace(str(first.curves["loss"][3]), "9.5"))
     next((tmp_path / "home").glob("inputs/*/inputs.npz")).write_bytes(b"cut short")
-    assert experiment(OLD, Listener(), cached_run=True).curves == first.curves
+    assert run_experiment(OLD, Listener(), cached_run=True).curves == first.curves
 
 
 def test_a_cache_that_cannot_be_written_does_not_cost_the_result(tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 from support import CASES, kit_json
 
 import repro_kit
+from repro_kit.ui.display import bundle
 
 TEMPLATE = """
 import os, sys
@@ -158,7 +159,7 @@ def test_an_error_after_the_first_metric_is_a_crash_and_its_text_stays_text(judg
     result = judged(show=show)
     assert (result.verdict, result.first_step, len(result.curves["loss"])) == ("crashes", 4, 4)
     assert "runpy" not in result.to_dict()["details"]
-    shown = result._repr_mimebundle_()
+    shown = bundle(result)
     assert (
         "&lt;script&gt;" in shown["text/html"]
         and "<script>" not in shown["text/html"]

@@ -4,8 +4,8 @@ import pytest
 from support import kit_json, trained
 
 import repro_kit
-from repro_kit import KitError, Listener, Spec
-from repro_kit.experiment.resolve import resolve
+from repro_kit import KitError, Listener, Spec, paths
+from repro_kit.plan import make_plan
 from repro_kit.runs.train import train
 from repro_kit.stacks import catalog
 
@@ -89,7 +89,7 @@ def test_the_engine_and_mkldnn_switches_reach_the_library(tmp_path):
 
     def output(**env):
         return train(
-            resolve(Spec("dense.py", mxnet="mkl-1.5.0", device="cpu", env=env | {"MKLDNN_VERBOSE": 1})),
+            make_plan(Spec("dense.py", mxnet="mkl-1.5.0", device="cpu", env=env | {"MKLDNN_VERBOSE": 1})),
             Listener(),
         ).details
 
@@ -129,7 +129,7 @@ def test_a_saved_baseline_lends_its_maths_and_refuses_others():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("switch", catalog.catalog_file("features")["switches"])
+@pytest.mark.parametrize("switch", paths.catalog_file("features")["switches"])
 @pytest.mark.parametrize("kind", ["plain", "mkl"])
 def test_the_catalog_knows_from_which_release_a_switch_exists(switch, kind):
     ladder = catalog.ladder("mxnet", mkl=kind == "mkl")
@@ -137,7 +137,7 @@ def test_the_catalog_knows_from_which_release_a_switch_exists(switch, kind):
     value = "NaiveEngine" if switch == "MXNET_ENGINE_TYPE" else "1"
     for index in range(max(0, first - 1), first + 1):
         run = train(
-            resolve(Spec("nmt", mxnet=ladder[index].name, device="cpu", steps=1, env={switch: value})),
+            make_plan(Spec("nmt", mxnet=ladder[index].name, device="cpu", steps=1, env={switch: value})),
             Listener(),
         )
         assert run.status == ("finished" if index == first else "refused"), ladder[index].name

@@ -3,8 +3,8 @@ import pytest
 from repro_kit import Listener
 from repro_kit.compare.baseline import load_baseline
 from repro_kit.experiment.baselines import stored_path
-from repro_kit.experiment.judge import experiment
-from repro_kit.spec import WORKLOADS
+from repro_kit.experiment.run import run_experiment
+from repro_kit.workloads import WORKLOADS
 from tools.make_baselines import stored_specs
 
 SPECS = [spec for workload in WORKLOADS for spec in stored_specs(workload)]
@@ -21,9 +21,9 @@ CASES = [
 
 @pytest.mark.parametrize("spec", CASES)
 def test_a_stored_baseline_still_reproduces(spec):
-    result = experiment(spec, Listener())
+    result = run_experiment(spec, Listener())
     assert result.verdict == "matches" and "against the stored baseline" in result.scope, result.reason
-    assert result._run.inputs == load_baseline(stored_path(spec)).inputs
+    assert result.recording.inputs == load_baseline(stored_path(spec)).inputs
 
 
 def test_every_stored_file_comes_from_the_command():

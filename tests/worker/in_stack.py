@@ -13,8 +13,8 @@ import numpy as np
 # As start.py loads it: the host's package needs a newer Python.
 sys.modules["_repro_worker"] = types.ModuleType("_repro_worker")
 sys.modules["_repro_worker"].__path__ = [str(Path(__file__).resolve().parents[2] / "repro_kit" / "worker")]
-training = importlib.import_module("_repro_worker.training")
-gluon_learner = importlib.import_module("_repro_worker.gluon_learner")
+training = importlib.import_module("_repro_worker.builtin.training")
+gluon_learner = importlib.import_module("_repro_worker.builtin.gluon_learner")
 
 UNITS, ROWS = 8, 16
 SPEC = {

@@ -11,10 +11,10 @@ from support import kit
 from repro_kit.compare.baseline import load_baseline
 from repro_kit.events import Listener
 from repro_kit.experiment.baselines import stored_path
-from repro_kit.experiment.resolve import resolve
-from repro_kit.runs.record import Variation
+from repro_kit.plan import make_plan
+from repro_kit.programs.builtin.prepared import prepare
+from repro_kit.runs.recording import Variation
 from repro_kit.spec import Spec
-from repro_kit.workloads.prepared import prepare
 
 OPTIMIZERS = ("sgd", "nag", "adam", "bertadam", "adagrad", "rmsprop", "lamb")
 CLIP = 0.1
@@ -128,7 +128,7 @@ def test_a_gradient_that_only_scaling_lifts_over_the_limit_is_not_clipped(runs):
 )
 def test_a_workload_keeps_to_float16_and_follows_its_baseline(workload, gluonnlp, tolerance):
     """Matrix products and the LSTM are stand-ins, which refuse any other type. The rest is MXNet's own."""
-    spec = resolve(Spec(workload, dtype="float16", device="cpu", steps=4))
+    spec = make_plan(Spec(workload, dtype="float16", device="cpu", steps=4)).spec
     prepared = prepare(spec, Listener())
     job = {
         "model": prepared.model | {"eval_batches": 1},

@@ -1,0 +1,1 @@
+"""Comparing printed logs, which have no measured noise."""

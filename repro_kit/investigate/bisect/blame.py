@@ -1,0 +1,83 @@
+"""What a boundary between two builds does and does not show, in words."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from repro_kit.compare.verdict import judge
+from repro_kit.experiment.result import Result
+from repro_kit.investigate.bisect.candidates import Line
+from repro_kit.shown import listed
+from repro_kit.stacks import catalog
+
+_REPOSITORIES = {"mxnet": "apache/mxnet", "gluonnlp": "dmlc/gluon-nlp"}
+
+
+def build_name(axis: str, name: str) -> str:
+    return f"{catalog.title(axis)} {os.path.basename(name.rstrip('/'))}"
+
+
+def upstream_link(axis: str, older: str, newer: str) -> str | None:
+    if os.path.isabs(older) or os.path.isabs(newer):
+        return None
+    tags = [catalog.find_release(axis, name).tag for name in (older, newer)]
+    return (
+        None if tags[0] == tags[1] else f"https://github.com/{_REPOSITORIES[axis]}/compare/{'...'.join(tags)}"
+    )
+
+
+def blame(line: Line, good: int, bad: int, results: Mapping[int, Result]) -> str:
+    return " ".join([_headline(line, good, bad, results[bad]), *_doubts(line, good, bad, results)])
+
+
+def _headline(line: Line, good: int, bad: int, failure: Result) -> str:
+    older, newer = sorted((good, bad))
+    names = [os.path.basename(name) for name in line.names]
+    title, change = catalog.title(line.axis), "fix" if good > bad else "change"
+    boundary = f"{names[good]} is good, and {names[bad]} {failure.verdict}. {failure.finding}"
+    if newer - older > 1:
+        return (
+            f"The {change} came in one of {title} {listed(names[older + 1 : newer + 1])}, since "
+            f"{listed(names[older + 1 : newer])} had to be skipped: {boundary}"
+        )
+    is_release = not any(os.path.isabs(line.names[at]) for at in (good, bad))
+    if is_release and not upstream_link(line.axis, line.names[older], line.names[newer]):
+        return f"The difference is between two builds of one {title} release: {boundary}"
+    return f"The {change} came in {title} {names[newer]}: {boundary}"
+
+
+def _doubts(line: Line, good: int, bad: int, results: Mapping[int, Result]) -> Iterator[str]:
+    names = [os.path.basename(name) for name in line.names]
+    passing, failing, bad_end = results[good], results[bad], results[line.bad]
+    if passing.verdict == "drifts":
+        yield f"{names[good]} drifts, which counts as good, so a smaller change lies on its side."
+    if _fail_differently(failing, bad_end):
+        yield (
+            f"{names[bad]} and {names[line.bad]} do not fail alike, so a second change may lie between them, "
+            "unless the failure varies from run to run."
+        )
+    if passing.recording and failing.recording:
+        one, other = passing.recording.spec.settings(), failing.recording.spec.settings()
+        if unlike := [name for name in one | other if name != line.axis and one.get(name) != other.get(name)]:
+            yield f"The default of {listed(unlike)} changes there too. Set it, to rule it out."
+    yield "This is one change, and there may be others."
+
+
+def _fail_differently(one: Result, other: Result) -> bool:
+    if one is other or not (one.recording and other.recording and other.good_side):
+        return False
+    if one.verdict == "crashes":
+        return one.first_step != other.first_step
+    if any(name not in other.recording.curves for name in other.good_side.bands):
+        return False
+    # The good side's band stands in for the bad side's, which was never measured.
+    same_steps = all(
+        other.recording.curves[n].x == other.good_side.curves[n].x for n in other.good_side.bands
+    )
+    return (
+        same_steps
+        and judge(one.recording.curves, replace(other.good_side, curves=other.recording.curves)).verdict
+        == "diverges"
+    )

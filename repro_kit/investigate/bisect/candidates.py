@@ -1,0 +1,148 @@
+"""The line of builds that a bisect walks, from what the user gave as its ends."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
+
+from repro_kit.errors import KitError
+from repro_kit.investigate.comparison import AXES, version_name
+from repro_kit.programs import program_of
+from repro_kit.spec import Spec, read_changes, read_setting
+from repro_kit.stacks import catalog
+from repro_kit.stacks.build import find_build
+
+Among = Sequence[str] | str | os.PathLike[str] | None
+_REFERENCE = {"mxnet": catalog.REFERENCE_MXNET, "gluonnlp": catalog.REFERENCE_GLUONNLP}
+
+
+@dataclass(frozen=True)
+class Line:
+    axis: str
+    names: tuple[str, ...]  # oldest first
+    bad: int
+    good: int | None
+
+
+def plan_line(spec: Spec, good: str | None, bad: str | None, among: Among) -> Line:
+    axis, ends = _read_ends(spec, good, bad)
+    folder = _folder(among)
+    if folder and axis != "mxnet":
+        raise KitError("A folder of wheels is searched for MXNet only. List GluonNLP releases with --among.")
+    ends = {end: version_name(axis, _in_folder(name, folder)) for end, name in ends.items()}
+    if given := getattr(spec, axis):
+        if "bad" in ends and version_name(axis, given) not in ends.values():
+            raise KitError(f"--{axis} {given} would have no effect on a search over {axis}. Leave it out.")
+        ends.setdefault("bad", version_name(axis, given))
+    if not ends and among is None:
+        raise KitError("Say which release fails, such as --bad mxnet=1.5.0 or --bad gluonnlp=0.9.1.")
+
+    if among is None:
+        ends.setdefault("bad", _REFERENCE[axis])
+        names = _implied(axis, list(ends.values()))
+    else:
+        names = _wheels_in(folder) if folder else _listed(axis, among, list(ends.values()))
+        ends.setdefault("bad", names[-1])
+    if missing := [name for name in ends.values() if name not in names]:
+        raise KitError(f"{missing[0]} is not one of the builds to search. Give ends that are among them.")
+    if ends["bad"] == ends.get("good"):
+        raise KitError(f"The good and the bad end are both {ends['bad']}. Give two different ends.")
+    if len(names) < 2:
+        raise KitError("A search needs at least two builds.")
+    return Line(axis, tuple(names), names.index(ends["bad"]), names.index(ends["good"]) if good else None)
+
+
+def _read_ends(spec: Spec, good: str | None, bad: str | None) -> tuple[str, dict[str, str]]:
+    axes, ends = set(), {}
+    for end, given in (("good", good), ("bad", bad)):
+        if given:
+            changes = read_changes([given] if isinstance(given, str) else given)
+            if len(changes) != 1 or not set(changes) <= set(AXES):
+                raise KitError(f"--{end} must be mxnet=VERSION or gluonnlp=VERSION, not {given!r}.")
+            ((axis, ends[end]),) = changes.items()
+            axes.add(axis)
+    if len(axes) > 1:
+        raise KitError("--good and --bad must both name mxnet, or both gluonnlp. Search one at a time.")
+    suspects_gluonnlp = spec.gluonnlp and (spec.gluonnlp != catalog.REFERENCE_GLUONNLP or not spec.mxnet)
+    axis = axes.pop() if axes else "gluonnlp" if suspects_gluonnlp else "mxnet"
+    program = program_of(spec)  # of one that the kit did not write, it cannot rule GluonNLP out
+    if axis == "gluonnlp" and program.has_reference and not program.needs_gluonnlp(spec):
+        raise KitError(f"{spec.workload} does not use GluonNLP with these settings. Search over mxnet.")
+    return axis, ends
+
+
+def _folder(among: Among) -> Path | None:
+    if isinstance(among, os.PathLike) or (isinstance(among, str) and "," not in among):
+        folder = Path(among).expanduser()
+        if not folder.is_dir():
+            raise KitError(f"{folder} is neither a folder of wheels nor a list such as 1.4.1,1.5.0,1.6.0.")
+        return folder
+    return None
+
+
+def _in_folder(name: str, folder: Path | None) -> str:
+    return str(folder / name) if folder and name.endswith(".whl") and (folder / name).is_file() else name
+
+
+def _wheels_in(folder: Path) -> list[str]:
+    if not (wheels := sorted(folder.glob("*.whl"), key=_wheel_order)):
+        raise KitError(f"There are no wheels in {folder}.")
+    return [os.path.abspath(wheel) for wheel in wheels]
+
+
+def _wheel_order(wheel: Path) -> tuple[Version, list[str]]:
+    """By version, so that 1.6.0b20190901 comes before 1.6.0, then by name with its numbers as numbers."""
+    try:
+        version = Version(wheel.stem.split("-")[1])
+    except (IndexError, InvalidVersion):
+        version = Version("0")
+    return version, [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", wheel.name)]
+
+
+def _listed(axis: str, among: Among, ends: list[str]) -> list[str]:
+    """Releases are put in order. Paths have none that the kit could know, so they stay as listed."""
+    given = among.split(",") if isinstance(among, str) else among if isinstance(among, Sequence) else ()
+    names = list(dict.fromkeys(version_name(axis, read_setting(axis, name)) for name in given))
+    if not names:
+        raise KitError("The list of builds to search is empty.")
+    return names if any(map(os.path.isabs, names + ends)) else _in_order(axis, names + ends)
+
+
+def _in_order(axis: str, names: list[str]) -> list[str]:
+    by_number = sorted(catalog.all_releases(axis), key=lambda release: release.number)
+    return [release.name for release in by_number if release.name in names]
+
+
+def _implied(axis: str, ends: list[str]) -> list[str]:
+    own = [name for name in ends if os.path.isabs(name)]
+    folders = {os.path.dirname(name) for name in own}
+    if own == ends and len(folders) == 1 and all(name.endswith(".whl") for name in own):
+        wheels = _wheels_in(Path(folders.pop()))
+        if len(wheels) > 1:
+            return wheels
+    if len(own) == 2:
+        raise KitError(
+            "The kit knows no builds between these two. Put wheels in one folder, list builds with --among, "
+            "or search commits with `git bisect run repro-kit run WORKLOAD --mxnet TREE --hunt diverges`."
+        )
+    releases = [catalog.find_release(axis, name) for name in ends if name not in own]
+    is_mkl = bool(releases) and all(release.is_mkl for release in releases)
+    walked = [release for release in releases if release.is_mkl == is_mkl]
+    numbers = [release.number for release in walked]
+    steps = walked + [r for r in catalog.ladder(axis, mkl=is_mkl) if r.number not in numbers]
+    if len(numbers) == 2 and numbers[0] == numbers[1]:
+        steps = [r for r in catalog.all_releases(axis) if (r.number, r.is_mkl) == (numbers[0], is_mkl)]
+    names = _in_order(axis, [release.name for release in steps])
+    # An MKL or own build among plain releases is reached through the release of its number, so that the
+    # last step changes the kind of build and nothing else.
+    for odd in (name for name in ends if name not in names):
+        number = find_build(odd).number
+        passes_twin_first = not numbers or numbers[0] <= number
+        ladder = [catalog.find_release(axis, name).number for name in names]
+        names.insert(sum(each <= number if passes_twin_first else each < number for each in ladder), odd)
+    return names

@@ -1,0 +1,87 @@
+"""What the searches share: what runs are compared with, and one device for all of them."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from repro_kit.compare.baseline import Baseline, load_baseline
+from repro_kit.errors import KitError, Unsupported
+from repro_kit.events import Listener
+from repro_kit.experiment.device import settle_device
+from repro_kit.experiment.result import Result
+from repro_kit.experiment.run import run_experiment
+from repro_kit.plan import Plan, make_plan
+from repro_kit.spec import Spec, change_words, comparison_words, read_changes
+from repro_kit.stacks import catalog
+from repro_kit.stacks.build import find_build
+
+Against = Mapping[str, Any] | Iterable[str] | str | None
+SavedBaseline = str | os.PathLike[str] | Baseline | None
+PASSING = ("matches", "drifts")
+FAILING = ("diverges", "crashes")
+AXES = ("mxnet", "gluonnlp")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The good side. With neither field it is the reference, which only built-in workloads have."""
+
+    against: Mapping[str, Any]
+    baseline: str | Baseline | None = None
+
+    @classmethod
+    def read(cls, against: Against, baseline: SavedBaseline) -> Comparison:
+        changes = read_changes(against)
+        if changes and baseline:
+            raise KitError("Give --against or --baseline, not both.")
+        for axis in AXES:
+            if changes.get(axis):
+                version_name(axis, changes[axis])
+        saved = os.fspath(baseline) if isinstance(baseline, os.PathLike) else baseline
+        if isinstance(saved, str):
+            load_baseline(saved)
+        return cls(changes, saved)
+
+    @property
+    def is_reference(self) -> bool:
+        return not (self.against or self.baseline)
+
+    @property
+    def words(self) -> list[str]:
+        """For a command line."""
+        return comparison_words(self.against, self.baseline if isinstance(self.baseline, str) else None)
+
+    def __str__(self) -> str:
+        if self.against:
+            return f"the same run with {' '.join(change_words(self.against))}"
+        return "the saved baseline" if self.baseline else "the reference baseline"
+
+    def judge(self, spec: Spec, listener: Listener, *, cached: bool = True) -> Result:
+        listener.raise_if_stopped()
+        return run_experiment(spec, listener, self.against, self.baseline, cached_run=cached)
+
+    def settle_device(self, specs: Iterable[Spec], listener: Listener) -> tuple[str, str]:
+        """`cpu` or `gpu` for a whole search, and why. Stacks that will be skipped anyway have no say."""
+        specs = list(specs)
+        if (asked := specs[0].device) in ("cpu", "gpu"):
+            return asked, f"on the {asked.upper()}"
+        sides: list[Plan | None] = []
+        for spec in specs:
+            with contextlib.suppress(Unsupported):
+                sides.append(plan := make_plan(spec))
+                if self.against and "device" not in self.against:
+                    sides.append(make_plan(spec.changed(self.against)))
+                elif self.is_reference:
+                    sides.append(plan.reference())
+        usable = [side.changed({"device": "auto"}) for side in sides if side]
+        usable = [side for side in usable if not side.refusal]
+        return settle_device(usable, listener) if usable else ("cpu", "on the CPU")
+
+
+def version_name(axis: str, given: str) -> str:
+    """Its one spelling. A mistyped version raises here, before a search starts, and is not skipped later."""
+    return (find_build(given) if axis == "mxnet" else catalog.find_release(axis, given)).name

@@ -1,0 +1,99 @@
+"""locate: the first tensor that differs, in the order of execution."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from repro_kit.errors import Unsupported
+from repro_kit.events import Listener
+from repro_kit.experiment.result import Result
+from repro_kit.investigate.comparison import Against, Comparison, SavedBaseline
+from repro_kit.investigate.interface import FollowUp, on_the_same_run
+from repro_kit.investigate.locate.result import Location
+from repro_kit.investigate.locate.tensors import TensorGap
+from repro_kit.investigate.locate.watching import watch
+from repro_kit.shown import count_of
+from repro_kit.spec import Spec, as_spec
+
+_TENSOR = {"forward": "the output of {}", "backward": "the gradient of {}", "update": "the weight {}"}
+_PLACE = {"forward": "the forward pass", "backward": "the backward pass", "update": "the update"}
+_KIND = {"forward": "outputs", "backward": "gradients", "update": "weights"}
+_MEANING = {
+    "forward": "",
+    "backward": "The forward pass of that step agrees, which points at an operator's gradient.",
+    "update": "That step's loss and gradients agree, which points at the optimizer, clipping or the kvstore.",
+}
+
+
+def locate(
+    workload: str | Spec,
+    *,
+    against: Against = None,
+    baseline: SavedBaseline = None,
+    listener: Listener | None = None,
+    **settings: Any,
+) -> Location:
+    """Name the first block output, gradient or updated weight that differs from the good side's."""
+    spec, comparison = as_spec(workload, settings), Comparison.read(against, baseline)
+    listener = listener or Listener()
+    device, where = comparison.settle_device([spec], listener)
+    listener.progress("search", "Judging the run")
+    result = comparison.judge(replace(spec, device=device), listener)
+    command = replace(result, spec=spec).command_for("locate")
+
+    def saying(*sentences: str) -> Location:
+        return Location(" ".join(filter(None, sentences)), command, result.verdict)
+
+    if result.verdict == "cannot-tell" or not (result.recording and result.good_side):
+        return saying("The run could not be judged, so no tensor is named.", result.finding)
+    verdict = f"The run {result.verdict}. {result.finding}"
+    scope = f"It was judged against {comparison}, and ran with {result.recording.spec.stack_name} {where}."
+    if result.verdict == "matches":
+        return saying("There is nothing to locate.", verdict, scope)
+    listener.found(saying("Watching both sides.", verdict).to_dict())
+    try:
+        seen = watch(result.recording, result.good_side, listener, is_against=bool(comparison.against))
+    except Unsupported as why:
+        return saying("No tensor is named.", str(why), verdict, scope)
+
+    own_count = "Updates are counted from 1, since they do not map onto the steps that the script prints."
+    limits = [own_count if seen.counts_updates else "", seen.limit]
+    for step, gaps in zip(seen.steps, seen.gaps, strict=True):
+        if first := next((gap for gap in gaps if gap.differs), None):
+            place = f"{'update' if seen.counts_updates else 'step'} {step:g}"
+            found = saying(_finding(first, gaps, place), _MEANING[first.phase], *limits, verdict, scope)
+            return replace(
+                found, step=step, phase=first.phase, name=first.name, _steps=seen.steps, _gaps=seen.gaps
+            )
+    nothing = f"No watched tensor differs beyond its noise in {count_of(len(seen.gaps), 'update')}."
+    return replace(saying(nothing, *limits, verdict, scope), _steps=seen.steps, _gaps=seen.gaps)
+
+
+def follow_up(result: Result) -> FollowUp | None:
+    return on_the_same_run("locate", result) if result.verdict == "diverges" else None
+
+
+def _size(gap: TensorGap) -> str:
+    if not gap.norm:
+        return f"{gap.distance:.2g}"
+    share = gap.distance / gap.norm
+    return f"{100 * share:.3g}% of its norm" if share < 5 else f"{share:,.0f} times its norm"
+
+
+def _finding(first: TensorGap, gaps: Sequence[TensorGap], place: str) -> str:
+    tensor = "the loss" if first.name == "loss" else _TENSOR[first.phase].format(first.name)
+    sentences = [f"The first tensor that differs is {tensor}, in {_PLACE[first.phase]} of {place}."]
+    if math.isinf(first.distance):
+        sentences.append("It is not finite, or has another size, on one side.")
+    else:
+        sentences.append(
+            f"It is off by about {_size(first)}, which is {first.tolerances:,.0f} times its tolerance."
+        )
+    if len(same_phase := [gap for gap in gaps if gap.phase == first.phase]) > 1:
+        differing = sum(gap.differs for gap in same_phase)
+        verb = "differs" if differing == 1 else "differ"
+        sentences.append(f"Of the {len(same_phase)} {_KIND[first.phase]} there, {differing} {verb}.")
+    return " ".join(sentences)

@@ -1,0 +1,205 @@
+"""minimize: the fewest settings, steps and layers that still fail in the same way."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from repro_kit.curves import main_metric
+from repro_kit.errors import KitError, Stopped
+from repro_kit.events import Listener
+from repro_kit.experiment.result import Result
+from repro_kit.investigate.boundary import fewest
+from repro_kit.investigate.comparison import FAILING, PASSING, Against, Comparison, SavedBaseline
+from repro_kit.investigate.interface import FollowUp, on_the_same_run
+from repro_kit.investigate.minimize.plainest import Extra, extras, without_defaults
+from repro_kit.investigate.minimize.result import Attempt, Minimized
+from repro_kit.investigate.minimize.symptoms import fails_alike
+from repro_kit.plan import make_plan
+from repro_kit.shown import count_of, listed
+from repro_kit.spec import MODE_FLAGS, Spec, as_spec, change_words
+from repro_kit.stacks import catalog
+
+
+def minimize(
+    workload: str | Spec,
+    *,
+    against: Against = None,
+    baseline: SavedBaseline = None,
+    listener: Listener | None = None,
+    **settings: Any,
+) -> Minimized:
+    """Take settings away from a failing run, then steps and layers, for as long as it still fails."""
+    spec, comparison = as_spec(workload, settings), Comparison.read(against, baseline)
+    listener = listener or Listener()
+    device, where = comparison.settle_device([spec], listener)
+    listener.progress("search", "Checking that the run fails")
+    first = comparison.judge(replace(spec, device=device), listener)
+    if first.verdict in PASSING:
+        raise KitError(
+            f"The run does not fail, so there is nothing to minimize. It {first.verdict}: {first.reason}"
+        )
+    if first.verdict == "cannot-tell":
+        return Minimized(
+            f"The run could not be judged, so nothing was minimized. {first.finding}", first.command
+        )
+    return _Reduction(first, comparison, listener).run(where)
+
+
+def follow_up(result: Result) -> FollowUp:
+    return on_the_same_run("minimize", result)
+
+
+class _Reduction:
+    def __init__(self, first: Result, comparison: Comparison, listener: Listener) -> None:
+        self._comparison, self._listener = comparison, listener
+        self._first = self._best = first
+        # A saved baseline supplies the maths that are left out, so there nothing is a default.
+        self._spec = first.spec if comparison.baseline else without_defaults(first.spec)
+        self._tried = [Attempt("as given", first.verdict, True, first.finding)]
+        self._results: dict[str, Result] = {}
+
+    def run(self, where: str) -> Minimized:
+        self._drop_settings()
+        needed = {extra.name: extra.value for extra in self._extras()}
+        unsure = [e.name for e in self._extras() if self._judge({e.name: e.plain}).verdict not in PASSING]
+        filled = make_plan(self._spec).spec  # spelled out, so that the command does not lean on a default
+        self._spec = self._spec.changed({n: True for n in MODE_FLAGS if n in needed and getattr(filled, n)})
+        if not self._comparison.baseline:
+            self._shorten()
+        self._listener.progress("search", "Confirming with a fresh run")
+        fresh = self._comparison.judge(self._spec, self._listener, cached=False)
+        confirmed = fails_alike(fresh, self._best)
+        self._tried.append(Attempt("a fresh run of the result", fresh.verdict, confirmed, fresh.finding))
+        passing = next((c for c in self._neighbours() if self._judge(c).verdict in PASSING), None)
+
+        found = replace(self._so_far(""), needed=needed, confirmed=confirmed)
+        sizes = [count_of(n, noun) for n, noun in ((found.steps, "step"), (found.layers, "layer")) if n]
+        sentences = [
+            f"The failure needs {listed(change_words(needed))}."
+            if needed
+            else "The failure needs no setting: the plainest run shows it.",
+            f"It still {found.verdict} with {listed(sizes)}. {self._best.finding}",
+            "A fresh run confirmed it."
+            if confirmed
+            else f"A fresh run did not fail in the same way ({fresh.verdict}), so the failure comes and goes "
+            "and these settings may be wrong.",
+        ]
+        if unsure:
+            sentences.append(
+                f"Without {listed(unsure)} the run failed in another way or could not be judged."
+            )
+        if passing:
+            sentences.append(f"It passes {_spoken(passing)}.")
+        if passing and self._hides_another_fault(passing):
+            sentences.append(
+                f"The run as given still fails {_spoken(passing)}, which suggests a second fault."
+            )
+        if self._comparison.baseline:
+            sentences.append("The saved baseline fixes the maths, so only execution settings were reduced.")
+        sentences.append(f"Runs were judged against {self._comparison}, starting {where}.")
+        nearest = self._judge(passing).command if passing else None
+        return replace(found, summary=" ".join(sentences), nearest_passing=nearest)
+
+    def _hides_another_fault(self, cure: Mapping[str, Any]) -> bool:
+        self._listener.progress("search", f"Trying the run as given {_spoken(cure)}")
+        return self._try(self._first.spec, cure).verdict in FAILING
+
+    def _extras(self) -> list[Extra]:
+        found = extras(self._spec)
+        return [extra for extra in found if not (extra.is_maths and self._comparison.baseline)]
+
+    def _drop_settings(self) -> None:
+        # Most settings are needless, so whole groups are worth a try before each setting is.
+        for only_maths in (False, True):
+            group = {e.name: e.plain for e in self._extras() if e.is_maths or not only_maths}
+            if "hybridize" in group:
+                group = {name: plain for name, plain in group.items() if name not in MODE_FLAGS[1:]}
+            if len(group) > 1:
+                self._keep_if_failing(group)
+        # Until none can go: a setting may have been needed only by one that went after it.
+        is_shrinking = True
+        while is_shrinking:
+            is_shrinking = False
+            for extra in self._extras():
+                if extra in self._extras():
+                    is_shrinking |= self._keep_if_failing({extra.name: extra.plain})
+        for name in ("devices", "accumulate"):
+            if (getattr(self._spec, name) or 1) > 2:
+                self._keep_if_failing({name: 2})
+
+    def _shorten(self) -> None:
+        steps = _steps(self._best)
+        reached = sum(step <= (self._best.first_step or 0) for step in steps)
+        fewest(lambda count: self._keep_if_failing({"steps": count}), len(steps), reached)
+        if self._best.recording and (layers := self._best.recording.spec.layers):
+            fewest(lambda count: self._keep_if_failing({"layers": count}), layers, 1)
+
+    def _neighbours(self) -> Iterator[dict[str, Any]]:
+        """Changes that should make the smallest case pass, the slightest first."""
+        yield from ({extra.name: extra.plain} for extra in reversed(self._extras()))
+        if self._comparison.against:
+            yield dict(self._comparison.against)
+        elif self._best.recording and self._best.good_side:
+            ran, good = self._best.recording.spec, self._best.good_side.spec
+            versions = {
+                "gluonnlp": ran.gluonnlp and good.gluonnlp,
+                "mxnet": good.mxnet or catalog.REFERENCE_MXNET,
+            }
+            versions = {axis: name for axis, name in versions.items() if name and name != getattr(ran, axis)}
+            yield from ({axis: name} for axis, name in versions.items())
+            yield from [versions] if len(versions) > 1 else []
+
+    def _keep_if_failing(self, changes: Mapping[str, Any]) -> bool:
+        result = self._judge(changes)
+        if still_fails := fails_alike(result, self._best):
+            self._spec, self._best = result.spec, result
+        return still_fails
+
+    def _judge(self, changes: Mapping[str, Any]) -> Result:
+        key = repr((self._spec, changes))
+        if key in self._results:
+            return self._results[key]
+        self._listener.progress("search", f"Trying it {_spoken(changes)}")
+        result = self._results[key] = self._try(self._spec, changes)
+        still_fails = fails_alike(result, self._best)
+        self._tried.append(Attempt(_spoken(changes), result.verdict, still_fails, result.finding))
+        self._listener.found(self._so_far(f"Minimizing. {_spoken(changes)}: {result.verdict}.").to_dict())
+        return result
+
+    def _try(self, spec: Spec, changes: Mapping[str, Any]) -> Result:
+        try:
+            spec = spec.changed(changes)
+            spec = replace(spec, devices=None) if spec.devices == 1 else spec
+            return self._comparison.judge(spec, self._listener)
+        except Stopped:
+            raise
+        except KitError as impossible:
+            return Result(spec, "cannot-tell", str(impossible))
+
+    def _so_far(self, summary: str) -> Minimized:
+        best = replace(self._best, spec=self._spec)
+        return Minimized(
+            summary,
+            best.command,
+            {extra.name: extra.value for extra in self._extras()},
+            best.verdict,
+            steps=len(_steps(best)),
+            layers=best.recording.spec.layers if best.recording else None,
+            tried=tuple(self._tried),
+        )
+
+
+def _steps(result: Result) -> tuple[float, ...]:
+    curves = result.good_side.curves if result.good_side else {}
+    return curves[main].x if (main := main_metric(curves)) else ()
+
+
+def _spoken(changes: Mapping[str, Any]) -> str:
+    dropped = [name for name, value in changes.items() if value is None or value is False]
+    dropped += ["devices"] if changes.get("devices") == 1 else []
+    kept = change_words({name: value for name, value in changes.items() if name not in dropped})
+    return ", ".join(
+        f"{word} {listed(items)}" for word, items in (("without", dropped), ("with", kept)) if items
+    )

@@ -1,0 +1,89 @@
+"""The cells of a sweep, checked before any of them runs."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from repro_kit import values
+from repro_kit.errors import KitError, Unsupported
+from repro_kit.investigate.comparison import AXES, version_name
+from repro_kit.plan import make_plan
+from repro_kit.programs import program_of
+from repro_kit.spec import Spec, change_words, read_setting, setting_name
+from repro_kit.stacks.build import find_build
+
+MAX_CELLS = 200
+
+
+@dataclass(frozen=True)
+class Cell:
+    settings: Mapping[str, Any]
+    spec: Spec | None  # None where these settings do not go together
+    why_not: str = ""
+
+
+def read_grid(over: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
+    if not isinstance(over, Mapping) or not over:
+        raise KitError(
+            "Say what to vary, such as --over mxnet=1.5.0,1.6.0 or over={'mxnet': ['1.5.0', '1.6.0']}."
+        )
+    grid: dict[str, list[Any]] = {}
+    for given, choices in over.items():
+        name = setting_name(given)
+        if name in grid:
+            raise KitError(f"{name} is swept twice. List all its values once.")
+        if not isinstance(choices, Sequence) or not choices:
+            raise KitError(f"{name} needs a list of values to sweep over, not {choices!r}.")
+        choices = choices.split(",") if isinstance(choices, str) else choices
+        grid[name] = list(dict.fromkeys(_read_value(name, choice) for choice in choices))
+    if (count := math.prod(map(len, grid.values()))) > MAX_CELLS:
+        raise KitError(
+            f"That grid has {count} cells, and the limit is {MAX_CELLS}. Split it into several sweeps."
+        )
+    return grid
+
+
+def _read_value(name: str, given: Any) -> Any:
+    """As a number, a switch or text, which is what a table and JSON can hold."""
+    if given is None:
+        raise KitError(f"{name} needs a value in every cell, not None.")
+    if name.startswith("env."):
+        try:
+            return values.variables({name.removeprefix("env."): given}).popitem()[1]
+        except ValueError:
+            raise KitError(f"{name}={given} is not a variable that a run can be given.") from None
+    value = read_setting(name, given)
+    if name in AXES:
+        version_name(name, value)
+    return value if isinstance(value, str | int | float) else spelled(value or ())
+
+
+def spelled(value: Any) -> str:
+    return change_words({"": value})[0].removeprefix("=")
+
+
+def plan_cells(spec: Spec, grid: Mapping[str, list[Any]]) -> list[Cell]:
+    """Raises where no cell at all makes sense, since that is a mistake in the arguments."""
+    cells = []
+    for combination in itertools.product(*grid.values()):
+        settings = dict(zip(grid, combination, strict=True))
+        try:
+            changed = spec.changed(settings)
+            make_plan(changed)
+            cells.append(Cell(settings, changed))
+        except Unsupported:  # which the run will report as its verdict
+            cells.append(Cell(settings, changed))
+        except KitError as impossible:
+            cells.append(Cell(settings, None, str(impossible)))
+    if not any(cell.spec for cell in cells):
+        raise KitError(cells[0].why_not)
+    return cells
+
+
+def anchored(spec: Spec) -> Spec:
+    """With whole paths, for a worker that runs in another folder."""
+    return replace(program_of(spec).anchored(spec), mxnet=spec.mxnet and find_build(spec.mxnet).name)

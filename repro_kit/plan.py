@@ -1,0 +1,93 @@
+"""A spec resolved once: its program, its build and its settings with every default filled in."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from repro_kit.errors import KitError, Refusal
+from repro_kit.events import Listener
+from repro_kit.programs import program_of
+from repro_kit.programs.interface import Program
+from repro_kit.spec import Spec, flag
+from repro_kit.stacks import catalog
+from repro_kit.stacks.build import Build, find_build
+from repro_kit.stacks.install import install_stack
+from repro_kit.stacks.stack import Stack
+
+
+@dataclass(frozen=True)
+class Plan:
+    program: Program = field(compare=False)
+    build: Build = field(compare=False)
+    spec: Spec  # its device stays open until it is settled for all the stacks of a comparison at once
+    _stacks: dict[object, Stack] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def refusal(self) -> Refusal | None:
+        return next(filter(None, self._objections()), None)
+
+    def _objections(self) -> Iterator[Refusal | None]:
+        spec, number = self.spec, self.build.number
+        yield from self.program.objections(spec, self.build)
+        if spec.gluonnlp or self.program.needs_gluonnlp(spec):
+            name = spec.gluonnlp or catalog.ladder("gluonnlp")[0].name
+            yield catalog.gluonnlp_misfit(catalog.find_release("gluonnlp", name), number)
+        yield from (catalog.lacks(name, number) for name in spec.cached_op_flags)
+        if spec.update_on_kvstore is not None and "update_on_kvstore" not in self.program.lacks:
+            yield catalog.lacks("update_on_kvstore", number)
+        yield from map(self.build.ignores, spec.env or ())
+
+    @property
+    def runs_alone(self) -> bool:
+        """Runs on a card would share its memory."""
+        return self.program.runs_alone or self.spec.device == "gpu"
+
+    def changed(self, changes: Mapping[str, Any]) -> Plan:
+        """The same program and build with other settings. No default is chosen again."""
+        return replace(self, spec=self.spec.changed(changes))
+
+    def reference(self) -> Plan | None:
+        """The same maths on the reference stack, for a program that has a right answer."""
+        spec = self.program.reference(self.spec)
+        return make_plan(spec, self.program) if spec else None
+
+    def stack(self, listener: Listener) -> Stack:
+        """Installed on first use, and checked once for all the runs of this plan."""
+        key = self.spec.gluonnlp, self.spec.device, self.spec.packages
+        if key not in self._stacks:
+            self._stacks[key] = install_stack(self.build, self.spec, listener)
+        return self._stacks[key]
+
+
+def make_plan(spec: Spec, program: Program | None = None) -> Plan:
+    """Downloads nothing. Plans that are given one `program` share what it prepares."""
+    program, build = program or program_of(spec), find_build(spec.mxnet)
+    for name in program.lacks:
+        if getattr(spec, name) is not None and getattr(spec, name) is not False:
+            what = "Arguments after --" if name == "args" else flag(name)
+            raise KitError(
+                f"{what} would have no effect on {os.path.basename(spec.workload)}: {program.instead}."
+            )
+    gluonnlp = catalog.find_release("gluonnlp", spec.gluonnlp) if spec.gluonnlp else None
+    if not gluonnlp and program.needs_gluonnlp(spec):
+        gluonnlp = catalog.gluonnlp_for(build.number)
+    named = replace(spec, mxnet=build.name, gluonnlp=gluonnlp.name if gluonnlp else None)
+    return Plan(program, build, program.filled(named, build))
+
+
+def stack_plan(settings: Mapping[str, Any]) -> Plan:
+    """For a stack that is installed or probed, and runs no program."""
+    spec = Spec("any").changed(settings)
+    build = find_build(spec.mxnet)
+    return Plan(program_of(spec), build, replace(spec, mxnet=build.name))
+
+
+def with_shared_gluonnlp(spec: Spec, mxnets: Iterable[str | None]) -> Spec:
+    """Where GluonNLP is left open, hold it still across these MXNets, so that only one thing changes."""
+    if spec.gluonnlp or not program_of(spec).needs_gluonnlp(spec):
+        return spec
+    shared = catalog.gluonnlp_for(*(find_build(mxnet).number for mxnet in mxnets))
+    return replace(spec, gluonnlp=shared.name) if shared else spec

@@ -1,0 +1,55 @@
+"""What both BERT workloads do with a pair of sentences."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from repro_kit.inputs.batching import Batch, Pick, loss_terms, padded
+from repro_kit.inputs.bert_source import CLS, SEP, BertSource
+
+
+@dataclass(frozen=True)
+class Pair:
+    tokens: list[int]
+    segments: list[int]
+    label: int
+
+
+def make_pair(first: Sequence[int], second: Sequence[int], label: int, max_length: int) -> Pair:
+    """The longer sentence gives way first."""
+    room = max_length - 3
+    first = first[: max(room - len(second), room // 2)]
+    second = second[: room - len(first)]
+    return Pair([CLS, *first, SEP, *second, SEP], [0] * (len(first) + 2) + [1] * (len(second) + 1), label)
+
+
+def lengths(pairs: Sequence[Pair]) -> list[int]:
+    return [len(pair.tokens) for pair in pairs]
+
+
+def pair_batch(pairs: Sequence[Pair], pick: Pick) -> Batch:
+    chosen = [pairs[index] for index in pick.examples]
+    return {
+        "tokens": padded([pair.tokens for pair in chosen], pick.length),
+        "segments": padded([pair.segments for pair in chosen], pick.length),
+        "lengths": np.array(lengths(chosen), np.int32),
+        "labels": np.array([pair.label for pair in chosen], np.int32),
+        "shares": loss_terms(np.ones(len(chosen)), pick),
+    }
+
+
+def bert_model(task: str, source: BertSource, vocabulary: int, max_length: int) -> dict[str, Any]:
+    sizes = {"units": source.units, "hidden_size": source.hidden_size, "heads": source.heads}
+    # A fixed warm-up, so that a shorter run is the start of a longer one.
+    return {
+        "module": "bert",
+        "task": task,
+        "vocabulary": vocabulary,
+        "max_length": max_length,
+        "warmup_steps": 10,
+        **sizes,
+    }

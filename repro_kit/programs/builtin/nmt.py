@@ -1,0 +1,77 @@
+"""Translation: sentence pairs in buckets, for a sequence-to-sequence model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from repro_kit.inputs.batching import Batch, Pick, evaluation_picks, loss_terms, padded, training_picks
+from repro_kit.inputs.stream import random_weights
+from repro_kit.inputs.text import held_out, read_documents, read_translations, vocabulary
+from repro_kit.programs.builtin.arrays import Arrays
+from repro_kit.programs.builtin.ptb_lm import lstm_shapes
+from repro_kit.spec import Spec
+
+UNITS = 64
+MAX_WORDS = 23
+MAX_VOCABULARY = 1000
+EVALUATED_PAIRS = 32
+SPECIAL = ("<pad>", "<unk>", "<s>", "</s>")
+_UNKNOWN, _START, _END = 1, 2, 3
+Example = tuple[list[int], list[int]]
+
+
+def make_arrays(spec: Spec, data: Sequence[Path], weights: Sequence[Path]) -> Arrays:
+    assert spec.steps and spec.batch_size and spec.buckets and spec.layers and spec.seed is not None
+    if len(data) == 1:
+        pairs = read_translations(data[0])
+    else:
+        pairs = list(zip(read_documents(data[0])[0], read_documents(data[1])[0], strict=True))
+    sources, targets = ([pair[side].lower().split()[:MAX_WORDS] for pair in pairs] for side in (0, 1))
+    source_index, target_index = (
+        vocabulary((word for words in side for word in words), SPECIAL, MAX_VOCABULARY)
+        for side in (sources, targets)
+    )
+    examples = [
+        ([source_index.get(w, _UNKNOWN) for w in source], [target_index.get(w, _UNKNOWN) for w in target])
+        for source, target in zip(sources, targets, strict=True)
+    ]
+    train, evaluation = held_out(examples, 4, "sentence pairs")
+    evaluation = evaluation[:EVALUATED_PAIRS]
+
+    shapes: dict[str, tuple[int, ...]] = {}
+    for side, index in (("source", source_index), ("target", target_index)):
+        shapes[f"{side}_embed_weight"] = (len(index), UNITS)
+        for layer in range(spec.layers):
+            shapes |= lstm_shapes(f"{side}_l{layer}", UNITS)
+    shapes |= {"output_weight": (len(target_index), UNITS), "output_bias": (len(target_index),)}
+    sizes = {"source_vocabulary": len(source_index), "target_vocabulary": len(target_index)}
+    picks = training_picks(_lengths(train), spec.buckets, spec.batch_size, spec.steps, spec.seed)
+    return Arrays(
+        {
+            "module": "seq2seq",
+            "units": UNITS,
+            "max_length": max(_lengths(examples)),
+            "warmup_steps": 1,
+            **sizes,
+        },
+        random_weights(shapes, 0.1, spec.seed),
+        [_batch(train, pick) for pick in picks],
+        [_batch(evaluation, pick) for pick in evaluation_picks(_lengths(evaluation), spec.batch_size)],
+    )
+
+
+def _lengths(examples: Sequence[Example]) -> list[int]:
+    return [max(len(source), len(target) + 1) for source, target in examples]
+
+
+def _batch(examples: Sequence[Example], pick: Pick) -> Batch:
+    chosen = [examples[index] for index in pick.examples]
+    labels = padded([[*target, _END] for _, target in chosen], pick.length)
+    return {
+        # Reversed and padded in front, so that the encoder ends on the words that the decoder needs first.
+        "source": padded([source[::-1] for source, _ in chosen], pick.length, at_start=True),
+        "target": padded([[_START, *target] for _, target in chosen], pick.length),
+        "labels": labels,
+        "shares": loss_terms(labels, pick),
+    }

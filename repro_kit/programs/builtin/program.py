@@ -1,0 +1,149 @@
+"""A built-in workload as a `Program`."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from repro_kit.curves import Curve, Role
+from repro_kit.errors import KitError, Refusal
+from repro_kit.events import Listener
+from repro_kit.inputs.datasets import DATASETS, local_inputs
+from repro_kit.programs.builtin.prepared import INPUT_SETTINGS, Prepared, prepare
+from repro_kit.programs.interface import Hashes, Meter, Program
+from repro_kit.shown import count_of
+from repro_kit.spec import CACHED_OP_FLAGS, Spec
+from repro_kit.stacks import catalog
+from repro_kit.stacks.build import Build
+from repro_kit.workloads import WORKLOADS, Workload
+
+_GLUON_SETTINGS = ("hybridize", *CACHED_OP_FLAGS, "accumulate", "loss_scale", "update_on_kvstore")
+_DEFAULTS = {"steps": 20, "seed": 0, "dropout": 0.0, "weight_decay": 0.0, "dtype": "float32", "devices": 1}
+_ROLES: dict[str, Role] = {"loss": "loss", "grad_norm": "norm", "update_norm": "norm"}
+
+
+class Builtin(Program):
+    instead, on_noise, on_chance = "leave it out", "Lower the rate or --steps", "Turn dropout off"
+    has_reference = True
+    runs_alone = may_be_random = prints_ahead = lists_inputs_late = nudged_late = False
+    usual_pause = seconds_to_exit = 0.0
+    depths = {  # noqa: RUF012
+        "blocks": "",
+        "updates": "Blocks were not watched, since the difference does not show in an imperative run.",
+    }
+
+    def __init__(self, name: str) -> None:
+        self.kind, self._workload = name, WORKLOADS[name]
+        optional = (name for name in ("weights", "buckets") if name not in self._workload.defaults)
+        self.lacks = ("packages", "directory", "args", *optional)
+        self.lacks += () if self._workload.uses_gluon else _GLUON_SETTINGS
+        self._prepared: dict[tuple[Any, ...], Prepared] = {}
+
+    def filled(self, spec: Spec, build: Build) -> Spec:
+        workload = self._workload
+        if spec.dataset in DATASETS and spec.dataset not in workload.datasets:
+            fitting = ", ".join(workload.datasets)
+            raise KitError(f"{self.kind} cannot train on {spec.dataset}. Choose {fitting} or a file.")
+        defaults: dict[str, Any] = {**_DEFAULTS, **workload.defaults}
+        defaults["lr"] = workload.rates[spec.optimizer or defaults["optimizer"]]
+        if workload.uses_gluon:
+            has_it = spec.hybridize is not False and not catalog.lacks("static_alloc", build.number)
+            defaults |= {"hybridize": True, "static_alloc": has_it or bool(spec.static_shape)}
+            defaults |= {"static_shape": False, "accumulate": 1}
+            if spec.dtype == "float16":
+                defaults["loss_scale"] = 1024.0
+        spec = Spec(spec.workload, **(defaults | spec.settings()))
+        if (parts := (spec.devices or 1) * (spec.accumulate or 1)) > (spec.batch_size or 0):
+            raise KitError(
+                f"A batch of {spec.batch_size} cannot be split into {parts} parts. Raise --batch-size."
+            )
+        if spec.devices == 1 and (spec.kvstore or spec.update_on_kvstore):
+            raise KitError(
+                "One device uses no kvstore, so its settings would have no effect. Add --devices 2."
+            )
+        return spec
+
+    def needs_gluonnlp(self, spec: Spec) -> bool:
+        return self._workload.uses_gluonnlp or spec.optimizer == "bertadam"
+
+    def objections(self, spec: Spec, build: Build) -> Iterator[Refusal | None]:
+        if build.number >= (2,):
+            why = "the built-in workloads need MXNet 1's Gluon or Module, so MXNet 2 runs scripts only"
+            yield Refusal("mxnet", why)
+        yield catalog.lacks("Gluon", build.number, "mxnet") if self._workload.uses_gluon else None
+        yield catalog.lacks(str(spec.optimizer), build.number, "optimizer")
+        yield catalog.lacks(str(spec.dtype), build.number, "dtype")
+        if spec.dtype == "float16" and not self._workload.uses_gluon:
+            yield Refusal("dtype", f"{self.kind} trains in float32 only")
+        if spec.dtype == "float16" and spec.device == "cpu":
+            yield Refusal("dtype", "float16 needs a GPU: no MXNet has a float16 FullyConnected for the CPU")
+
+    def reference(self, spec: Spec) -> Spec:
+        """Imperative, on one CPU thread, in float32."""
+        plain = {"dtype": "float32"} | ({"hybridize": False} if self._workload.uses_gluon else {})
+        return Spec(spec.workload, device="cpu", timeout=spec.timeout).changed(spec.maths() | plain)
+
+    def anchored(self, spec: Spec) -> Spec:
+        local = local_inputs(spec.settings())
+        return replace(spec, **{name: os.path.abspath(os.path.expanduser(local[name])) for name in local})
+
+    def _arrays(self, spec: Spec, listener: Listener) -> Prepared:
+        key = tuple(getattr(spec, name) for name in INPUT_SETTINGS)
+        if key not in self._prepared:
+            self._prepared[key] = prepare(spec, listener)
+        return self._prepared[key]
+
+    def inputs(self, spec: Spec, listener: Listener) -> Hashes:
+        return self._arrays(spec, listener).hashes
+
+    def differing_inputs(self, ours: Hashes, theirs: Hashes) -> list[str]:
+        return [] if ours.get("arrays") == theirs.get("arrays") else ["the batches or the starting weights"]
+
+    def imports_ahead(self, spec: Spec) -> tuple[str, ...]:
+        return ("mxnet", "gluonnlp") if spec.gluonnlp else ("mxnet",)
+
+    def job(self, spec: Spec, listener: Listener) -> dict[str, Any]:
+        prepared = self._arrays(spec, listener)
+        return {"kind": "train", "inputs": str(prepared.arrays), "model": prepared.model}
+
+    def meter(self, spec: Spec) -> Meter:
+        return _Reported(self._workload)
+
+    def depends_on_seeds(self, spec: Spec) -> bool:
+        return bool(spec.dropout)
+
+    def flag_may_be_on(self, spec: Spec, flag: str) -> bool:
+        return bool(getattr(spec, flag))
+
+    def describe(self, spec: Spec, steps: int) -> str:
+        dropout = f"dropout {spec.dropout:g}" if spec.dropout else "dropout off"
+        return f"{count_of(steps, 'step')} of {self.kind} on {os.path.basename(str(spec.dataset))} data, {dropout}"
+
+
+class _Reported(Meter):
+    def __init__(self, workload: Workload) -> None:
+        self._workload, self._has_news = workload, False
+        self._points: dict[tuple[str, str], list[tuple[int, float]]] = defaultdict(list)
+
+    def reported(self, split: str, step: int, metrics: Mapping[str, float]) -> None:
+        self._has_news = True
+        for metric, value in metrics.items():
+            self._points[split, metric].append((step, value))
+
+    def has_news(self) -> bool:
+        return self._has_news
+
+    def curves(self) -> dict[str, Curve]:
+        curves, self._has_news = {}, False
+        for (split, metric), pairs in self._points.items():
+            prefix = self._workload.eval_prefix if split == "eval" else ""
+            x, y = zip(*pairs, strict=True)
+            curves[prefix + metric] = Curve(x, y, _ROLES.get(metric, "shown"), split)
+            if metric == "loss" and self._workload.has_perplexity:
+                perplexity = tuple(math.inf if loss > 700 else math.exp(loss) for loss in y)
+                curves[prefix + "perplexity"] = Curve(x, perplexity, "shown", split)
+        return curves

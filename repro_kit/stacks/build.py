@@ -1,0 +1,192 @@
+"""One MXNet: a release, or a maintainer's own wheel, built tree or interpreter."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from repro_kit.errors import KitError, Refusal, Unsupported
+from repro_kit.events import Listener
+from repro_kit.folders import ensure_folder
+from repro_kit.stacks import catalog
+from repro_kit.stacks.card import Card, find_cards
+from repro_kit.stacks.conda import install_conda
+from repro_kit.stacks.cuda import choose_build
+from repro_kit.stacks.identity import package_identity
+from repro_kit.stacks.wheels import install_wheel, stacks_dir, unpack_wheel, wheel_folder
+from repro_kit.storage import file_hash, json_hash
+
+# Finds MXNet without importing it, and lists what else is installed, since that is part of the stack.
+_ASK_INTERPRETER = """
+import importlib.util, json, os, sys
+sys.path = [folder for folder in sys.path if folder]
+found = importlib.util.find_spec("mxnet")
+installed = [name for folder in sys.path if os.path.isdir(folder) for name in os.listdir(folder)]
+packages = sorted(name for name in installed if name.endswith("-info"))
+print(json.dumps([found and found.origin, sys.version_info[:3], packages]))
+"""
+
+
+@dataclass(frozen=True)
+class Installed:
+    package: str
+    identity: str
+    folder: Path  # that holds mxnet/
+    libraries: tuple[Path, ...] = ()
+    python: Path | None = None  # where it brings its own, which then needs no folder on its path
+
+
+class Build(ABC):
+    """One is made for a comparison, and keeps what it has found out for that long."""
+
+    name: str  # its one spelling: a release's name, or a whole path
+    is_own: bool
+
+    @property
+    @abstractmethod
+    def number(self) -> catalog.Number: ...
+
+    @abstractmethod
+    def install(self, device: str | None, listener: Listener) -> Installed: ...
+
+    def is_installed(self, device: str | None) -> bool:
+        """A quick look, for deciding whether a worker can start ahead."""
+        return False
+
+    def ignores(self, variable: str) -> Refusal | None:
+        """As far as is known without running it."""
+        return None
+
+    def require_fit(self, cards: Sequence[Card]) -> None:  # noqa: B027
+        """Raises Unsupported where it is known not to run on these cards."""
+
+
+def find_build(given: str | None) -> Build:
+    """None is the reference release. Nothing is downloaded, unpacked or started."""
+    if not given or not catalog.is_own_build(given):
+        return ReleaseBuild(catalog.find_release("mxnet", given or catalog.REFERENCE_MXNET))
+    path = Path(os.path.abspath(os.path.expanduser(given)))  # not resolved: a venv's python is a link
+    if path.is_dir():
+        is_environment = not _package_in(path) and (path / "bin" / "python").exists()
+        return InterpreterBuild(path) if is_environment else TreeBuild(path)
+    if not path.is_file():
+        raise KitError(
+            f"{given} does not exist. Give a release, or the path of a wheel, built tree or Python."
+        )
+    return WheelBuild(path) if path.suffix == ".whl" else InterpreterBuild(path)
+
+
+class ReleaseBuild(Build):
+    is_own = False
+
+    def __init__(self, release: catalog.Release) -> None:
+        self.name, self._release, self._pin = release.name, release, release.pin
+
+    @property
+    def number(self) -> catalog.Number:
+        return self._release.number
+
+    def install(self, device: str | None, listener: Listener) -> Installed:
+        pin, libraries = self._pin, []
+        if device == "gpu":
+            cuda = choose_build(pin.version, find_cards())
+            pin = cuda.wheel
+            if not wheel_folder(pin).exists():
+                listener.note(f"Installing {cuda}: up to {cuda.download_size / 1e9:.1f} GB to download.")
+            libraries = [install_conda(cuda.libraries, f"cuda-{cuda.cuda}", listener) / "lib"]
+        return Installed(
+            f"{pin.package} {pin.version}", pin.sha256, install_wheel(pin, listener), (*libraries,)
+        )
+
+    def is_installed(self, device: str | None) -> bool:
+        pin = choose_build(self._pin.version, find_cards()).wheel if device == "gpu" else self._pin
+        return wheel_folder(pin).is_dir()
+
+    def ignores(self, variable: str) -> Refusal | None:
+        return catalog.switch_missing(variable, self._release)
+
+    def require_fit(self, cards: Sequence[Card]) -> None:
+        if self._release.is_mkl:
+            raise Unsupported(f"{self.name} is a CPU build")
+        choose_build(self._pin.version, cards)
+
+
+class _OwnBuild(Build):
+    """Known by its content, since one path holds one build after another."""
+
+    is_own = True
+    _python: Path | None = None
+    _surroundings = ""  # that interpreter's version and packages
+
+    def __init__(self, path: Path) -> None:
+        self.name, self._path = str(path), path
+
+    @abstractmethod
+    def _find_package(self) -> Path:
+        """The folder of mxnet/__init__.py."""
+
+    @cached_property
+    def _package(self) -> Path:
+        return self._find_package()
+
+    @property
+    def number(self) -> catalog.Number:
+        for file in (self._package / name for name in ("libinfo.py", "base.py", "__init__.py")):
+            source = file.read_text(errors="replace") if file.is_file() else ""
+            if found := re.search(r"""^__version__\s*=\s*['"](\d[^'"]*)""", source, re.MULTILINE):
+                return catalog.version_number(found[1])
+        raise Unsupported(f"{self._package} does not state its version, so it is not a whole MXNet.")
+
+    def install(self, device: str | None, listener: Listener) -> Installed:
+        identity = json_hash([package_identity(self._package), self._surroundings])
+        return Installed(f"own build {identity[:12]}", identity, self._package.parent, python=self._python)
+
+
+def _package_in(folder: Path) -> Path | None:
+    places = (folder / "python" / "mxnet", folder / "mxnet", folder)
+    return next((at for at in places if at.name == "mxnet" and (at / "__init__.py").is_file()), None)
+
+
+class TreeBuild(_OwnBuild):
+    def _find_package(self) -> Path:
+        if package := _package_in(self._path):
+            return package
+        raise KitError(f"{self.name} is not an MXNet source tree: it has no python/mxnet/__init__.py.")
+
+
+class WheelBuild(_OwnBuild):
+    def _find_package(self) -> Path:
+        def unpack(content: Path, scratch: Path) -> None:
+            unpack_wheel(self._path, content, Listener())
+            if not (content / "mxnet" / "__init__.py").is_file():
+                raise KitError(f"{self.name} is not an MXNet wheel: it has no mxnet/__init__.py.")
+
+        return ensure_folder(stacks_dir() / f"own-{file_hash(self._path)[:16]}", unpack, Listener()) / "mxnet"
+
+
+class InterpreterBuild(_OwnBuild):
+    def _find_package(self) -> Path:
+        python = self._path / "bin" / "python" if self._path.is_dir() else self._path
+        try:
+            command = [str(python), "-E", "-s", "-c", _ASK_INTERPRETER]
+            answer = subprocess.run(
+                command, capture_output=True, stdin=subprocess.DEVNULL, timeout=60, check=True
+            )
+            origin, version, packages = json.loads(answer.stdout.splitlines()[-1])
+        except (OSError, subprocess.SubprocessError, ValueError, IndexError, TypeError):
+            raise KitError(
+                f"{python} is neither a wheel, a source tree nor a Python 3 that starts."
+            ) from None
+        if version < [3, 6]:
+            raise KitError(f"{python} is older than Python 3.6, which the worker needs.")
+        if not origin:
+            raise KitError(f"{python} has no MXNet. Install one there, outside the user site folder.")
+        self._python, self._surroundings = python, json_hash([version, packages])
+        return Path(origin).parent

@@ -1,0 +1,1 @@
+"""The built-in workloads: one training loop, and a module with `build` for each model."""

@@ -1,0 +1,77 @@
+"""The one training loop that all built-in workloads share."""
+
+import importlib
+import math
+from collections import OrderedDict
+from typing import Dict, Iterable, Tuple
+
+import mxnet as mx
+import numpy as np
+
+from .. import describe
+from ..channel import Channel, Job
+from ..sketch import norm, nudged, sketch
+from .learner import Batch, Learner, Metrics, Tensors
+
+
+def run(job: Job, channel: Channel) -> None:
+    spec, model, variation = job["spec"], job["model"], job["variation"]
+    channel.send("stack", **describe.stack_facts())
+    describe.refuse_unread_switches(list(spec.get("env", ())))
+    arrays = np.load(job["inputs"])
+
+    def batches(split: str, count: int) -> Iterable[Batch]:
+        for index in range(count):
+            yield {field: arrays["{}/{}/{}".format(split, index, field)] for field in model["fields"]}
+
+    weights = OrderedDict((name, arrays["weights/" + name]) for name in model["weights"])
+    if variation["nudge"]:
+        for index, name in enumerate(weights):
+            weights[name] = nudged(weights[name], variation["nudge"], variation["nudge_seed"], index)
+        channel.send("readback", nudged=True)
+    learner = importlib.import_module("." + model["module"], __package__).build(spec, model, weights)
+    if variation["watch"] == "blocks":
+        learner.watch_blocks()
+    mx.random.seed(spec["seed"] + variation["seed_offset"])
+    channel.send("alive")
+    train(learner, batches("train", spec["steps"]), job, channel)
+
+    totals: Dict[str, float] = {}
+    for batch in batches("eval", model["eval_batches"]):
+        for name, share in learner.evaluate(batch).items():
+            totals[name] = totals.get(name, 0.0) + share
+        channel.send("alive")
+    channel.send("step", split="eval", step=spec["steps"], metrics=totals)
+
+
+def train(learner: Learner, batches: Iterable[Batch], job: Job, channel: Channel) -> None:
+    spec = job["spec"]
+    scale = spec.get("loss_scale", 1.0)
+    before = learner.weights()
+    for step, batch in enumerate(batches, 1):
+        metrics, gradients, scale = _gradients(learner, batch, scale)
+        learner.update(spec["lr"] * min(1.0, step / job["model"]["warmup_steps"]), scale)
+        after = learner.weights()
+        if spec["dtype"] == "float32":  # in float16 the real update is in the optimizer's master weights
+            metrics["update_norm"] = norm(after[name] - before[name] for name in after)
+        before = after
+        if step == 1:
+            channel.send("readback", switches=describe.switches(), loss_scale=scale, **learner.read_back())
+        if job["variation"]["watch"]:
+            seen = [sketch("forward", name, output) for name, output in learner.outputs().items()]
+            seen.append(sketch("forward", "loss", metrics["loss"]))
+            seen += [sketch("backward", name, gradients[name]) for name in reversed(list(gradients))]
+            seen += [sketch("update", name, weight) for name, weight in learner.watched_weights().items()]
+            channel.send("tensors", tensors=seen)
+        channel.send("step", split="train", step=step, metrics=metrics)
+
+
+def _gradients(learner: Learner, batch: Batch, scale: float) -> Tuple[Metrics, Tensors, float]:
+    """On overflow the batch is done again at half the scale. Skipping it would change the right answer."""
+    while True:
+        metrics = learner.forward_backward(batch, scale)
+        gradients = learner.gradients()
+        metrics["grad_norm"] = norm(gradients.values()) / scale
+        if scale < 2 or math.isfinite(metrics["grad_norm"]) or not math.isfinite(metrics["loss"]):
+            return metrics, OrderedDict((name, g / scale) for name, g in gradients.items()), scale
+        scale /= 2

@@ -1,0 +1,1 @@
+"""Running a user's script, with a file for each hook that the kit puts into MXNet under it."""
