@@ -19,6 +19,7 @@ from repro_kit.events import Listener
 from repro_kit.plan import make_plan, stack_plan
 from repro_kit.runs.train import train
 from repro_kit.spec import Spec
+from repro_kit.stacks.cuda import conda_pins
 
 ROOT = Path(__file__).resolve().parent.parent
 CASES = ROOT / "data" / "cases"
@@ -114,3 +115,11 @@ def serving(respond):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def stub_driver():
+    """NVIDIA's link-time `libcuda.so`, with which a CUDA build imports on a machine with no card.
+
+    It installs as `lib/stubs/libcuda.so`, and MXNet looks for it under the name `libcuda.so.1`.
+    """
+    return conda_pins(paths.catalog_file("cuda")["stub_driver"])

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from repro_kit.logs.model import LogRun, Position, Record, Split
 from repro_kit.logs.names import metric_kind
-from repro_kit.logs.tracks import Shape, Track, build_series, order
+from repro_kit.logs.tracks import LineShape, Track, build_series, order
 
 
 @dataclass
 class _Run:
     label: str = ""
-    tracks: dict[tuple[str, Split, Shape, str], Track] = field(default_factory=dict)
+    tracks: dict[tuple[str, Split, LineShape, str], Track] = field(default_factory=dict)
     settings: dict[str, str] = field(default_factory=dict)
 
 
@@ -19,7 +19,7 @@ class _Run:
 class _Evaluation:
     """An announced evaluation, whose lines may look just like those of training."""
 
-    shape: Shape | None = None
+    shape: LineShape | None = None
     step: float | None = None
     stride: float | None = None
 
@@ -38,7 +38,7 @@ def assemble(records: Iterable[Record], name: str) -> list[LogRun]:
     ]
 
 
-def _shape(record: Record) -> Shape:
+def _shape(record: Record) -> LineShape:
     return "step" if record.step is not None else "epoch" if record.epoch is not None else "none"
 
 
@@ -125,7 +125,7 @@ class _Assembler:
     def _has_known_name(record: Record) -> bool:
         return any(metric_kind(value.name) != "other" for value in record.values)
 
-    def _known_track(self, record: Record, shape: Shape) -> Track | None:
+    def _known_track(self, record: Record, shape: LineShape) -> Track | None:
         """A curve that this record would extend. Evaluation curves count only where they print an epoch."""
         for value in record.values:
             split = value.split or "train"
@@ -137,7 +137,9 @@ class _Assembler:
                 return track
         return None
 
-    def _is_evaluating(self, block: _Evaluation, record: Record, shape: Shape, known: Track | None) -> bool:
+    def _is_evaluating(
+        self, block: _Evaluation, record: Record, shape: LineShape, known: Track | None
+    ) -> bool:
         stride = None if block.step is None or record.step is None else record.step - block.step
         if known:
             position, last = self._position(record), known.recent[-1]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby, pairwise
 
 from repro_kit.logs.model import Position
-from repro_kit.logs.numbers import whole
+from repro_kit.logs.numbers import int_if_whole
 
 Axis = tuple[float, ...]
 
@@ -25,7 +25,7 @@ def lay_out(curves: Sequence[Sequence[Position]], steps_per_epoch: float = 0) ->
         first = min(found[0] for found in epochs)
         length = max(steps_per_epoch, _epoch_length(sorted({step for found in steps for step in found})))
         return "step", [
-            _spread([whole((epoch - first) * length + step) for epoch, step in zip(e, s, strict=True)])
+            _spread([int_if_whole((epoch - first) * length + step) for epoch, step in zip(e, s, strict=True)])
             for e, s in zip(epochs, steps, strict=True)
         ]
     return "line", [_count(curve) for curve in curves]

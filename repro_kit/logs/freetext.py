@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from repro_kit.logs.labels import Label, read_label
 from repro_kit.logs.model import Record, Split, Value
-from repro_kit.logs.names import is_test, metric_kind, split_of, words
+from repro_kit.logs.names import is_test, metric_kind, name_parts, split_of
 from repro_kit.logs.numbers import NUMBER, read_counter, read_number
 from repro_kit.logs.prose import JOINED_LINE, announcement, named_split, pieces
 
@@ -32,7 +32,7 @@ def text_records(line: str) -> Iterator[Record]:
 
 
 def _bare_split(name: str) -> str:
-    split = split_of(name) if len(words(name)) == 1 else None
+    split = split_of(name) if len(name_parts(name)) == 1 else None
     return "test" if split and is_test(name) else split or ""
 
 

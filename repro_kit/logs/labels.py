@@ -8,7 +8,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from repro_kit.logs.model import Split
-from repro_kit.logs.names import Role, is_test, metric_kind, role_of, split_of, split_of_metric, words
+from repro_kit.logs.names import (
+    NameRole,
+    is_test,
+    metric_kind,
+    name_parts,
+    role_of,
+    split_of,
+    split_of_metric,
+)
 
 _LONGEST = 160
 _MOST_WORDS = 6
@@ -29,7 +37,7 @@ _STARTS = frozenset({"start", "starting", "begin", "beginning", "of", "running",
 
 @dataclass(frozen=True, slots=True)
 class Label:
-    role: Role | None
+    role: NameRole | None
     """None where the number has no name."""
     name: str = ""
     loose: bool = False
@@ -101,7 +109,7 @@ def _qualifies_metric(phrase: list[str]) -> bool:
     return len(phrase) > 2 and phrase[-2].lower() in ("per", "this", "last")
 
 
-def _counter(role: Role, phrase: list[str], scope: str, recap: bool) -> Label:
+def _counter(role: NameRole, phrase: list[str], scope: str, recap: bool) -> Label:
     lead = [word.lower() for word in phrase[:-1]]
     subject = ""
     if len(lead) > 1 and lead[-1] in ("at", "after", "in", "on", "for", "of", "@"):
@@ -130,6 +138,6 @@ def _scope(text: str) -> str:
     """One of train, eval and test, after the last word that names a split and nothing else."""
     for word in reversed(re.findall(r"[\w./\\-]++", text)):
         word = word.strip(".-")
-        if word.isalpha() and len(words(word)) == 1 and (split := split_of(word)):
+        if word.isalpha() and len(name_parts(word)) == 1 and (split := split_of(word)):
             return "test" if is_test(word) else split
     return ""

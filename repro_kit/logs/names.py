@@ -7,7 +7,7 @@ from typing import Literal
 from repro_kit.logs.model import Split
 
 Kind = Literal["loss", "perplexity", "score", "other"]
-Role = Literal["epoch", "step", "batch", "checkpoint", "rank", "metric", "ignored"]
+NameRole = Literal["epoch", "step", "batch", "checkpoint", "rank", "metric", "ignored"]
 
 
 def _set(text: str) -> frozenset[str]:
@@ -32,7 +32,7 @@ _IGNORED = _set(
     " epsilon eps clip threshold port pid code errno line count num number progress remaining took"
     " warmup interval lambda coef factor util utilization data highest lowest"
 )
-_COUNTERS: dict[str, Role] = {
+_COUNTERS: dict[str, NameRole] = {
     **dict.fromkeys(_set("epoch epochs ep"), "epoch"),
     **dict.fromkeys(_set("step steps iter iters iteration iterations it itr update updates"), "step"),
     **dict.fromkeys(_set("batch batches minibatch nbatch"), "batch"),
@@ -50,7 +50,7 @@ _L_LOSS = re.compile(r"(?<![a-z])l[12](?![0-9])|l[12]$")
 
 
 @lru_cache(maxsize=4096)
-def words(name: str) -> tuple[str, ...]:
+def name_parts(name: str) -> tuple[str, ...]:
     """`Train-RPNLogLoss_2` -> train, rpn, log, loss, 2."""
     return tuple(word.lower() for word in _WORD.findall(name))
 
@@ -62,7 +62,7 @@ def _is_loss_word(word: str) -> bool:
 @lru_cache(maxsize=4096)
 def metric_kind(name: str) -> Kind:
     """Lower is better for a loss or a perplexity, higher for a score; for the rest nobody knows."""
-    parts, lower = words(name), name.lower()
+    parts, lower = name_parts(name), name.lower()
     if "norm" in parts:
         return "other"
     if _PERPLEXITY.intersection(parts):
@@ -76,7 +76,7 @@ def metric_kind(name: str) -> Kind:
 
 @lru_cache(maxsize=4096)
 def split_of(name: str) -> Split | None:
-    parts = words(name)
+    parts = name_parts(name)
     if _EVAL.intersection(parts):
         return "eval"
     return "train" if _TRAIN.intersection(parts) else None
@@ -88,15 +88,15 @@ def split_of_metric(name: str) -> Split | None:
 
 
 def is_test(name: str) -> bool:
-    return not {"test", "testing"}.isdisjoint(words(name))
+    return not {"test", "testing"}.isdisjoint(name_parts(name))
 
 
 @lru_cache(maxsize=4096)
-def role_of(name: str) -> Role:
+def role_of(name: str) -> NameRole:
     """Whether a name is a counter, a metric, or something never judged, such as a speed or a rate."""
     if name in ("E", "B"):  # Sockeye 2
         return "epoch" if name == "E" else "batch"
-    parts = words(name)
+    parts = name_parts(name)
     core = [part for part in parts if part not in _COUNTER_TRIM]
     if len(core) == 1 and core[0] in _COUNTERS:
         return _COUNTERS[core[0]]
@@ -114,4 +114,4 @@ def role_of(name: str) -> Role:
 
 def pairing_key(name: str) -> tuple[str, ...]:
     """Equal for spellings of one metric: `Train-accuracy` and `acc`, `val_loss` and `valid Loss`."""
-    return tuple(filter(None, (_SYNONYMS.get(part, part) for part in words(name))))
+    return tuple(filter(None, (_SYNONYMS.get(part, part) for part in name_parts(name))))

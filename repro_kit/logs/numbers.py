@@ -43,10 +43,10 @@ def read_counter(text: str) -> float | None:
     if len(text) < 16 and text.isdigit():
         return int(text)
     value = float(text.replace(",", "")) if _GROUPED.fullmatch(text) else read_number(text)[0]
-    return whole(value) if abs(value) < 1e15 else None
+    return int_if_whole(value) if abs(value) < 1e15 else None
 
 
-def whole(value: float) -> float:
+def int_if_whole(value: float) -> float:
     return int(value) if value == int(value) else value
 
 

@@ -10,7 +10,7 @@ from repro_kit.logs.axis import lay_out
 from repro_kit.logs.model import Position, Series, Split, Value
 from repro_kit.logs.names import metric_kind
 
-Shape = Literal["step", "epoch", "none"]
+LineShape = Literal["step", "epoch", "none"]
 """The finest counter on a value's own line. A batch value and an epoch's total differ only in this."""
 
 
@@ -18,7 +18,7 @@ Shape = Literal["step", "epoch", "none"]
 class Track:
     name: str
     split: Split
-    shape: Shape
+    shape: LineShape
     rank: str
     positions: list[Position] = field(default_factory=list)
     y: list[float] = field(default_factory=list)

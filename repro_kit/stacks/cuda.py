@@ -11,6 +11,7 @@ from repro_kit.errors import KitError, Unsupported
 from repro_kit.paths import catalog_file
 from repro_kit.stacks.card import Card
 from repro_kit.stacks.pins import CondaPin, WheelPin
+from repro_kit.storage import validated
 
 # From this release MXNet compiles fused kernels as it runs, with the toolkit's NVRTC.
 _COMPILES_AT_RUN_TIME = Version("1.6")
@@ -62,14 +63,6 @@ def releases_for(cards: Sequence[Card]) -> list[str]:
     return sorted({build.release for build in builds() if _serves(build, cards)}, key=Version)
 
 
-def stub_driver() -> tuple[CondaPin, ...]:
-    """NVIDIA's link-time `libcuda.so`, with which a CUDA build imports on a machine with no card.
-
-    It installs as `lib/stubs/libcuda.so`, and MXNet looks for it under the name `libcuda.so.1`.
-    """
-    return _pins(catalog_file("cuda")["stub_driver"])
-
-
 def base_release(version: str) -> str:
     """Without the post number, which differs between the packages of one release."""
     try:
@@ -80,25 +73,17 @@ def base_release(version: str) -> str:
 
 @cache
 def builds() -> tuple[CudaBuild, ...]:
-    catalog = catalog_file("cuda")
+    listed = catalog_file("cuda")
     return tuple(
-        CudaBuild(
-            wheel=WheelPin(**wheel["pin"]),
-            libraries=_pins(libraries["packages"]),
-            cuda=libraries["cuda"],
-            min_driver=libraries["min_driver"],
-            sass=tuple(wheel["sass"]),
-            ptx=tuple(wheel["ptx"]),
-            nvrtc_targets=tuple(libraries["nvrtc_targets"]),
-            cublas_sass=tuple(libraries["cublas_sass"]),
-            cudnn_sass=tuple(libraries["cudnn_sass"]),
+        validated(
+            wheel | each | {"wheel": wheel["pin"], "libraries": conda_pins(each["packages"])}, CudaBuild
         )
-        for wheel in catalog["wheels"]
-        for libraries in (catalog["libraries"][name] for name in wheel["libraries"])
+        for wheel in listed["wheels"]
+        for each in (listed["libraries"][name] for name in wheel["libraries"])
     )
 
 
-def _pins(files: Iterable[str]) -> tuple[CondaPin, ...]:
+def conda_pins(files: Iterable[str]) -> tuple[CondaPin, ...]:
     return tuple(CondaPin(file=file, **catalog_file("cuda")["packages"][file]) for file in files)
 
 

@@ -4,12 +4,13 @@ import re
 from dataclasses import replace
 
 import pytest
+from support import stub_driver
 
 from repro_kit.errors import KitError, Unsupported
 from repro_kit.paths import data_dir
 from repro_kit.stacks import cuda
 from repro_kit.stacks.card import Card
-from repro_kit.stacks.cuda import builds, choose_build, releases_for, stub_driver
+from repro_kit.stacks.cuda import builds, choose_build, releases_for
 
 K520 = Card("GRID K520", (3, 0), "470.256.02", 4096)
 K80 = Card("Tesla K80", (3, 7), "470.256.02", 11441)

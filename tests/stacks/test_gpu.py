@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 
 import pytest
-from support import kit, kit_json
+from support import kit, kit_json, stub_driver
 
 import repro_kit
 from repro_kit import Listener, Spec
@@ -13,7 +13,6 @@ from repro_kit.experiment import baselines
 from repro_kit.experiment.device import likely_device, settle_device
 from repro_kit.plan import make_plan
 from repro_kit.stacks.conda import install_conda
-from repro_kit.stacks.cuda import stub_driver
 from repro_kit.workloads import WORKLOADS
 
 STAND_IN = """#!/usr/bin/env python3

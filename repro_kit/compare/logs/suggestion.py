@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from repro_kit import values
 from repro_kit.errors import KitError
 from repro_kit.logs.model import LogRun
-from repro_kit.logs.names import metric_kind, words
+from repro_kit.logs.names import metric_kind, name_parts
 from repro_kit.plan import make_plan
 from repro_kit.spec import MODE_FLAGS, SETTINGS, Spec, flag
 from repro_kit.stacks.catalog import is_own_build
@@ -72,8 +72,8 @@ def _settings(printed: Mapping[str, str]) -> dict[str, str]:
 
 
 def _workload(run: LogRun) -> str:
-    said = {word for series in run.series for word in words(series.metric)}
-    said.update(word for name in run.settings for word in words(name))
+    said = {word for series in run.series for word in name_parts(series.metric)}
+    said.update(word for name in run.settings for word in name_parts(name))
     if said & {"mlm", "nsp"}:
         return "bert-pretrain"
     if said & {"bleu", "chrf", "tgt", "beam"}:

@@ -19,7 +19,7 @@ from repro_kit.runs.recording import Recording, Variation
 from repro_kit.runs.train import train
 from repro_kit.spec import Spec
 
-NUDGED_RERUNS = 2
+_NUDGED_RERUNS = 2
 _WATCHED_WHOLE = 20  # steps; a longer run is watched only until just after it departs
 
 
@@ -68,7 +68,7 @@ def watch(run: Recording, baseline: Baseline, listener: Listener, *, is_against:
                 f"The good side ({good.spec.stack_name}) does not repeat its baseline when watched: {why}."
             )
             continue
-        nudged = [watched(good, depth, "good side, nudged", seed) for seed in range(1, NUDGED_RERUNS + 1)]
+        nudged = [watched(good, depth, "good side, nudged", seed) for seed in range(1, _NUDGED_RERUNS + 1)]
         gaps = measure_gaps(
             theirs.tensors,
             ours.tensors,

@@ -13,12 +13,12 @@ from repro_kit.programs.builtin.ptb_lm import lstm_shapes
 from repro_kit.spec import Spec
 
 UNITS = 64
-MAX_WORDS = 23
+SENTENCE_WORDS = 23
 MAX_VOCABULARY = 1000
 EVALUATED_PAIRS = 32
 SPECIAL = ("<pad>", "<unk>", "<s>", "</s>")
 _UNKNOWN, _START, _END = 1, 2, 3
-Example = tuple[list[int], list[int]]
+Translation = tuple[list[int], list[int]]
 
 
 def make_arrays(spec: Spec, data: Sequence[Path], weights: Sequence[Path]) -> Arrays:
@@ -27,7 +27,7 @@ def make_arrays(spec: Spec, data: Sequence[Path], weights: Sequence[Path]) -> Ar
         pairs = read_translations(data[0])
     else:
         pairs = list(zip(read_documents(data[0])[0], read_documents(data[1])[0], strict=True))
-    sources, targets = ([pair[side].lower().split()[:MAX_WORDS] for pair in pairs] for side in (0, 1))
+    sources, targets = ([pair[side].lower().split()[:SENTENCE_WORDS] for pair in pairs] for side in (0, 1))
     source_index, target_index = (
         vocabulary((word for words in side for word in words), SPECIAL, MAX_VOCABULARY)
         for side in (sources, targets)
@@ -61,11 +61,11 @@ def make_arrays(spec: Spec, data: Sequence[Path], weights: Sequence[Path]) -> Ar
     )
 
 
-def _lengths(examples: Sequence[Example]) -> list[int]:
+def _lengths(examples: Sequence[Translation]) -> list[int]:
     return [max(len(source), len(target) + 1) for source, target in examples]
 
 
-def _batch(examples: Sequence[Example], pick: Pick) -> Batch:
+def _batch(examples: Sequence[Translation], pick: Pick) -> Batch:
     chosen = [examples[index] for index in pick.examples]
     labels = padded([[*target, _END] for _, target in chosen], pick.length)
     return {

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from repro_kit.curves import Curves
 from repro_kit.ending import Ending
 from repro_kit.errors import KitError
 from repro_kit.events import Listener
@@ -41,6 +39,10 @@ class Script(Program):
         "updates": "In a script only the loss, the gradients and the weights are read, in the Trainer's order."
     }
 
+    inputs_read = staticmethod(script_inputs)
+    is_current = staticmethod(still_current)
+    named_as_in = staticmethod(printed.named_as_in)
+
     def __init__(self, path: str) -> None:
         self._path = Path(path)
 
@@ -66,12 +68,6 @@ class Script(Program):
     def inputs(self, spec: Spec, listener: Listener) -> Hashes:
         return {SCRIPT: file_hash(self._path)}
 
-    def inputs_read(self, spec: Spec, opened: Iterable[str], stack: Iterable[Path], started: float) -> Hashes:
-        return script_inputs(spec, opened, stack, started)
-
-    def is_current(self, spec: Spec, inputs: Hashes) -> bool:
-        return still_current(spec, inputs)
-
     def differing_inputs(self, ours: Hashes, theirs: Hashes) -> list[str]:
         return ["the script" if n == SCRIPT else n for n in ours if n in theirs and ours[n] != theirs[n]]
 
@@ -96,9 +92,6 @@ class Script(Program):
                 "refused", f"the script never calls hybridize(){when}, so its flags would be ignored"
             )
         return seen
-
-    def named_as_in(self, good: Curves, curves: Curves) -> Curves:
-        return printed.named_as_in(good, curves)
 
     def depends_on_seeds(self, spec: Spec) -> bool:
         return True
