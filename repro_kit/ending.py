@@ -1,7 +1,5 @@
 """How a run ended."""
 
-from __future__ import annotations
-
 import signal
 from dataclasses import dataclass
 from typing import Literal

@@ -1,7 +1,5 @@
 """Cached folders: built once under a lock, renamed into place whole, and rebuilt if damaged."""
 
-from __future__ import annotations
-
 import json
 import os
 import shutil

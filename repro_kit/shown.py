@@ -1,7 +1,5 @@
 """Text for people: in a sentence, a terminal or a spreadsheet."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """Writing files so that an interrupt, a second process or a full disk never leaves half of one."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

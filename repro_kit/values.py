@@ -3,8 +3,6 @@
 Each raises ValueError with what it expected.
 """
 
-from __future__ import annotations
-
 import math
 import os
 import re

@@ -1,7 +1,5 @@
 """The built-in workloads, declared as plain data. The flags, menus, examples, tools and tests follow from it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """The flags that several verbs share, made from the fields of `Spec`."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Iterable
 from typing import Any

@@ -1,7 +1,5 @@
 """repro-kit baseline"""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """repro-kit cases"""
 
-from __future__ import annotations
-
 import argparse
 import shlex
 
@@ -29,15 +27,9 @@ def execute(arguments: argparse.Namespace) -> int:
         return _mystery(arguments)
     cases = gallery.cases()
     if arguments.name is None:
-        rows = [
-            f"{name:25}{case.title} (bad: {case.shown_bad}, good: {case.shown_good})"
-            for name, case in cases.items()
-        ]
-        emit(
-            arguments,
-            {"cases": [vars(case) for case in cases.values()]},
-            "\n".join([*rows, "", "Run one with: repro-kit cases NAME"]),
-        )
+        rows = [f"{n:25}{c.title} (bad: {c.shown_bad}, good: {c.shown_good})" for n, c in cases.items()]
+        text = "\n".join([*rows, "", "Run one with: repro-kit cases NAME"])
+        emit(arguments, {"cases": [vars(case) for case in cases.values()]}, text)
         return 0
     if arguments.name not in cases:
         raise KitError(f"There is no case {arguments.name!r}. Choose from {', '.join(cases)}.")

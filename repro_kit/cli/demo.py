@@ -1,7 +1,5 @@
 """repro-kit demo"""
 
-from __future__ import annotations
-
 import argparse
 import base64
 import os
@@ -26,13 +24,8 @@ _NEXT = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--out",
-        type=Path,
-        default=OUTPUT_FOLDER,
-        metavar="FOLDER",
-        help="for the notebook and the chart (repro-out)",
-    )
+    text = "for the notebook and the chart (repro-out)"
+    parser.add_argument("--out", type=Path, default=OUTPUT_FOLDER, metavar="FOLDER", help=text)
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -50,11 +43,8 @@ def execute(arguments: argparse.Namespace) -> int:
     for image in (output["data"]["image/png"] for output in outputs if "image/png" in output["data"]):
         write_atomically(notebook.with_suffix(".png"), base64.b64decode(image))
         print(f"Chart: {notebook.with_suffix('.png')}")
-    print(
-        "\nTry next:",
-        *(f"  {paths.command_name()} {words:50} # {why}" for words, why in _NEXT.items()),
-        sep="\n",
-    )
+    tips = (f"  {paths.command_name()} {words:50} # {why}" for words, why in _NEXT.items())
+    print("\nTry next:", *tips, sep="\n")
     return Result(spec, judged["metadata"]["repro_kit"]["verdict"], "").exit_code()
 
 

@@ -1,7 +1,5 @@
 """repro-kit doctor"""
 
-from __future__ import annotations
-
 import argparse
 import platform
 
@@ -34,9 +32,6 @@ def execute(arguments: argparse.Namespace) -> int:
         name: ", ".join(fact) if isinstance(fact, list) else fact for name, fact in facts.items() if fact
     }
     found["product"] = f"FAILED: {problem}" if problem else "correct: a small matrix product is exact"
-    emit(
-        arguments,
-        found | {"ok": not problem},
-        "\n".join(f"{name:21}{value}" for name, value in found.items()),
-    )
+    text = "\n".join(f"{name:21}{value}" for name, value in found.items())
+    emit(arguments, found | {"ok": not problem}, text)
     return 1 if problem else 0

@@ -1,7 +1,5 @@
 """The `repro-kit` command. Only the chosen verb's module is imported, which keeps it quick to start."""
 
-from __future__ import annotations
-
 import argparse
 import importlib.util
 import io

@@ -1,7 +1,5 @@
 """repro-kit replay"""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 
@@ -34,13 +32,8 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.unpack:
         return _unpack(arguments)
     with TerminalListener() as listener:
-        replayed = replay(
-            arguments.file,
-            trust=arguments.trust,
-            listener=listener,
-            against=arguments.against,
-            **settings_from(arguments),
-        )
+        own = {"against": arguments.against, **settings_from(arguments)}
+        replayed = replay(arguments.file, trust=arguments.trust, listener=listener, **own)
     run = replayed.result.recording
     details = ["", *as_lines(run.details)[:40]] if run and run.details else []
     emit(arguments, replayed.to_dict(), "\n".join([str(replayed), *details]), replayed.chart, "replay")

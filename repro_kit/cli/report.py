@@ -1,7 +1,5 @@
 """repro-kit report"""
 
-from __future__ import annotations
-
 import argparse
 
 from repro_kit.cli.arguments import add_comparison, add_output, add_workload, against_from, spec_from

@@ -1,7 +1,5 @@
 """repro-kit run"""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 from typing import Any
@@ -42,10 +40,5 @@ def show_result(arguments: argparse.Namespace, result: Result, *, with_chart: bo
         parts.append("\n".join(result.recording.details.splitlines()[:40]))
     if commands := next_commands(result):
         parts.append("Next:\n" + "\n".join(f"  {command}" for command in commands.values()))
-    emit(
-        arguments,
-        result.to_dict(),
-        "\n\n".join(parts),
-        chart if with_chart else None,
-        Path(result.spec.workload).stem,
-    )
+    name = Path(result.spec.workload).stem
+    emit(arguments, result.to_dict(), "\n\n".join(parts), chart if with_chart else None, name)

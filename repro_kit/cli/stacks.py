@@ -1,7 +1,5 @@
 """repro-kit stacks"""
 
-from __future__ import annotations
-
 import argparse
 import os
 import re
@@ -47,11 +45,8 @@ def execute(arguments: argparse.Namespace) -> int:
             for mxnet in arguments.releases or [arguments.mxnet]:
                 listener.note(f"Installed {_install(settings | {'mxnet': mxnet}, listener)[1].package}.")
         elif arguments.action == "remove":
-            names = (
-                [*installed_parts()]
-                if arguments.all
-                else [*arguments.names, *filter(None, [arguments.mxnet])]
-            )
+            named = [*arguments.names, *filter(None, [arguments.mxnet])]
+            names = [*installed_parts()] if arguments.all else named
             if not (names or arguments.all):
                 raise KitError("Say what to remove: a name from `repro-kit stacks list`, or --all.")
             for name in names:
@@ -82,12 +77,10 @@ def _install(settings: dict[str, object], listener: TerminalListener) -> tuple[S
 
 def _list(arguments: argparse.Namespace) -> None:
     parts = installed_parts()
+    sizes = parts | {"in all": sum(parts.values())}
     rows = [
-        f"{name:34}{size / 1e6:9.1f} MB" for name, size in (parts | {"in all": sum(parts.values())}).items()
+        *(f"{name:34}{size / 1e6:9.1f} MB" for name, size in sizes.items()),
+        f"They are in {stacks_dir()}",
     ]
-    text = (
-        "\n".join([*rows, f"They are in {stacks_dir()}"])
-        if parts
-        else "Nothing yet. A stack installs itself on first use."
-    )
+    text = "\n".join(rows) if parts else "Nothing yet. A stack installs itself on first use."
     emit(arguments, {"installed": [{"name": name, "bytes": size} for name, size in parts.items()]}, text)

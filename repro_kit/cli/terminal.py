@@ -36,12 +36,8 @@ class TerminalListener(Listener):
         size = f" of {total / 1e6:.1f} MB" if phase == "download" else ""
         line = printable(text + (f": {min(1, done / total):.0%}{size}" if total else ""))
         if line != self._last:
-            print(
-                f"\r\x1b[K{line[: shutil.get_terminal_size().columns - 1]}",
-                end="",
-                file=sys.stderr,
-                flush=True,
-            )
+            width = shutil.get_terminal_size().columns - 1
+            print(f"\r\x1b[K{line[:width]}", end="", file=sys.stderr, flush=True)
         self._last = line
 
     def note(self, text: str) -> None:

@@ -1,7 +1,5 @@
 """How far a known-good run moves when nothing but rounding changes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
@@ -72,11 +70,8 @@ def measure_bands(
         band = list(map(max, accumulate(gaps, max), floors))
         digits = rounding(good[name])
         # Rounding noise grows by degrees. A leap is chance, which a few reruns may have missed before it.
-        leaps = [
-            now
-            for (was, now), digit in zip(pairwise(band), digits, strict=False)
-            if now > _SUDDEN_GROWTH * (was + digit)
-        ]
+        steps = zip(pairwise(band), digits, strict=False)
+        leaps = [now for (was, now), digit in steps if now > _SUDDEN_GROWTH * (was + digit)]
         least = max(leaps, default=0.0) if may_be_random else 0.0
         bands[name] = tuple(max(width, least) for width in band)
     return bands

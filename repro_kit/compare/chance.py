@@ -1,7 +1,5 @@
 """Whether a divergence could be nothing but another build drawing other random numbers."""
 
-from __future__ import annotations
-
 from repro_kit.compare.baseline import Baseline
 from repro_kit.compare.points import lay_over
 from repro_kit.curves import Curves, main_metric

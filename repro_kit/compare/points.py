@@ -1,7 +1,5 @@
 """A run laid over its baseline, step by step, with the thresholds that apply at each."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Finding a stored baseline, or making one from a run and its nudged reruns."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -34,10 +32,8 @@ def find_stored(plan: Plan, listener: Listener) -> Baseline | None:
     spec, arrays = plan.spec, plan.program.inputs(plan.spec, listener)["arrays"]
     for path in stored_path(spec).parent.glob(f"{spec.workload}.*.{spec.optimizer}.json"):
         stored = load_baseline(path)
-        if (
-            stored.inputs["arrays"] == arrays
-            and stored.spec.maths() | by_content == spec.maths() | by_content
-        ):
+        has_these_maths = stored.spec.maths() | by_content == spec.maths() | by_content
+        if has_these_maths and stored.inputs["arrays"] == arrays:
             return stored
     return None
 

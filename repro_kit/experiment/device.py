@@ -1,7 +1,5 @@
 """Settling `auto` once, on a device that every stack of a comparison or search can use."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from repro_kit.errors import Unsupported

@@ -1,7 +1,5 @@
 """What a run's ending and curves add up to, and the limits of that verdict."""
 
-from __future__ import annotations
-
 from repro_kit.compare.baseline import Baseline
 from repro_kit.compare.chance import spread_that_explains
 from repro_kit.compare.verdict import Finding, judge, smallest_gap_seen
@@ -18,22 +16,16 @@ def outcome(program: Program, run: Recording, baseline: Baseline) -> Finding:
         return Finding("cannot-tell", f"Nothing was judged: {problem}.")
     if run.status == "failed":
         return Finding("cannot-tell", f"The run failed before its first metric: {problem}.")
-    if unlike := program.differing_inputs(run.inputs, baseline.inputs) or (
-        ["the seed"] if run.spec.seed != baseline.spec.seed else []
-    ):
-        return Finding(
-            "cannot-tell",
-            f"The two runs differ in their inputs ({', '.join(unlike)}), so their curves are not compared.",
-        )
+    other_seed = ["the seed"] if run.spec.seed != baseline.spec.seed else []
+    if unlike := ", ".join(program.differing_inputs(run.inputs, baseline.inputs) or other_seed):
+        why = f"The two runs differ in their inputs ({unlike}), so their curves are not compared."
+        return Finding("cannot-tell", why)
     if run.status == "crashed":
         steps = run.curves[str(main_metric(run.curves))].x
         expected = baseline.curves.get(str(main_metric(run.curves)))
         following = next((step for step in (expected.x if expected else ()) if step > steps[-1]), steps[-1])
-        return Finding(
-            "crashes",
-            f"The run ended after step {steps[-1]:g}, where the baseline went on: {problem}.",
-            following,
-        )
+        text = f"The run ended after step {steps[-1]:g}, where the baseline went on: {problem}."
+        return Finding("crashes", text, following)
     finding = judge(run.curves, baseline, program.on_noise)
     if run.status == "killed" or (run.status == "timed-out" and finding.verdict != "diverges"):
         return Finding("cannot-tell", f"The run did not finish: {problem}.")

@@ -1,7 +1,5 @@
 """Find or make the baseline, run, and judge."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

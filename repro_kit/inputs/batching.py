@@ -1,7 +1,5 @@
 """Choosing which examples go into each batch, and padding them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any

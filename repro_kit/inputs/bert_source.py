@@ -1,7 +1,5 @@
 """BERT's tokenizer and starting weights, from a Hugging Face checkpoint or from nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any

@@ -1,7 +1,5 @@
 """Data files pinned by hash: fetched on first use, from a mirror first, and cached."""
 
-from __future__ import annotations
-
 import ast
 import hashlib
 import os

@@ -1,7 +1,5 @@
 """Random numbers from SHAKE-256, which unlike a library's generator are the same everywhere and for ever."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Reading text and sentence pairs, however they were saved."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re
@@ -55,13 +53,8 @@ def _rows(path: Path, width: int) -> Iterator[tuple[int, list[str]]]:
     """Numbered rows, split at tabs or else at the commas or semicolons of a spreadsheet's CSV."""
     text = _read(path)
     start = text[:65536]
-    delimiter = (
-        "\t"
-        if "\t" in start
-        else ";"
-        if start.count(";") >= (width - 1) * len(start.split("\n")) / 2
-        else ","
-    )
+    has_semicolons = start.count(";") >= (width - 1) * len(start.split("\n")) / 2
+    delimiter = "\t" if "\t" in start else ";" if has_semicolons else ","
     # GLUE's own files hold bare quotes, so between tabs only a wholly quoted cell counts as quoted.
     quoting: Any = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
     reader = csv.reader(

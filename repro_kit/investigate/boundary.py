@@ -1,7 +1,5 @@
 """The searches themselves: pure functions over positions in a line."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Literal
 

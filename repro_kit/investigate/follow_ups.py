@@ -1,7 +1,5 @@
 """What to do after a verdict."""
 
-from __future__ import annotations
-
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.comparison import FAILING
 from repro_kit.investigate.interface import FollowUp

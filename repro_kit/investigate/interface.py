@@ -1,7 +1,5 @@
 """What every search gives back, and how one carries on from a failing run."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The searches by verb. Light to import: a search's code is loaded when it is first used."""
 
-from __future__ import annotations
-
 import importlib
 from typing import Any, NamedTuple
 

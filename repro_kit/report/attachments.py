@@ -1,7 +1,5 @@
 """Deciding which of the user's files travel in a report, and saying why the others do not."""
 
-from __future__ import annotations
-
 import contextlib
 import gzip
 import hashlib

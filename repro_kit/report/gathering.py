@@ -1,7 +1,5 @@
 """From a result on this machine to contents that can leave it."""
 
-from __future__ import annotations
-
 import importlib.metadata
 import os
 import posixpath
@@ -94,10 +92,8 @@ class _Packer:
     def __init__(self, result: Result) -> None:
         sides = list(_sides(result))
         own = sides[0][0]
-        self._script = _absolute(own.workload) if own.is_script else None
-        self._project = (
-            Project.around(self._script, _absolute(own.directory or ".")) if self._script else None
-        )
+        script = self._script = _absolute(own.workload) if own.is_script else None
+        self._project = Project.around(script, _absolute(own.directory or ".")) if script else None
         self._datasets: dict[Path, str] = {}
         for path in (_absolute(s.dataset) for s, _ in sides if s.dataset and s.dataset not in DATASETS):
             name = path.name.lstrip(".")
@@ -135,9 +131,8 @@ class _Packer:
                 located = replace(spec, workload=str(script), directory=str(folder))
                 inputs = script_inputs(located, (), (), time.time())
             for name, digest in inputs.items():
-                read.setdefault(script if name == SCRIPT else _absolute(str(folder / name)), []).append(
-                    digest
-                )
+                path = script if name == SCRIPT else _absolute(str(folder / name))
+                read.setdefault(path, []).append(digest)
         names = {path: project.name_of(path) for path in read} | {script: self._script_name()}
         modules = [name.removesuffix(".py") for name in names.values() if name and name.endswith(".py")]
         self.attachments.renamed_modules = {

@@ -1,7 +1,5 @@
 """The text to paste into an issue, under the headings of MXNet's bug template."""
 
-from __future__ import annotations
-
 from repro_kit.report import sections
 from repro_kit.report.contents import Contents
 from repro_kit.report.markdown import code, paragraphs, prose

@@ -1,7 +1,5 @@
 """How a replay compares with what was reported."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from repro_kit.compare.band import gap

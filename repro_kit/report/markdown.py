@@ -1,7 +1,5 @@
 """Putting other people's text into Markdown or a terminal so that it stays text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 

@@ -1,7 +1,5 @@
 """The charts of a report and of a replay. This module loads Altair, so it is imported late."""
 
-from __future__ import annotations
-
 import io
 import textwrap
 from collections.abc import Mapping, Sequence

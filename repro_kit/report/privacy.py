@@ -1,7 +1,5 @@
 """Taking the user's name, home path, host name and tokens out of text."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

@@ -1,7 +1,5 @@
 """Finding a report's data in a notebook. No cell is ever executed."""
 
-from __future__ import annotations
-
 import json
 import re
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Recognising tokens and passwords, in a field where `token` is mostly a word of a sentence."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise

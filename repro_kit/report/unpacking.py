@@ -1,7 +1,5 @@
 """Turning a report back into a folder of files and a spec that points into it."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 from collections.abc import Mapping

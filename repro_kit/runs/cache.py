@@ -1,7 +1,5 @@
 """Runs kept for searches and made baselines. A damaged entry is a miss."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 from collections.abc import Mapping

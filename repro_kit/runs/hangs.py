@@ -1,7 +1,5 @@
 """Telling a hung worker from a slow one, on a machine that may be busy."""
 
-from __future__ import annotations
-
 import contextlib
 import time
 

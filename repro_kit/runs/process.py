@@ -1,7 +1,5 @@
 """One worker process and its pipes, and a spare one started while the user is still choosing."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

@@ -1,7 +1,5 @@
 """Following one worker from its job to its end, and saying how it ended."""
 
-from __future__ import annotations
-
 import json
 import signal
 import time

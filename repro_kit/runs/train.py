@@ -1,7 +1,5 @@
 """The one way to run a plan."""
 
-from __future__ import annotations
-
 import time
 from contextlib import closing
 from dataclasses import asdict

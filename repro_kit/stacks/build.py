@@ -1,7 +1,5 @@
 """One MXNet: a release, or a maintainer's own wheel, built tree or interpreter."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """Which releases exist, and what each can do."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re

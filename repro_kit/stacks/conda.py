@@ -1,7 +1,5 @@
 """Installing pinned conda-forge packages into a prefix, with no conda on the machine."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Sequence
@@ -22,10 +20,8 @@ def install_conda(pins: Sequence[CondaPin], label: str, listener: Listener) -> P
     def build(content: Path, scratch: Path) -> None:
         channel = _channel_url()
         for number, pin in enumerate(pins, 1):
-            url, title = (
-                f"{channel}/{pin.subdir}/{pin.file}",
-                f"{label}: {pin.name} ({number} of {len(pins)})",
-            )
+            url = f"{channel}/{pin.subdir}/{pin.file}"
+            title = f"{label}: {pin.name} ({number} of {len(pins)})"
             try:
                 download(url, scratch / pin.file, pin.sha256, pin.size, title, listener)
             except DownloadFailed as error:

@@ -1,7 +1,5 @@
 """The packages that a script asks for, installed by the stack's own pip into a folder of their own."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shutil

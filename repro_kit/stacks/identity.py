@@ -1,7 +1,5 @@
 """A hash of an own build that changes whenever what it would load does."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

@@ -1,7 +1,5 @@
 """From a build to an installed `Stack`, and back to an empty cache."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """What this machine is. Nothing here names the user or the host."""
 
-from __future__ import annotations
-
 import functools
 import os
 import platform

@@ -1,7 +1,5 @@
 """A stack ready to run: an interpreter, and the folders that give it one MXNet and one GluonNLP."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Unpacking wheels and GluonNLP's source, each into a folder of its own, with no dependencies."""
 
-from __future__ import annotations
-
 import shutil
 import tarfile
 import zipfile

@@ -1,7 +1,5 @@
 """What a boundary between two builds does and does not show, in words."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -76,8 +74,5 @@ def _fail_differently(one: Result, other: Result) -> bool:
     same_steps = all(
         other.recording.curves[n].x == other.good_side.curves[n].x for n in other.good_side.bands
     )
-    return (
-        same_steps
-        and judge(one.recording.curves, replace(other.good_side, curves=other.recording.curves)).verdict
-        == "diverges"
-    )
+    as_baseline = replace(other.good_side, curves=other.recording.curves)
+    return same_steps and judge(one.recording.curves, as_baseline).verdict == "diverges"

@@ -1,7 +1,5 @@
 """The line of builds that a bisect walks, from what the user gave as its ends."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """What a bisect found."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """bisect: the release at which training changed."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """What locate found."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,11 +41,11 @@ class Location(SearchResult):
         named = keys.index((self.phase, self.name)) if self.phase and self.name else 0
         tensors = [
             {
-                "phase": key[0],
-                "name": clipped(key[1], 120),
-                "gaps": [_short(gaps.get(key)) for gaps in by_step],
+                "phase": phase,
+                "name": clipped(name, 120),
+                "gaps": [_short(g.get((phase, name))) for g in by_step],
             }
-            for key in keys[_around(len(keys), named, _MOST_TENSORS)]
+            for phase, name in keys[_around(len(keys), named, _MOST_TENSORS)]
         ]
         return {
             "kind": "locate",

@@ -1,7 +1,5 @@
 """locate: the first tensor that differs, in the order of execution."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

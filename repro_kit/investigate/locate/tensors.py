@@ -1,7 +1,5 @@
 """How far each watched tensor is from the good side's, in tolerances of its own. Pure functions."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

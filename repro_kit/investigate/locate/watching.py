@@ -1,7 +1,5 @@
 """Rerunning both sides of a comparison with their tensors watched, without hiding the difference."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -69,13 +67,8 @@ def watch(run: Recording, baseline: Baseline, listener: Listener, *, is_against:
             )
             continue
         nudged = [watched(good, depth, "good side, nudged", seed) for seed in range(1, _NUDGED_RERUNS + 1)]
-        gaps = measure_gaps(
-            theirs.tensors,
-            ours.tensors,
-            [n.tensors for n in nudged],
-            baseline.dtype,
-            nudged_late=bad.program.nudged_late,
-        )
+        noise, is_late = [each.tensors for each in nudged], bad.program.nudged_late
+        gaps = measure_gaps(theirs.tensors, ours.tensors, noise, baseline.dtype, nudged_late=is_late)
         if printed := _printed_steps(ours):
             return Watched(gaps[: len(printed)], printed[: len(gaps)], limit, False)
         return Watched(gaps, range(1, len(gaps) + 1), limit, True)

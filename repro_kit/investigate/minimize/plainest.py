@@ -1,7 +1,5 @@
 """How a spec departs from the plainest run: imperative, on one CPU, with the default maths."""
 
-from __future__ import annotations
-
 import contextlib
 from dataclasses import dataclass
 from typing import Any

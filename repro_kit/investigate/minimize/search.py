@@ -1,7 +1,5 @@
 """minimize: the fewest settings, steps and layers that still fail in the same way."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any

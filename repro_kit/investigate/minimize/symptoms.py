@@ -1,7 +1,5 @@
 """Whether two runs fail in the same way, so that a reduction does not slide from one fault to another."""
 
-from __future__ import annotations
-
 import re
 
 from repro_kit.compare.points import lay_over

@@ -1,7 +1,5 @@
 """Where a sweep's runs happen: on this machine's cores or on a Dask cluster, behind one interface."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager

@@ -1,7 +1,6 @@
 """The cells of a sweep, checked before any of them runs."""
 
-from __future__ import annotations
-
+import contextlib
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -73,9 +72,8 @@ def plan_cells(spec: Spec, grid: Mapping[str, list[Any]]) -> list[Cell]:
         settings = dict(zip(grid, combination, strict=True))
         try:
             changed = spec.changed(settings)
-            make_plan(changed)
-            cells.append(Cell(settings, changed))
-        except Unsupported:  # which the run will report as its verdict
+            with contextlib.suppress(Unsupported):  # which the run will report as its verdict
+                make_plan(changed)
             cells.append(Cell(settings, changed))
         except KitError as impossible:
             cells.append(Cell(settings, None, str(impossible)))

@@ -63,12 +63,8 @@ class Sweep(SearchResult):
     def to_dict(self) -> dict[str, Any]:
         length = min(400, _TEXT_BUDGET // max(1, len(self.runs)))
         runs = [
-            {
-                "settings": dict(run.settings),
-                "verdict": run.verdict,
-                "first_step": run.first_step,
-                "reason": clipped(run.reason, length),
-            }
+            {"settings": dict(run.settings), "verdict": run.verdict, "first_step": run.first_step}
+            | {"reason": clipped(run.reason, length)}
             for run in self.runs
         ]
         over = {name: list(choices) for name, choices in self.over.items()}

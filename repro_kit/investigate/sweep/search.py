@@ -1,7 +1,5 @@
 """sweep: a verdict for every combination of some settings."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
@@ -61,11 +59,8 @@ def sweep(
         relay = Relay(listener)
         with local_cores(at_once, relay) as executor:
             runs = _run_cells(executor, cells, device, comparison, relay, listener, empty)
-    return replace(
-        empty,
-        summary=f"{_tally(runs, grid)} Cells were judged against {comparison}, and ran {where}.",
-        runs=runs,
-    )
+    summary = f"{_tally(runs, grid)} Cells were judged against {comparison}, and ran {where}."
+    return replace(empty, summary=summary, runs=runs)
 
 
 def _portable(comparison: Comparison, spec: Spec) -> Comparison:

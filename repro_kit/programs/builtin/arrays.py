@@ -1,7 +1,5 @@
 """What a workload hands to the worker, and how it is written down."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What both BERT workloads do with a pair of sentences."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -44,12 +42,6 @@ def pair_batch(pairs: Sequence[Pair], pick: Pick) -> Batch:
 
 def bert_model(task: str, source: BertSource, vocabulary: int, max_length: int) -> dict[str, Any]:
     sizes = {"units": source.units, "hidden_size": source.hidden_size, "heads": source.heads}
+    sizes |= {"vocabulary": vocabulary, "max_length": max_length}
     # A fixed warm-up, so that a shorter run is the start of a longer one.
-    return {
-        "module": "bert",
-        "task": task,
-        "vocabulary": vocabulary,
-        "max_length": max_length,
-        "warmup_steps": 10,
-        **sizes,
-    }
+    return {"module": "bert", "task": task, "warmup_steps": 10, **sizes}

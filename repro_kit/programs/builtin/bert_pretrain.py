@@ -1,7 +1,5 @@
 """BERT pre-training: masked words and next sentences, in bucketed batches."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from itertools import pairwise
@@ -26,14 +24,8 @@ _SENTENCE = re.compile(r"(?:\S+(?<![.!?]) ){0,39}\S+")
 def make_arrays(spec: Spec, data: Sequence[Path], weights: Sequence[Path]) -> Arrays:
     assert spec.steps and spec.batch_size and spec.buckets and spec.layers and spec.seed is not None
     source = BertSource(weights)
-    documents = [
-        [
-            tokens
-            for tokens in source.tokenize([s for line in lines for s in _SENTENCE.findall(line)])
-            if tokens
-        ]
-        for lines in read_documents(data[0])
-    ]
+    texts = ([s for line in lines for s in _SENTENCE.findall(line)] for lines in read_documents(data[0]))
+    documents = [[tokens for tokens in source.tokenize(text) if tokens] for text in texts]
     if sum(len(document) > 1 for document in documents) * 2 < len(documents):  # a blank line after each line
         documents = [[sentence for document in documents for sentence in document]]
     index = vocabulary(

@@ -1,7 +1,5 @@
 """BERT fine-tuning: does the first sentence entail the second?"""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

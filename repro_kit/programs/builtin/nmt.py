@@ -1,7 +1,5 @@
 """Translation: sentence pairs in buckets, for a sequence-to-sequence model."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -46,15 +44,10 @@ def make_arrays(spec: Spec, data: Sequence[Path], weights: Sequence[Path]) -> Ar
             shapes |= lstm_shapes(f"{side}_l{layer}", UNITS)
     shapes |= {"output_weight": (len(target_index), UNITS), "output_bias": (len(target_index),)}
     sizes = {"source_vocabulary": len(source_index), "target_vocabulary": len(target_index)}
+    sizes["max_length"] = max(_lengths(examples))
     picks = training_picks(_lengths(train), spec.buckets, spec.batch_size, spec.steps, spec.seed)
     return Arrays(
-        {
-            "module": "seq2seq",
-            "units": UNITS,
-            "max_length": max(_lengths(examples)),
-            "warmup_steps": 1,
-            **sizes,
-        },
+        {"module": "seq2seq", "units": UNITS, "warmup_steps": 1, **sizes},
         random_weights(shapes, 0.1, spec.seed),
         [_batch(train, pick) for pick in picks],
         [_batch(evaluation, pick) for pick in evaluation_picks(_lengths(evaluation), spec.batch_size)],

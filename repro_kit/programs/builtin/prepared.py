@@ -1,7 +1,5 @@
 """A workload's batches and starting weights: made once, so that every stack gets the same bytes."""
 
-from __future__ import annotations
-
 import importlib
 import json
 from dataclasses import dataclass

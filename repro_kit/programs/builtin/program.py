@@ -1,7 +1,5 @@
 """A built-in workload as a `Program`."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """A word-level language model: windows of running text, and the word after each word."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

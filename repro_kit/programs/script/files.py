@@ -1,7 +1,5 @@
 """The files that a script's run depended on."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -31,15 +29,10 @@ def script_inputs(spec: Spec, opened: Iterable[str], stack: Iterable[Path], star
 
 
 def _is_older_file(name: str, started: float) -> bool:
-    if name.startswith(("/proc/", "/sys/", "/dev/")) or not (
-        os.path.isfile(name) and os.access(name, os.R_OK)
-    ):
-        return False
-    return os.stat(name).st_ctime < started
+    is_data = not name.startswith(("/proc/", "/sys/", "/dev/")) and os.path.isfile(name)
+    return is_data and os.access(name, os.R_OK) and os.stat(name).st_ctime < started
 
 
 def still_current(spec: Spec, inputs: Mapping[str, str]) -> bool:
-    files = {
-        name: Path(spec.workload) if name == SCRIPT else Path(str(spec.directory), name) for name in inputs
-    }
+    files = {n: Path(spec.workload) if n == SCRIPT else Path(str(spec.directory), n) for n in inputs}
     return all(path.is_file() and file_hash(path) == inputs[name] for name, path in files.items())

@@ -1,7 +1,5 @@
 """The curves in what a script prints."""
 
-from __future__ import annotations
-
 import re
 import time
 
@@ -38,14 +36,8 @@ class Printed(Meter):
 
     def _metric_words(self) -> re.Pattern[bytes]:
         judged = [name for name, curve in self._all_curves().items() if curve.role != "shown"]
-        words = {
-            "loss",
-            "perplexity",
-            "ppl",
-            "acc",
-            "epoch",
-            *(re.split(r"[\W_]+", n.lower())[-1] for n in judged),
-        }
+        words = {"loss", "perplexity", "ppl", "acc", "epoch"}
+        words |= {re.split(r"[\W_]+", name.lower())[-1] for name in judged}
         return re.compile("|".join(map(re.escape, words - {""})).encode())
 
     def has_news(self) -> bool:
@@ -63,10 +55,8 @@ class Printed(Meter):
     def _all_curves(self) -> dict[str, Curve]:
         if len(self._kept) > self._read_up_to:
             started = time.monotonic()
-            self._curves, self._read_up_to = (
-                _read_curves(self._kept.decode(errors="replace")),
-                len(self._kept),
-            )
+            self._curves = _read_curves(self._kept.decode(errors="replace"))
+            self._read_up_to = len(self._kept)
             self._next_reading = time.monotonic() + max(0.25, 10 * (time.monotonic() - started))
         return self._curves
 
@@ -79,16 +69,12 @@ def _read_curves(text: str) -> dict[str, Curve]:
     has_loss = bool(kinds & {"loss", "perplexity"})
     curves = {}
     for number, run in enumerate(runs, 1):
-        by_step = {
-            _meaning(each.metric) for each in run.series if (each.split, each.axis) == ("train", "step")
-        }
+        by_step = {_meaning(s.metric) for s in run.series if (s.split, s.axis) == ("train", "step")}
         for series in sorted(run.series, key=lambda series: series.split != "train"):
             kind = metric_kind(series.metric)
             # It adds nothing to the batch values, and releases differ in which batches Module's total covers.
-            is_total = (series.split, series.axis) == ("train", "epoch") and _meaning(
-                series.metric
-            ) in by_step
-            is_judged = series.judged and not is_total
+            is_by_epoch = (series.split, series.axis) == ("train", "epoch")
+            is_judged = series.judged and not (is_by_epoch and _meaning(series.metric) in by_step)
             role: Role = "shown"
             if is_judged and kind in ("loss", "perplexity"):
                 role = "loss" if kind == "loss" else "perplexity"

@@ -1,7 +1,5 @@
 """A user's script as a `Program`."""
 
-from __future__ import annotations
-
 import os
 import re
 from dataclasses import replace
