@@ -152,6 +152,21 @@ def test_the_suggestion_takes_only_values_that_the_kit_knows():
     assert compare(text).suggestion == "repro-kit run ptb-lm --seed 7"
 
 
+@pytest.mark.parametrize(
+    ("metric", "header", "command"),
+    [
+        ("ppl", "Namespace(batch_size=4096, lr=1e4, seed=7)", "ptb-lm --seed 7"),
+        ("ppl", "Namespace(hybridize=False, static_alloc=True)", "ptb-lm --no-hybridize"),
+        ("ppl", "mxnet==1.5.7\nNamespace(batch_size=256)", "ptb-lm --batch-size 256"),
+        ("ppl", "mxnet==1.2.0\nNamespace(optimizer='lamb', static_alloc=True)", "ptb-lm --mxnet 1.2.0"),
+        ("bleu", "Namespace(hybridize=True, dtype='float16')", "nmt"),
+        ("mlm_loss", "mxnet==1.1.0", "ptb-lm --mxnet 1.1.0"),
+    ],
+)
+def test_the_suggestion_is_a_command_that_run_accepts(metric, header, command):
+    assert compare(log(GOOD, metric, header=header)).suggestion == f"repro-kit run {command}"
+
+
 def test_json_is_strict():
     result = json.loads(json.dumps(compare(log([1, NAN, math.inf, -math.inf])).to_dict(), allow_nan=False))
     assert (result["verdict"], result["first_step"]) == ("diverges", 3)

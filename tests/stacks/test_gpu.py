@@ -12,6 +12,8 @@ from repro_kit.errors import Unsupported
 from repro_kit.experiment import baselines
 from repro_kit.experiment.device import likely_device, settle_device
 from repro_kit.plan import make_plan
+from repro_kit.programs.builtin import program
+from repro_kit.programs.builtin.prepared import prepare
 from repro_kit.stacks.conda import install_conda
 from repro_kit.workloads import WORKLOADS
 
@@ -58,6 +60,16 @@ def test_auto_leans_to_a_card_that_fits(pretend_card):
         "gpu",
         "cpu",
     ]
+
+
+def test_one_run_prepares_its_inputs_once_and_asks_the_driver_once(pretend_card, tmp_path, monkeypatch):
+    pretend_card("H100", "9.0")
+    with (tmp_path / "nvidia-smi").open("a") as stand_in:
+        stand_in.write("print('asked', file=open(__file__ + '.log', 'a'))")
+    prepared = []
+    monkeypatch.setattr(program, "prepare", lambda *given: prepared.append(given) or prepare(*given))
+    assert repro_kit.run("nmt", mxnet="1.0.0.post4").verdict == "matches"
+    assert (len(prepared), (tmp_path / "nvidia-smi.log").read_text()) == (1, "asked\n")
 
 
 def test_a_gpu_run_gets_the_stored_curve_and_the_wider_band(monkeypatch):

@@ -1,6 +1,8 @@
+import shutil
 import subprocess
 import zipfile
 
+import pytest
 from support import home_with, source_tree
 
 import repro_kit
@@ -22,6 +24,34 @@ def test_a_rebuilt_tree_is_never_served_from_the_cache(tmp_path):
         init.write_text(init.read_text() + addition)
         verdicts.append(run_experiment(spec, Listener(), cached_run=True).verdict)
     assert verdicts == ["matches", "diverges", "cannot-tell"]
+
+
+def test_a_rebuilt_library_is_never_served_from_the_cache(tmp_path):
+    tree = source_tree(tmp_path / "tree")
+    shutil.copytree(tree / "lib", tree / "build", symlinks=True)
+    spec = Spec("nmt", mxnet=tree, device="cpu")
+    assert run_experiment(spec, Listener(), cached_run=True).verdict == "matches"
+    (tree / "lib" / "libmxnet.so").unlink()  # the one that MXNet loads
+    (tree / "lib" / "libmxnet.so").write_bytes(b"a link that was cut short")
+    result = run_experiment(spec, Listener(), cached_run=True)
+    assert result.verdict == "cannot-tell" and "libmxnet.so" in result.finding
+
+
+@pytest.mark.parametrize(
+    "library", ["tree/lib/libmkldnn.so.0", "tree/build/libmkldnn.so", "elsewhere/libgfortran.so.3"]
+)
+def test_a_tree_is_known_by_the_other_libraries_that_it_loads(tmp_path, monkeypatch, library):
+    tree, (runtime,) = source_tree(tmp_path / "tree"), stack_plan({}).stack(Listener()).library_path
+    shutil.copytree(tree / "lib", tree / "build", symlinks=True)
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path / "elsewhere"))
+
+    def identity_with(addition):
+        (tmp_path / library).write_bytes((runtime / "libgfortran.so.3").read_bytes() + addition)
+        return stack_plan({"mxnet": tree}).stack(Listener()).identity
+
+    first = identity_with(b"")
+    assert first == stack_plan({"mxnet": tree}).stack(Listener()).identity != identity_with(b"rebuilt")
 
 
 def test_a_wheel_is_known_by_its_content(tmp_path, monkeypatch):

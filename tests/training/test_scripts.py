@@ -1,10 +1,13 @@
 """Users' own scripts. Faults that a script plants in itself are simulated; the gallery's are real."""
 
+import shutil
+import subprocess
+import sys
 import textwrap
 import zipfile
 
 import pytest
-from support import CASES, kit_json
+from support import CASES, ROOT, kit_json, trained
 
 import repro_kit
 from repro_kit.ui.display import bundle
@@ -146,6 +149,46 @@ def test_a_script_with_its_own_update_and_its_own_metric_name_and_no_end(judged)
     )
     assert result.verdict == "matches" and "Noise was not measured" in result.reason
     assert len(result.curves["badness"]) == 5
+
+
+@pytest.mark.parametrize("steps", [None, 3])
+def test_a_flag_that_the_script_never_uses_is_refused_however_the_run_ends(judged, steps):
+    result = judged(length=10**9 if steps else 12, steps=steps, hybridize=True)
+    assert result.verdict == "cannot-tell" and "never calls hybridize()" in result.finding
+
+
+def test_a_flag_that_the_script_uses_is_not_refused_when_it_is_cut_short(tmp_path):
+    source = TEMPLATE.format(
+        setup="net.hybridize()", steps=10**9, update="", show='print("step %d loss=%.7f" % (step, value))'
+    )
+    (tmp_path / "train.py").write_text(source)
+    assert trained("train.py", mxnet="1.0.0.post4", hybridize=True, steps=3).readback["hybridize"]
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("for step in range(10**9): print('step %d loss=0.5' % step)", "never imported MXNet"),
+        ("import mxnet_extras", "--with PACKAGE installs"),
+    ],
+)
+def test_a_script_that_gets_no_further_than_its_imports_is_told_why(tmp_path, source, words):
+    (tmp_path / "train.py").write_text(source)
+    result = repro_kit.run("train.py", mxnet="1.0.0.post4", device="cpu", steps=3, against="threads=1")
+    assert result.verdict == "cannot-tell" and words in result.finding
+
+
+def test_a_cached_run_is_read_again_by_a_changed_log_reader(tmp_path):
+    shutil.copytree(ROOT / "repro_kit", tmp_path / "repro_kit")
+    (tmp_path / "data").symlink_to(ROOT / "data")
+    code = (
+        f"import sys; sys.path.append({str(ROOT / 'tests')!r}); from support import trained; "
+        f"print(*trained({str(CASES / 'nag_runs_as_sgd/train.py')!r}, mxnet='1.0.0.post4').curves)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "loss\n"
+    with (tmp_path / "repro_kit" / "logs" / "cleaning.py").open("a") as reader:
+        reader.write("_LOOK_ALIKES['loss'] = 'cost'")
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "cost\n"
 
 
 def test_a_script_that_prints_no_loss_is_told_what_to_print(judged):

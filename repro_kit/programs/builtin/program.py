@@ -36,7 +36,7 @@ class Builtin(Program):
 
     def __init__(self, name: str) -> None:
         self.kind, self._workload = name, WORKLOADS[name]
-        optional = (name for name in ("weights", "buckets") if name not in self._workload.defaults)
+        optional = (name for name in ("layers", "weights", "buckets") if name not in self._workload.defaults)
         self.lacks = ("packages", "directory", "args", *optional)
         self.lacks += () if self._workload.uses_gluon else _GLUON_SETTINGS
         self._prepared: dict[tuple[Any, ...], Prepared] = {}
