@@ -18,10 +18,10 @@ class Showcase:
 @dataclass(frozen=True)
 class Workload:
     title: str
-    arrays: str  # the module of programs/builtin that makes its batches and weights
+    recipe: str  # the module of programs/builtin/recipes that makes its batches and weights
     builtin: str  # its file in data/samples
     datasets: tuple[str, ...]
-    defaults: Mapping[str, Any]  # it has `weights` and `buckets` only where they are here
+    defaults: Mapping[str, Any]  # it has `layers`, `weights` and `buckets` only where they are here
     rates: Mapping[str, float]  # gentle enough for each optimizer that 20 steps do not turn chaotic
     also_stored: tuple[str, ...] = ()  # the datasets, besides its default, that have a stored baseline
     examples: tuple[Showcase, ...] = ()
@@ -50,7 +50,7 @@ _NAG_BUG = Showcase(
 WORKLOADS = {
     "bert-pretrain": Workload(
         "BERT-Tiny pre-training",
-        arrays="bert_pretrain",
+        recipe="bert_pretrain",
         builtin="text.txt",
         datasets=_TEXTS,
         defaults=dict(_BERT, optimizer="adam", batch_size=8),
@@ -74,7 +74,7 @@ WORKLOADS = {
     ),
     "ptb-lm": Workload(
         "LSTM word model",
-        arrays="ptb_lm",
+        recipe="ptb_lm",
         builtin="text.txt",
         datasets=_TEXTS,
         defaults=dict(dataset="ptb", optimizer="adam", batch_size=16, layers=2, clip=0.25),
@@ -99,7 +99,7 @@ WORKLOADS = {
     ),
     "bert-rte": Workload(
         "BERT-Tiny fine-tuning on RTE",
-        arrays="bert_rte",
+        recipe="bert_rte",
         builtin="entailment.tsv",
         datasets=("builtin", "rte"),
         defaults=dict(_BERT, optimizer="bertadam", batch_size=16),
@@ -112,7 +112,7 @@ WORKLOADS = {
     ),
     "nmt": Workload(
         "Translation on BucketingModule",
-        arrays="nmt",
+        recipe="nmt",
         builtin="translations.tsv",
         datasets=("builtin", "multi30k"),
         defaults=dict(dataset="builtin", optimizer="adam", batch_size=16, buckets=4, layers=1, clip=0.1),

@@ -168,7 +168,10 @@ def test_a_flag_that_the_script_uses_is_not_refused_when_it_is_cut_short(tmp_pat
 @pytest.mark.parametrize(
     ("source", "words"),
     [
-        ("for step in range(10**9): print('step %d loss=0.5' % step)", "never imported MXNet"),
+        (
+            "import time\nfor n in range(9999): print('step %d loss=0.5' % n); time.sleep(0.02)",
+            "never imported MXNet",
+        ),
         ("import mxnet_extras", "--with PACKAGE installs"),
     ],
 )

@@ -8,7 +8,7 @@ from repro_kit import values
 from repro_kit.errors import KitError
 from repro_kit.logs.model import LogRun
 from repro_kit.logs.names import metric_kind, name_parts
-from repro_kit.plan import make_plan
+from repro_kit.plan import Plan, make_plan
 from repro_kit.spec import MODE_FLAGS, SETTINGS, Spec, flag
 from repro_kit.stacks.catalog import is_own_build
 from repro_kit.workloads import WORKLOADS
@@ -42,19 +42,21 @@ def suggest(reference: LogRun, suspect: LogRun) -> str:
             command += ["--env", f"{name[4:]}={value}"] if name.startswith("env.") else [flag(name), value]
     for name, value in _settings(reference.settings).items():
         is_execution = name not in SETTINGS or not SETTINGS[name].maths
-        if is_execution and ours.get(name, value) != value and _would_run(workload, ours, {name: value}):
+        if is_execution and ours.get(name, value) != value and _plan(workload, {name: value}):
             return shlex.join([*command, "--against", f"{name}={value}"])
     return shlex.join(command)
 
 
-def _would_run(
-    workload: str, settings: Mapping[str, str | None], against: Mapping[str, str] | None = None
-) -> bool:
+def _plan(workload: str, settings: Mapping[str, str | None]) -> Plan | None:
     """Asked of the code that `run` asks, so that the two cannot disagree."""
     try:
-        return not make_plan(Spec(workload).changed(settings).changed(against or {})).refusal
+        return make_plan(Spec(workload).changed(settings))
     except KitError:
-        return False
+        return None
+
+
+def _would_run(workload: str, settings: Mapping[str, str | None]) -> bool:
+    return (plan := _plan(workload, settings)) is not None and not plan.refusal
 
 
 def _settings(printed: Mapping[str, str]) -> dict[str, str]:

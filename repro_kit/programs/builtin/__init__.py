@@ -1,1 +1,1 @@
-"""The built-in workloads. Each one's batches and weights come from `make_arrays` in the module that it names."""
+"""The built-in workloads, and the arrays that every stack gets for them."""

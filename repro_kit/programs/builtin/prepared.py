@@ -36,7 +36,7 @@ def prepare(spec: Spec, listener: Listener) -> Prepared:
     def build(folder: Path, scratch: Path) -> None:
         files = data.paths(listener), weights.paths(listener)
         listener.progress("prepare", "Making the batches and the starting weights")
-        module = importlib.import_module(f"repro_kit.programs.builtin.{workload.arrays}")
+        module = importlib.import_module(f"repro_kit.programs.builtin.recipes.{workload.recipe}")
         module.make_arrays(spec, *files).save(folder)
 
     folder = ensure_folder(paths.home() / "inputs" / f"{spec.workload}-{key[:16]}", build, listener)

@@ -11,7 +11,7 @@ from repro_kit.inputs.bert_source import CLS, MASK, SEP, SPECIAL, UNK, BertSourc
 from repro_kit.inputs.stream import Stream
 from repro_kit.inputs.text import held_out, read_documents, vocabulary
 from repro_kit.programs.builtin.arrays import Arrays
-from repro_kit.programs.builtin.bert_pairs import Pair, bert_model, lengths, make_pair, pair_batch
+from repro_kit.programs.builtin.recipes.bert_pairs import Pair, bert_model, lengths, make_pair, pair_batch
 from repro_kit.spec import Spec
 
 MAX_LENGTH = 64

@@ -7,7 +7,7 @@ from repro_kit.inputs.batching import evaluation_picks, training_picks
 from repro_kit.inputs.bert_source import SPECIAL, UNK, BertSource
 from repro_kit.inputs.text import held_out, read_entailment, vocabulary
 from repro_kit.programs.builtin.arrays import Arrays
-from repro_kit.programs.builtin.bert_pairs import bert_model, lengths, make_pair, pair_batch
+from repro_kit.programs.builtin.recipes.bert_pairs import bert_model, lengths, make_pair, pair_batch
 from repro_kit.spec import Spec
 
 MAX_LENGTH = 128

@@ -7,7 +7,7 @@ from repro_kit.inputs.batching import Batch, Pick, evaluation_picks, loss_terms,
 from repro_kit.inputs.stream import random_weights
 from repro_kit.inputs.text import held_out, read_documents, read_translations, vocabulary
 from repro_kit.programs.builtin.arrays import Arrays
-from repro_kit.programs.builtin.ptb_lm import lstm_shapes
+from repro_kit.programs.builtin.recipes.ptb_lm import lstm_shapes
 from repro_kit.spec import Spec
 
 UNITS = 64
