@@ -38,7 +38,7 @@ def test_a_rebuilt_library_is_never_served_from_the_cache(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "library", ["tree/lib/libmkldnn.so.0", "tree/build/libmkldnn.so", "elsewhere/libquadmath.so.0"]
+    "library", ["tree/lib/libmkldnn.so.0", "tree/build/libmkldnn.so", "elsewhere/libgcc_s.so.1"]
 )
 def test_a_tree_is_known_by_the_other_libraries_that_it_loads(tmp_path, monkeypatch, library):
     tree, (runtime,) = tmp_path / "tree", stack_plan({}).stack(Listener()).library_path
@@ -46,14 +46,12 @@ def test_a_tree_is_known_by_the_other_libraries_that_it_loads(tmp_path, monkeypa
     (tree / "python" / "mxnet" / "__init__.py").write_text("__version__ = '1.5.0'")
     for folder in ("lib", "build"):
         (tree / folder).mkdir()
-        shutil.copy(
-            runtime / "libgfortran.so.3", tree / folder / "libmxnet.so"
-        )  # small, and links libquadmath
+        shutil.copy(runtime / "libgfortran.so.3", tree / folder / "libmxnet.so")  # small, and links libgcc_s
     (tmp_path / "elsewhere").mkdir()
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path / "elsewhere"))
 
     def identity_with(addition):
-        (tmp_path / library).write_bytes((runtime / "libquadmath.so.0").read_bytes() + addition)
+        (tmp_path / library).write_bytes((runtime / "libgcc_s.so.1").read_bytes() + addition)
         return stack_plan({"mxnet": tree}).stack(Listener()).identity
 
     first = identity_with(b"")
