@@ -8,4 +8,4 @@ from repro_kit.spec import Spec
 
 def program_of(spec: Spec) -> Program:
     """Reads no file, so it also serves for a spec from another machine."""
-    return Script(spec.workload) if spec.is_script else Builtin(spec.workload)
+    return Script() if spec.is_script else Builtin(spec.workload)

@@ -41,13 +41,10 @@ class Script(Program):
     is_current = staticmethod(still_current)
     named_as_in = staticmethod(printed.named_as_in)
 
-    def __init__(self, path: str) -> None:
-        self._path = Path(path)
-
     def filled(self, spec: Spec, build: Build) -> Spec:
-        if not os.path.isfile(self._path):
+        if not os.path.isfile(spec.workload):
             raise KitError(f"{spec.workload} is neither a training script nor one of {', '.join(WORKLOADS)}.")
-        if self._path.suffix == ".ipynb":
+        if spec.workload.endswith(".ipynb"):
             raise KitError(
                 f"{spec.workload} is a notebook. Export it as a script, or if it is a report, use `replay`."
             )
@@ -56,15 +53,16 @@ class Script(Program):
         return replace(self.anchored(spec), seed=spec.seed or 0)
 
     def needs_gluonnlp(self, spec: Spec) -> bool:
-        return os.path.isfile(self._path) and bool(_IMPORTS_GLUONNLP.search(self._path.read_bytes()))
+        script = Path(spec.workload)
+        return os.path.isfile(script) and bool(_IMPORTS_GLUONNLP.search(script.read_bytes()))
 
     def anchored(self, spec: Spec) -> Spec:
         return replace(
-            spec, workload=os.path.abspath(self._path), directory=os.path.abspath(spec.directory or ".")
+            spec, workload=os.path.abspath(spec.workload), directory=os.path.abspath(spec.directory or ".")
         )
 
     def inputs(self, spec: Spec, listener: Listener) -> Hashes:
-        return {SCRIPT: file_hash(self._path)}
+        return {SCRIPT: file_hash(Path(spec.workload))}
 
     def differing_inputs(self, ours: Hashes, theirs: Hashes) -> list[str]:
         return ["the script" if n == SCRIPT else n for n in ours if n in theirs and ours[n] != theirs[n]]
@@ -98,4 +96,4 @@ class Script(Program):
         return all(getattr(spec, name) is not False for name in MODE_FLAGS[: MODE_FLAGS.index(flag) + 1])
 
     def describe(self, spec: Spec, steps: int) -> str:
-        return f"{count_of(steps, 'printed step')} of {self._path.name}"
+        return f"{count_of(steps, 'printed step')} of {os.path.basename(spec.workload)}"
