@@ -10,13 +10,14 @@ from typing import Any
 
 from repro_kit import values
 from repro_kit.errors import KitError
+from repro_kit.workloads import WORKLOADS
 
-WORKLOADS = ("bert-pretrain", "ptb-lm", "bert-rte", "nmt")
 OPTIMIZERS = ("sgd", "nag", "adam", "bertadam", "adagrad", "rmsprop", "lamb")
 DEVICES = ("auto", "cpu", "gpu")
 DTYPES = ("float32", "float16")
 KVSTORES = ("device", "local")
 CACHED_OP_FLAGS = ("static_alloc", "static_shape", "inline_limit", "forward_bulk_size", "backward_bulk_size")
+MODE_FLAGS = ("hybridize", "static_alloc", "static_shape")  # each needs those before it
 MAX_STEPS = 2000
 
 
@@ -140,7 +141,7 @@ class Spec:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Spec:
-        return cls(stored["workload"]).changed({k: v for k, v in stored.items() if k != "workload"})
+        return cls(stored.get("workload", "")).changed({k: v for k, v in stored.items() if k != "workload"})
 
     def command(self, verb: str = "run", extra: Iterable[str] = ()) -> str:
         """The command line for this spec, quoted for a shell."""
@@ -213,16 +214,17 @@ def read_changes(given: Mapping[str, Any] | Iterable[str] | str | None) -> dict[
     return changes
 
 
+def spelled(value: Any) -> str:
+    """A setting's value as a user would type it."""
+    if isinstance(value, Mapping):
+        value = tuple(f"{name}={text}" for name, text in value.items())
+    if isinstance(value, tuple | list):
+        return shlex.join(value)
+    return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
+
+
 def change_words(changes: Mapping[str, Any]) -> list[str]:
     """The reverse of `read_changes`."""
-
-    def spelled(value: Any) -> str:
-        if isinstance(value, Mapping):
-            value = tuple(f"{name}={text}" for name, text in value.items())
-        if isinstance(value, tuple | list):
-            return shlex.join(value)
-        return str(value).lower() if isinstance(value, bool) else str(value)
-
     return [f"{name}={spelled(value)}" for name, value in changes.items()]
 
 

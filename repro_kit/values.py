@@ -3,8 +3,6 @@
 Each raises ValueError with what it expected.
 """
 
-from __future__ import annotations
-
 import math
 import os
 import re
@@ -85,7 +83,7 @@ def words(value: Any) -> tuple[str, ...]:
         raise ValueError("words whose quotes are all closed") from None
 
 
-def listed(value: str) -> tuple[str, ...]:
+def separated(value: str) -> tuple[str, ...]:
     """Values with commas, semicolons or spaces between them."""
     return words(_outside_quotes(r"[,;]", " ", value))
 

@@ -10,7 +10,8 @@ import altair as alt
 
 from repro_kit.charts.render import COLOURS, WIDTH, ChartSpec, finished, plain_title
 from repro_kit.charts.thinning import kept_positions
-from repro_kit.logs import LogComparison, metric_kind
+from repro_kit.compare.logs.comparison import LogComparison
+from repro_kit.logs import metric_kind
 
 MOST_METRICS = 8
 

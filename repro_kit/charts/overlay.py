@@ -49,7 +49,7 @@ def run_label(spec: Spec) -> str:
 
 
 def result_trace(result: Result, label: str | None = None) -> Trace:
-    run = result._run
+    run = result.recording
     label = label or run_label(run.spec if run else result.spec)
     is_bad = result.verdict in ("diverges", "crashes")
     return Trace(f"{label}: {result.verdict}", run.curves if run else {}, result.first_step, is_bad)
@@ -57,25 +57,25 @@ def result_trace(result: Result, label: str | None = None) -> Trace:
 
 def good_side_label(result: Result) -> str:
     """Its stack and flags, and whatever else was changed to make it."""
-    label = run_label(result._baseline.spec) if result._baseline else ""
+    label = run_label(result.good_side.spec) if result.good_side else ""
     unsaid = {name: value for name, value in result.against.items() if name not in ("mxnet", "gluonnlp")}
     words = (word.removeprefix("env.") for word in change_words(unsaid))
     return ", ".join([label, *(word for word in words if word not in label)])
 
 
 def opening_metric(result: Result) -> str | None:
-    if result._baseline is None:
+    if result.good_side is None:
         return None
-    return deciding_metric(result._run.curves if result._run else {}, result._baseline)
+    return deciding_metric(result.recording.curves if result.recording else {}, result.good_side)
 
 
 def result_chart(
     result: Result, traces: Sequence[Trace] | None = None, metric: str | None = None
 ) -> ChartSpec | None:
     """The result's own run over its baseline, or else `traces`."""
-    if result._baseline is None:
+    if result.good_side is None:
         return None
-    good = GoodSide(good_side_label(result), result._baseline.curves, tolerances(result._baseline))
+    good = GoodSide(good_side_label(result), result.good_side.curves, tolerances(result.good_side))
     traces = [result_trace(result)] if traces is None else traces
     return overlay_chart(good, traces, metric or opening_metric(result))
 

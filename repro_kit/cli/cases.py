@@ -1,7 +1,5 @@
 """repro-kit cases"""
 
-from __future__ import annotations
-
 import argparse
 import shlex
 
@@ -10,7 +8,7 @@ from repro_kit.cli.arguments import add_output
 from repro_kit.cli.run import show_result
 from repro_kit.cli.terminal import TerminalListener, emit
 from repro_kit.errors import KitError
-from repro_kit.experiment.judge import experiment
+from repro_kit.experiment.run import run_experiment
 from repro_kit.spec import Spec
 
 
@@ -29,22 +27,16 @@ def execute(arguments: argparse.Namespace) -> int:
         return _mystery(arguments)
     cases = gallery.cases()
     if arguments.name is None:
-        rows = [
-            f"{name:25}{case.title} (bad: {case.shown_bad}, good: {case.shown_good})"
-            for name, case in cases.items()
-        ]
-        emit(
-            arguments,
-            {"cases": [vars(case) for case in cases.values()]},
-            "\n".join([*rows, "", "Run one with: repro-kit cases NAME"]),
-        )
+        rows = [f"{n:25}{c.title} (bad: {c.shown_bad}, good: {c.shown_good})" for n, c in cases.items()]
+        text = "\n".join([*rows, "", "Run one with: repro-kit cases NAME"])
+        emit(arguments, {"cases": [vars(case) for case in cases.values()]}, text)
         return 0
     if arguments.name not in cases:
         raise KitError(f"There is no case {arguments.name!r}. Choose from {', '.join(cases)}.")
     case = cases[arguments.name]
     with TerminalListener() as listener:
         listener.note(f"{case}\n")
-        result = experiment(Spec(case.script, mxnet=case.shown_bad), listener, {"mxnet": case.shown_good})
+        result = run_experiment(Spec(case.script, mxnet=case.shown_bad), listener, {"mxnet": case.shown_good})
     show_result(arguments, result)
     return result.exit_code()
 

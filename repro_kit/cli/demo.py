@@ -1,7 +1,5 @@
 """repro-kit demo"""
 
-from __future__ import annotations
-
 import argparse
 import base64
 import os
@@ -12,14 +10,11 @@ from repro_kit import paths
 from repro_kit.cli.lab import OWN_KERNEL
 from repro_kit.cli.terminal import OUTPUT_FOLDER, TerminalListener
 from repro_kit.errors import KitError
-from repro_kit.experiment.judge import plan_sides
 from repro_kit.experiment.result import Result
-from repro_kit.jsonschema_import import import_jsonschema_quickly
+from repro_kit.experiment.run import plan_sides
 from repro_kit.spec import Spec
-from repro_kit.stacks.install import install_stack
 from repro_kit.stacks.machine import require_linux
 from repro_kit.storage import write_atomically, writing_to
-from repro_kit.workloads.prepared import prepare
 
 FIRST_NOTEBOOK = "bert-pretrain.ipynb"
 _NEXT = {
@@ -30,13 +25,8 @@ _NEXT = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--out",
-        type=Path,
-        default=OUTPUT_FOLDER,
-        metavar="FOLDER",
-        help="for the notebook and the chart (repro-out)",
-    )
+    text = "for the notebook and the chart (repro-out)"
+    parser.add_argument("--out", type=Path, default=OUTPUT_FOLDER, metavar="FOLDER", help=text)
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -44,9 +34,9 @@ def execute(arguments: argparse.Namespace) -> int:
     spec, notebook = Spec("bert-pretrain"), arguments.out / FIRST_NOTEBOOK
     with TerminalListener() as listener:
         # Done here, since a notebook without a browser has nowhere to show progress.
-        filled = plan_sides(spec, {}, listener).run
-        prepare(filled, listener)
-        install_stack(filled, listener)
+        plan = plan_sides(spec, {}, listener).run
+        plan.program.inputs(plan.spec, listener)
+        plan.stack(listener)
         listener.progress("train", f"Running {FIRST_NOTEBOOK}")
         outputs = _execute(notebook)
     judged = next(output for output in outputs if "repro_kit" in output["metadata"])
@@ -55,16 +45,12 @@ def execute(arguments: argparse.Namespace) -> int:
     for image in (output["data"]["image/png"] for output in outputs if "image/png" in output["data"]):
         write_atomically(notebook.with_suffix(".png"), base64.b64decode(image))
         print(f"Chart: {notebook.with_suffix('.png')}")
-    print(
-        "\nTry next:",
-        *(f"  {paths.command_name()} {words:50} # {why}" for words, why in _NEXT.items()),
-        sep="\n",
-    )
+    tips = (f"  {paths.command_name()} {words:50} # {why}" for words, why in _NEXT.items())
+    print("\nTry next:", *tips, sep="\n")
     return Result(spec, judged["metadata"]["repro_kit"]["verdict"], "").exit_code()
 
 
 def _execute(target: Path) -> list[dict[str, Any]]:
-    import_jsonschema_quickly()
     import papermill
     from traitlets.config import Config
 

@@ -10,7 +10,6 @@ import tempfile
 from pathlib import Path
 
 from repro_kit import paths
-from repro_kit.jsonschema_import import import_jsonschema_quickly
 from repro_kit.storage import write_atomically
 
 _START = "start.ipynb"
@@ -39,7 +38,6 @@ def execute(arguments: argparse.Namespace) -> int:
         options.append("--allow-root")
     os.environ.update(OWN_KERNEL)
     _put_first("JUPYTER_CONFIG_PATH", paths.data_dir() / "jupyter")  # turns on ui/latest_output.py
-    import_jsonschema_quickly()
     from jupyterlab.labapp import LabApp
 
     options.append(f"--ServerApp.tornado_settings={ {'websocket_max_message_size': _LARGEST_MESSAGE} }")

@@ -1,9 +1,7 @@
 """The `repro-kit` command. Only the chosen verb's module is imported, which keeps it quick to start."""
 
-from __future__ import annotations
-
 import argparse
-import importlib
+import importlib.util
 import io
 import json
 import sys
@@ -12,16 +10,14 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from repro_kit.errors import CANNOT_TELL, KitError, Stopped, Unsupported
+from repro_kit.investigate.registry import SEARCHES
 from repro_kit.shown import printable
 
 VERBS = {
     "demo": "run the BERT notebook without a browser (what ./repro does alone)",
     "lab": "open the notebooks in JupyterLab",
     "run": "train, compare with a baseline, and write the chart",
-    "bisect": "find the release where training changed",
-    "minimize": "find the fewest settings that still fail",
-    "locate": "name the first tensor that differs",
-    "sweep": "judge a grid of settings and versions",
+    **{verb: search.purpose for verb, search in SEARCHES.items()},
     "logs": "turn printed training logs into curves, and compare them",
     "report": "write one notebook to attach to an issue",
     "replay": "train a report's experiment again",
@@ -48,6 +44,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # the process is the kit's own, and not a user's kernel
+        # Where it is installed, jsonschema spends seconds on this grammar, for a format that no chart uses.
+        sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]  # None fails its import
     words = list(sys.argv[1:] if argv is None else argv)
     own, passed_on = (
         (words[: words.index("--")], words[words.index("--") + 1 :]) if "--" in words else (words, [])
@@ -85,11 +84,13 @@ def _dispatch(words: list[str], passed_on: list[str]) -> int:
         return 0
     if words[0] not in VERBS:
         parser.parse_args(words)  # prints the help or raises
-    command = importlib.import_module(f"repro_kit.cli.{words[0]}")
+    # A search needs a module here only for flags of its own.
+    name = words[0] if importlib.util.find_spec(f"repro_kit.cli.{words[0]}") else "search"
+    command = importlib.import_module(f"repro_kit.cli.{name}")
     command.add_arguments(parsers[words[0]])
     verb = parsers[words[0]]
     arguments, rest = verb.parse_known_args(words[1:])
     if rest and not getattr(arguments, "passes_on_the_rest", False):
         verb.error(f"unrecognized arguments: {' '.join(rest)}")
-    arguments.passed_on = rest + passed_on
+    arguments.verb, arguments.passed_on = words[0], rest + passed_on
     return int(command.execute(arguments))

@@ -1,10 +1,11 @@
 """How far a known-good run moves when nothing but rounding changes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
+from typing import Annotated
+
+from msgspec import Meta
 
 from repro_kit.curves import Curve, Curves
 
@@ -13,7 +14,7 @@ NUDGE = {"float32": 2.0**-23, "float16": 2.0**-10}
 FLOOR = {"float32": 1e-6, "float16": 2.0**-10}
 PRINTED_DIGITS = 1.5
 _SUDDEN_GROWTH = 1000
-Bands = Mapping[str, tuple[float, ...]]
+Bands = Mapping[str, tuple[Annotated[float, Meta(ge=0)], ...]]
 
 
 def judged_values(curve: Curve) -> tuple[float, ...]:
@@ -69,11 +70,8 @@ def measure_bands(
         band = list(map(max, accumulate(gaps, max), floors))
         digits = rounding(good[name])
         # Rounding noise grows by degrees. A leap is chance, which a few reruns may have missed before it.
-        leaps = [
-            now
-            for (was, now), digit in zip(pairwise(band), digits, strict=False)
-            if now > _SUDDEN_GROWTH * (was + digit)
-        ]
+        steps = zip(pairwise(band), digits, strict=False)
+        leaps = [now for (was, now), digit in steps if now > _SUDDEN_GROWTH * (was + digit)]
         least = max(leaps, default=0.0) if may_be_random else 0.0
         bands[name] = tuple(max(width, least) for width in band)
     return bands

@@ -1,10 +1,11 @@
 """The charts of a report and of a replay. This module loads Altair, so it is imported late."""
 
-from __future__ import annotations
-
+import io
 import textwrap
 from dataclasses import replace
 from typing import Any
+
+from PIL import Image, PngImagePlugin
 
 from repro_kit.charts.overlay import opening_metric, result_chart, result_trace, run_label
 from repro_kit.charts.render import WIDTH, ChartSpec, picture
@@ -13,7 +14,6 @@ from repro_kit.curves import Curves
 from repro_kit.experiment.result import Result
 from repro_kit.report.contents import Contents
 from repro_kit.report.markdown import visible
-from repro_kit.report.png import compact
 from repro_kit.report.sections import headline
 
 
@@ -28,12 +28,12 @@ def report_charts(contents: Contents) -> list[ChartSpec | None]:
 
 
 def replay_chart(reported: Result, replayed: Result, metric: str | None = None) -> ChartSpec | None:
-    judged = replayed if replayed._baseline else reported
+    judged = replayed if replayed.good_side else reported
     metric = metric or opening_metric(judged)
     traces = [
-        result_trace(result, f"{who}: {run_label(result._run.spec)}")
+        result_trace(result, f"{who}: {run_label(result.recording.spec)}")
         for who, result in (("reporter", reported), ("replay", replayed))
-        if result._run
+        if result.recording
     ]
     if len(traces) == 2 and _coincide(traces[0].curves, traces[1].curves, str(metric)):
         traces[0] = replace(traces[0], label=f"{traces[0].label} (under the replay's line)")
@@ -48,8 +48,8 @@ def _coincide(one: Curves, other: Curves, metric: str) -> bool:
     )
 
 
-def poster(result: Result, chart: ChartSpec | None, mark: bytes) -> bytes:
-    """The chart under its verdict, or the verdict alone, as a PNG with `mark` in a text chunk."""
+def poster(result: Result, chart: ChartSpec | None, software: str) -> bytes:
+    """The chart under its verdict, or the verdict alone, as a PNG that names its `software`."""
     blank: dict[str, Any] = {"data": {"values": []}, "mark": "point", "width": WIDTH, "height": 1}
     title = {
         "text": textwrap.wrap(visible(headline(result)), 80),
@@ -59,4 +59,15 @@ def poster(result: Result, chart: ChartSpec | None, mark: bytes) -> bytes:
         "offset": 12,
     }
     drawn = chart or blank | {"padding": 12, "view": {"stroke": None}}
-    return compact(picture(drawn | {"title": title}), mark)
+    return small_picture(drawn | {"title": title}, Software=software)
+
+
+def small_picture(chart: ChartSpec, **texts: str) -> bytes:
+    """In 256 colours. vl-convert writes for speed, and four of its pictures would fill a megabyte."""
+    out, chunks = io.BytesIO(), PngImagePlugin.PngInfo()
+    for key, text in texts.items():
+        chunks.add_text(key, text)
+    # Coverage, and not the commonest colours, so that soft edges do not crowd a thin line out.
+    small = Image.open(io.BytesIO(picture(chart))).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
+    small.save(out, "PNG", optimize=True, pnginfo=chunks)
+    return out.getvalue()

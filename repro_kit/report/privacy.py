@@ -1,7 +1,5 @@
 """Taking the user's name, home path, host name and tokens out of text."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re
@@ -12,7 +10,8 @@ from pathlib import Path
 from repro_kit import paths
 from repro_kit.inputs.datasets import DATASETS
 from repro_kit.report.tokens import REMOVED, secret_values, without_assigned_tokens, without_tokens
-from repro_kit.spec import OPTIMIZERS, SETTINGS, WORKLOADS
+from repro_kit.spec import OPTIMIZERS, SETTINGS
+from repro_kit.workloads import WORKLOADS
 
 # Accounts and hosts by these names point to nobody, and the words mean other things in a report.
 _COMMON_WORDS = """

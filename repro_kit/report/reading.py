@@ -1,14 +1,12 @@
 """Finding a report's data in a notebook. No cell is ever executed."""
 
-from __future__ import annotations
-
 import json
 import re
 from pathlib import Path
 from typing import Any
 
+from repro_kit.encoding import decode
 from repro_kit.errors import KitError
-from repro_kit.logs import decode
 from repro_kit.report.contents import MAX_BYTES, Contents
 
 _OPENING = re.compile(r'\s*\{\s*"kind":\s*"report"')

@@ -1,18 +1,17 @@
 """Choose the CUDA build of an MXNet release that runs on the given cards."""
 
-import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 from packaging.version import InvalidVersion, Version
 
 from repro_kit.errors import KitError, Unsupported
-from repro_kit.paths import data_dir
+from repro_kit.paths import catalog_file
 from repro_kit.stacks.card import Card
 from repro_kit.stacks.pins import CondaPin, WheelPin
+from repro_kit.storage import validated
 
 # From this release MXNet compiles fused kernels as it runs, with the toolkit's NVRTC.
 _COMPILES_AT_RUN_TIME = Version("1.6")
@@ -56,20 +55,12 @@ def choose_build(release: str, cards: Sequence[Card]) -> CudaBuild:
         return max(usable, key=lambda build: _preference(build, cards))
     others = releases_for(cards)
     advice = f"Use the CPU, or MXNet {', '.join(others)}" if others else "No release does; use the CPU"
-    raise Unsupported(f"MXNet {release} {_why_not(candidates, cards)}. {advice}.")
+    raise Unsupported(f"MXNet {release} {_why_not(candidates, cards)}", advice)
 
 
 def releases_for(cards: Sequence[Card]) -> list[str]:
     """The releases that run on every one of `cards`, oldest first."""
     return sorted({build.release for build in builds() if _serves(build, cards)}, key=Version)
-
-
-def stub_driver() -> tuple[CondaPin, ...]:
-    """NVIDIA's link-time `libcuda.so`, with which a CUDA build imports on a machine with no card.
-
-    It installs as `lib/stubs/libcuda.so`, and MXNet looks for it under the name `libcuda.so.1`.
-    """
-    return _pins(_catalog()["stub_driver"])
 
 
 def base_release(version: str) -> str:
@@ -82,31 +73,18 @@ def base_release(version: str) -> str:
 
 @cache
 def builds() -> tuple[CudaBuild, ...]:
-    catalog = _catalog()
+    listed = catalog_file("cuda")
     return tuple(
-        CudaBuild(
-            wheel=WheelPin(**wheel["pin"]),
-            libraries=_pins(libraries["packages"]),
-            cuda=libraries["cuda"],
-            min_driver=libraries["min_driver"],
-            sass=tuple(wheel["sass"]),
-            ptx=tuple(wheel["ptx"]),
-            nvrtc_targets=tuple(libraries["nvrtc_targets"]),
-            cublas_sass=tuple(libraries["cublas_sass"]),
-            cudnn_sass=tuple(libraries["cudnn_sass"]),
+        validated(
+            wheel | each | {"wheel": wheel["pin"], "libraries": conda_pins(each["packages"])}, CudaBuild
         )
-        for wheel in catalog["wheels"]
-        for libraries in (catalog["libraries"][name] for name in wheel["libraries"])
+        for wheel in listed["wheels"]
+        for each in (listed["libraries"][name] for name in wheel["libraries"])
     )
 
 
-@cache
-def _catalog() -> Any:
-    return json.loads((data_dir() / "catalog" / "cuda.json").read_text(encoding="utf-8"))
-
-
-def _pins(files: Iterable[str]) -> tuple[CondaPin, ...]:
-    return tuple(CondaPin(file=file, **_catalog()["packages"][file]) for file in files)
+def conda_pins(files: Iterable[str]) -> tuple[CondaPin, ...]:
+    return tuple(CondaPin(file=file, **catalog_file("cuda")["packages"][file]) for file in files)
 
 
 def _serves(build: CudaBuild, cards: Sequence[Card]) -> bool:

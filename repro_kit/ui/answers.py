@@ -9,10 +9,10 @@ from typing import Any
 from repro_kit.charts.investigation import investigation_chart
 from repro_kit.charts.logs import logs_chart
 from repro_kit.charts.render import ChartSpec
+from repro_kit.compare.logs.comparison import LogComparison
 from repro_kit.experiment.result import Result
 from repro_kit.gallery import Case
-from repro_kit.investigate import Bisection, Location, Minimized, Sweep
-from repro_kit.logs import LogComparison
+from repro_kit.investigate.interface import SearchResult
 from repro_kit.report import Replay, Report
 
 ERROR, STOPPED = "error", "stopped"
@@ -63,7 +63,7 @@ def answer_for(thing: object) -> Answer:
         )
     if isinstance(thing, Replay):
         return _of_replay(thing)
-    if isinstance(thing, Bisection | Location | Minimized | Sweep):
+    if isinstance(thing, SearchResult):
         return of_search(thing.to_dict())
     if isinstance(thing, LogComparison):
         read = {"The settings and metrics that were read": thing._describe_runs().rstrip()}
@@ -123,5 +123,5 @@ def _of_replay(replay: Replay) -> Answer:
 
 
 def _last_output(result: Result) -> dict[str, str]:
-    details = result._run and result._run.details
+    details = result.recording and result.recording.details
     return {"The error and the last output": details} if details else {}

@@ -7,17 +7,17 @@ from typing import Any
 
 from repro_kit import values
 from repro_kit.errors import KitError
-from repro_kit.investigate.candidates import REFERENCE, Among, read_ends
-from repro_kit.investigate.judging import AXES
-from repro_kit.spec import Spec
+from repro_kit.investigate.bisect.candidates import REFERENCE, Among, read_ends
+from repro_kit.investigate.comparison import AXES
+from repro_kit.spec import Spec, spelled
 from repro_kit.ui.fields import FOLDED, Choices, Field, Form
-from repro_kit.ui.setting_fields import Setting, chosen, spelled, typed_path
+from repro_kit.ui.setting_fields import SettingControl, chosen, typed_path
 from repro_kit.ui.wording import label_of
 
 _UNSET = {"good": "find one", "bad": "the reference"}
 
 
-def choices_for(spec: Spec, good: str | None, bad: str | None, among: Among) -> dict[str, Any]:
+def end_choices(spec: Spec, good: str | None, bad: str | None, among: Among) -> dict[str, Any]:
     axis, ends = read_ends(spec, good, bad)
     choices = {"axis": axis, "among": str(among) if isinstance(among, os.PathLike) else spelled(among)}
     for each in AXES:  # the suspect is the bad end of whichever is searched
@@ -33,7 +33,7 @@ def add_ends(form: Form, choices: Choices, spec: Spec) -> dict[str, Any]:
     form.fields.append(
         Field("axis", "search over", "menu", "ends", axis, tuple((label_of(a), a) for a in AXES))
     )
-    ends = {end: Setting(axis, choices, spec, f"{end} end.{axis}", label_of(end)) for end in _UNSET}
+    ends = {end: SettingControl(axis, choices, spec, f"{end} end.{axis}", label_of(end)) for end in _UNSET}
     for end, setting in ends.items():
         form.fields.append(setting.field("ends", unset=_UNSET[end]))
         with form.noting_problems():
@@ -56,6 +56,6 @@ def _among(text: str) -> Among:
     if os.path.isdir(folder := typed_path(text)):
         return folder
     try:
-        return values.listed(text) or None
+        return values.separated(text) or None
     except ValueError as expected:
         raise KitError(f"“{label_of('among')}” must be {expected}.") from None

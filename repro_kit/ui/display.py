@@ -7,7 +7,7 @@ from typing import Any
 from repro_kit.charts.overlay import opening_metric
 from repro_kit.charts.render import picture
 from repro_kit.ui.answers import answer_for
-from repro_kit.ui.markup import block, details_html, image, verdict_html
+from repro_kit.ui.markup import details_html, framed, image, verdict_html
 from repro_kit.ui.view import chart_of
 
 
@@ -18,6 +18,6 @@ def bundle(thing: object) -> dict[str, Any]:
     chart = chart_of(answer, metric)
     drawn = image(picture(chart), f"A chart of the {metric or 'result'}") if chart else ""
     return {
-        "text/html": block(verdict_html(answer), drawn, details_html(answer, metric)),
+        "text/html": framed(verdict_html(answer), drawn, details_html(answer, metric)),
         "text/plain": str(thing),
     }

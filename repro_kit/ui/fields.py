@@ -56,7 +56,7 @@ def action(key: str, label: str, kind: Kind, row: str, help: str = "") -> Field:
 
 
 @dataclass(frozen=True)
-class Example:
+class Preset:
     title: str
     choices: Choices
 
@@ -71,7 +71,7 @@ class Form:
     sources: dict[str, str] = field(default_factory=dict)  # code to read, by file name
     question: str = ""  # above the controls
     story: str = ""  # below the buttons, so that they stay put when it comes or goes
-    examples: list[Example] = field(default_factory=list)
+    examples: list[Preset] = field(default_factory=list)
     example: int | None = None  # the one that the form holds
     task: Callable[[Listener], object] = lambda _: None
     get_ready: Callable[[], None] = lambda: None  # makes the coming task quicker

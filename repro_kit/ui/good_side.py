@@ -10,7 +10,7 @@ from repro_kit.spec import Spec
 from repro_kit.stacks import catalog
 from repro_kit.ui.choices import settings_of
 from repro_kit.ui.fields import Choices, Field, Form, action
-from repro_kit.ui.setting_fields import Setting, chosen, path_fields, typed_path
+from repro_kit.ui.setting_fields import SettingControl, chosen, path_fields, typed_path
 from repro_kit.ui.wording import label_of
 
 REFERENCE, CHANGES, FILE = "reference", "changes", "file"
@@ -32,7 +32,7 @@ def with_change(choices: Choices, name: str) -> Choices:
     return {**start, **choices, "compare": CHANGES, "changed": [*choices["changed"], name]}
 
 
-def after_edit(choices: Choices, key: str, value: Any) -> Choices | None:
+def after_good_side_edit(choices: Choices, key: str, value: Any) -> Choices | None:
     if key == "compare" and value == CHANGES and not choices["changed"]:
         return with_change(choices, "mxnet")
     if key == "add change":
@@ -59,7 +59,9 @@ def add_good_side(form: Form, choices: Choices, spec: Spec, unset: str) -> tuple
         return {}, None
     usable = settings_of(spec)
     names = [name for name in choices["changed"] if name in usable or name.startswith("env.")]
-    settings = [Setting(name, choices, spec, _CHANGED + name, f"good {label_of(name)}") for name in names]
+    settings = [
+        SettingControl(name, choices, spec, _CHANGED + name, f"good {label_of(name)}") for name in names
+    ]
     against = {}
     for setting in settings:
         drop = action(f"drop change {setting.name}", "×", "button", "good", f"Take out “{setting.label}”")

@@ -6,9 +6,10 @@ import os
 from typing import Any
 
 from repro_kit import logs
+from repro_kit.compare.logs.comparison import LogComparison, compare_runs
 from repro_kit.events import Listener
 from repro_kit.ui import uploads
-from repro_kit.ui.fields import Choices, Example, Field, Form, action
+from repro_kit.ui.fields import Choices, Field, Form, Preset, action
 from repro_kit.ui.panel import Panel
 
 _HINTS = {
@@ -37,7 +38,7 @@ class LogsPanel(Panel):
         return _without_leftover_sample({**choices, key: value})
 
     def _form_for(self, choices: Choices) -> Form:
-        form = Form(examples=[Example("Two made-up logs, one of which ends in NaN", _MADE_UP)])
+        form = Form(examples=[Preset("Two made-up logs, one of which ends in NaN", _MADE_UP)])
         files = {name: path for name in _HINTS if (path := choices.get(f"{name} file"))}
         pasted = {name: choices[name] for name in _HINTS if name not in files and choices[name].strip()}
         for name, hint in _HINTS.items():
@@ -53,7 +54,7 @@ class LogsPanel(Panel):
         if not (files or pasted):
             form.problems.append("Paste a training log into one of the boxes, or upload one.")
 
-        def compare(listener: Listener) -> logs.LogComparison:
+        def compare(listener: Listener) -> LogComparison:
             listener.progress("prepare", "Reading")
             runs: list[logs.LogRun] = []
             for name in _HINTS:
@@ -61,7 +62,7 @@ class LogsPanel(Panel):
                     runs += logs.read_file(os.path.expanduser(files[name]))
                 elif name in pasted:
                     runs += logs.require_runs(pasted[name], name)
-            return logs.compare_runs(runs)
+            return compare_runs(runs)
 
         form.task = compare
         return form

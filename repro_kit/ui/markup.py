@@ -31,7 +31,7 @@ _COPY = (
 )
 
 
-def block(*parts: str, classes: str = "") -> str:
+def framed(*parts: str, classes: str = "") -> str:
     # JupyterLab would typeset whatever stands between two dollar signs.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore {classes}" style="max-width:900px">{"".join(parts)}</div>'
@@ -47,7 +47,7 @@ def paragraph(text: str, style: str = "", opening: str = "") -> str:
     return f'<p style="{look}">{opening}{linked}</p>' if text or opening else ""
 
 
-def code(text: str) -> str:
+def preformatted(text: str) -> str:
     look = "white-space:pre-wrap;word-break:normal;margin:6px 0;padding:6px 8px;line-height:1.35"
     return f'<pre style="{look};background-color:rgba(128,128,128,0.12)">{escape(text)}</pre>' if text else ""
 
@@ -72,7 +72,7 @@ def folded(title: str, body: str, *, is_open: bool = False) -> str:
     return f'<details{" open" * is_open}><summary style="cursor:pointer">{escape(title)}</summary>{scrolling}</details>'
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def html_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     def line(tag: str, cells: Sequence[str]) -> str:
         return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
@@ -96,7 +96,7 @@ def verdict_html(answer: Answer) -> str:
                 answer.text, "font-size:110%;margin:6px 0" if answer.badge else "", badge(answer.badge)
             ),
             paragraph(answer.scope, QUIET),
-            code(answer.command) if answer.result is None else "",
+            preformatted(answer.command) if answer.result is None else "",
             *(paragraph(note, QUIET) for note in answer.notes),
             *(_links(title, path) for title, path in answer.links.items()),
             _to_copy(answer.to_copy),
@@ -109,8 +109,8 @@ def details_html(answer: Answer, metric: str | None) -> str:
     result = answer.result
     return "".join(
         [
-            code(answer.command) if result else "",
-            *(folded(title, code(text), is_open=True) for title, text in answer.details.items()),
+            preformatted(answer.command) if result else "",
+            *(folded(title, preformatted(text), is_open=True) for title, text in answer.details.items()),
             _steps(result, metric) if result else "",
         ]
     )
@@ -126,12 +126,12 @@ def _links(title: str, path: str) -> str:
 def _to_copy(text: str) -> str:
     look = "jupyter-button repro-copy"
     button = f'<button class="{look}" style="margin:4px 0;width:auto" onclick="{_COPY}">Copy the issue text</button>'
-    return f"<div>{button}{folded('The issue text', code(text))}</div>" if text else ""
+    return f"<div>{button}{folded('The issue text', preformatted(text))}</div>" if text else ""
 
 
 def _steps(result: Result, metric: str | None) -> str:
     """A step with no value is left empty, so that it cannot be taken for a NaN."""
-    run, baseline = result._run, result._baseline
+    run, baseline = result.recording, result.good_side
     if run is None or not run.curves:
         return ""
     metric = metric if metric and metric in run.curves else next(iter(run.curves))
@@ -147,7 +147,7 @@ def _steps(result: Result, metric: str | None) -> str:
     steps = sorted({step for _, column in columns for step in column})
     rows = ([f"{step:.10g}", *(column.get(step, "") for _, column in columns)] for step in steps)
     cost = f"{run.seconds:.1f} s" + (f", {run.memory_mb:.0f} MB" if run.memory_mb else "")
-    return folded(f"Steps ({cost})", table(["step", *(name for name, _ in columns)], rows))
+    return folded(f"Steps ({cost})", html_table(["step", *(name for name, _ in columns)], rows))
 
 
 def _numbers(points: Iterable[tuple[float, float]], form: str) -> dict[float, str]:

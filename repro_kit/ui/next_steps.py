@@ -5,16 +5,16 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from repro_kit import investigate
-from repro_kit.experiment.advice import search_arguments
 from repro_kit.experiment.result import Result
-from repro_kit.investigate.judging import listed
-from repro_kit.report import write_report
-from repro_kit.runs.script_files import SCRIPT
+from repro_kit.investigate.follow_ups import follow_ups
+from repro_kit.investigate.registry import SEARCHES
+from repro_kit.programs.script.files import SCRIPT
+from repro_kit.report.writing import write_with
+from repro_kit.shown import listed
 from repro_kit.ui.answers import Answer, of_report
 from repro_kit.ui.state import Entry
 from repro_kit.ui.work import Task
@@ -22,27 +22,19 @@ from repro_kit.ui.work import Task
 _MOST_WATCHED = 200  # files, since a script may have read a folder of images
 
 
-@dataclass(frozen=True)
-class _Kept:
-    found: Mapping[str, Any]
-
-    def to_dict(self) -> dict[str, Any]:
-        return dict(self.found)
-
-
-def follow_up(verb: str, entry: Entry) -> Task:
+def next_step(verb: str, entry: Entry) -> Task:
     result = entry.answer and entry.answer.result
     assert result
     if verb == "report":
         findings = [answer.found for answer in reversed([*entry.findings.values()]) if answer.found]
         return lambda _: _report(result, findings)
-    return lambda listener: getattr(investigate, verb)(listener=listener, **search_arguments(verb, result))
+    return lambda listener: SEARCHES[verb](listener=listener, **follow_ups(result)[verb].arguments)
 
 
 def _report(result: Result, findings: list[Mapping[str, Any]]) -> Answer:
     names = (Path(f"report-{number}.ipynb") for number in itertools.count(1))
     free = next(n for n in names if not any(n.with_suffix(end).exists() for end in (".ipynb", ".png", ".md")))
-    answer = of_report(write_report(result, free, findings=[_Kept(found) for found in findings]))
+    answer = of_report(write_with(result, free, findings))
     kinds = listed(found["kind"] for found in findings)
     held = f"the findings of {kinds}" if findings else "no finding of a search"
     return replace(
@@ -54,7 +46,7 @@ def _report(result: Result, findings: list[Mapping[str, Any]]) -> Answer:
 
 def files_read(answer: Answer) -> list[str]:
     """The modules and data that a script's run read. A replay's are the kit's own copies."""
-    run = answer.result and answer.result._run
+    run = answer.result and answer.result.recording
     if not run or not run.spec.is_script or answer.reported:
         return []
     return [os.path.join(str(run.spec.directory), name) for name in run.inputs if name != SCRIPT][

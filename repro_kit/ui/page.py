@@ -9,13 +9,12 @@ from typing import Any, Protocol
 import ipywidgets as widgets
 
 from repro_kit.charts.render import SHRINK_TO_FIT, VEGA_LITE, ChartSpec
-from repro_kit.report.markdown import block as fenced
-from repro_kit.report.markdown import code as inline
+from repro_kit.report import markdown
 from repro_kit.ui import markup
 from repro_kit.ui.fields import Field, Form
 from repro_kit.ui.form_view import FormView, button, row, set_visible
 from repro_kit.ui.state import State
-from repro_kit.ui.view import NEXT_STEPS, Card, Row, View
+from repro_kit.ui.view import NEXT_STEPS, Passage, Row, View
 from repro_kit.ui.wording import on_page
 from repro_kit.ui.work import PanelListener, stop_whoever_works
 
@@ -50,7 +49,7 @@ class Page:
         self._more = _Drawer("More settings", self._form.folded, self._not_offered)
         self._source = _Drawer("Source", self._sources)
 
-        self._answer = _CardView()
+        self._answer = _PassageView()
         self._metric = FormView(lambda _, metric: actions._chart_metric(metric))
         self._rows: dict[int, _RowView] = {}
         self._list = widgets.VBox()
@@ -60,7 +59,7 @@ class Page:
         }
         self._next_label = widgets.Label()
         self._next_row = row(self._next_label, *self._next.values(), *self._follow_progress.parts)
-        self._cards = {step: _CardView() for step in NEXT_STEPS}
+        self._passages = {step: _PassageView() for step in NEXT_STEPS}
         self._findings = widgets.VBox()
         above, chart, below = self._answer.parts
         self._result = widgets.VBox([above, self._metric.front, chart, below])
@@ -90,7 +89,7 @@ class Page:
         self._more.offer(bool(self._form.folded.children))
         self._source.offer(bool(form.sources))
         listings = (
-            f"{inline(name)}\n\n{fenced(text, 'python' if name.endswith('.py') else 'text', _MOST_SOURCE_LINES)}"
+            f"{markdown.code(name)}\n\n{markdown.block(text, 'python' if name.endswith('.py') else 'text', _MOST_SOURCE_LINES)}"
             for name, text in form.sources.items()
         )
         _set_output(self._sources, {"text/markdown": "\n\n".join(listings)} if form.sources else None)
@@ -110,9 +109,9 @@ class Page:
         for step, each in self._next.items():
             set_visible(each, step in view.next_steps)
             each.disabled = state.running is not None
-        for step, card in view.findings:
-            self._cards[step].show(card)
-        self._findings.children = [part for step, _ in view.findings for part in self._cards[step].parts]
+        for step, passage in view.findings:
+            self._passages[step].show(passage)
+        self._findings.children = [part for step, _ in view.findings for part in self._passages[step].parts]
 
         self._main.disabled = state.running is not None
         offered = state.offered if state.offered and state.offered.settings != state.form.settings else None
@@ -138,7 +137,7 @@ class Page:
 
 
 def _set_html(widget: widgets.HTML, *parts: str) -> None:
-    widget.value = markup.block(*parts) if any(parts) else ""
+    widget.value = markup.framed(*parts) if any(parts) else ""
     set_visible(widget, any(parts))
 
 
@@ -174,17 +173,17 @@ class _Progress:
         self._status.value = markup.paragraph(listener.status + coming if listener else idle)
 
 
-class _CardView:
+class _PassageView:
     """Its words are in outputs too, because JupyterLab makes links to files work only there."""
 
     def __init__(self) -> None:
         self.parts = widgets.Output(), widgets.Output(), widgets.Output()
 
-    def show(self, card: Card) -> None:
+    def show(self, passage: Passage) -> None:
         above, chart, below = self.parts
-        _set_output(above, {"text/html": markup.block(card.above)} if card.above else None)
-        _set_output(chart, _live(card.chart))
-        _set_output(below, {"text/html": markup.block(card.below)} if card.below else None)
+        _set_output(above, {"text/html": markup.framed(passage.above)} if passage.above else None)
+        _set_output(chart, _live(passage.chart))
+        _set_output(below, {"text/html": markup.framed(passage.below)} if passage.below else None)
 
 
 def _live(chart: ChartSpec | None) -> dict[str, Any] | None:

@@ -15,9 +15,9 @@ from repro_kit.errors import KitError, Stopped
 from repro_kit.ui import keeping, work
 from repro_kit.ui.answers import ERROR, STOPPED, Answer, answer_for
 from repro_kit.ui.cell import Place
-from repro_kit.ui.fields import Choices, Example, Field, Form
+from repro_kit.ui.fields import Choices, Field, Form, Preset
 from repro_kit.ui.kernel import execute_request, show_widgets
-from repro_kit.ui.next_steps import files_read, follow_up
+from repro_kit.ui.next_steps import files_read, next_step
 from repro_kit.ui.page import Page
 from repro_kit.ui.saved_view import SavedView, hiding_style
 from repro_kit.ui.state import Job, Request, State
@@ -44,7 +44,7 @@ class Panel(ABC):
         self._state = State(self._given)
         try:
             if earlier := self._place.earlier_state():
-                self._state = keeping.restored(earlier, verb, self._given)
+                self._state = keeping.state_from_json(earlier, verb, self._given)
         except KitError as error:
             self._form.warnings.append(f"Its earlier runs cannot be brought back. {error}")
         with self._lock:
@@ -80,7 +80,7 @@ class Panel(ABC):
                 self._change(self._state)
             self._get_ready()
 
-    def _try_example(self, example: Example | None) -> None:
+    def _try_example(self, example: Preset | None) -> None:
         if example is None:
             self._change(self._state)
             return
@@ -107,7 +107,7 @@ class Panel(ABC):
             state = self._state.with_stamps(self._stamps_now(self._state))
             if state.running is None and verb in view_of(state, self._news, self._NOUN).next_steps:
                 assert state.shown
-                self._launch(state.followed_up(Job(state.shown.number, verb)), follow_up(verb, state.shown))
+                self._launch(state.followed_up(Job(state.shown.number, verb)), next_step(verb, state.shown))
 
     def _select(self, number: int) -> None:
         with self._lock:
@@ -215,7 +215,7 @@ class Panel(ABC):
             )
             idle = "Not ready to run." if form.problems else "Done." if is_done else ""
             self._page.show_progress(state, self._listener, idle)
-        stored = keeping.stored(state, self._verb, self._given)
+        stored = keeping.state_to_json(state, self._verb, self._given)
         verdict = shown.answer.badge if shown and shown.answer else ""
         self._place.keep(self._saved.bundle(form, view), stored, verdict)
         if self._saved.draw_pictures(view):

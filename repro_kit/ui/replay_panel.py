@@ -16,7 +16,7 @@ from repro_kit.spec import Spec
 from repro_kit.ui import uploads
 from repro_kit.ui.fields import FOLDED, FRONT, Choices, Field, Form, action
 from repro_kit.ui.panel import Panel
-from repro_kit.ui.setting_fields import Setting, after_upload, path_fields, typed_path
+from repro_kit.ui.setting_fields import SettingControl, after_upload, path_fields, typed_path
 from repro_kit.ui.wording import label_of
 
 _AS_REPORTED = "as reported"
@@ -90,8 +90,8 @@ class ReplayPanel(Panel):
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """In place of the report's, to supply what could not travel or to try a fix."""
         rows = _OWN_SETTINGS | ({} if spec.is_script else _FOR_BUILT_INS)
-        settings = {Setting(name, choices, spec): row for name, row in rows.items()}
-        settings[Setting("mxnet", choices, spec, "good.mxnet", "good MXNet")] = FRONT
+        settings = {SettingControl(name, choices, spec): row for name, row in rows.items()}
+        settings[SettingControl("mxnet", choices, spec, "good.mxnet", "good MXNet")] = FRONT
         own, against = dict[str, Any](), dict[str, Any]()
         for setting, row in settings.items():
             form.fields += [setting.field(row, unset=_AS_REPORTED), *setting.path_fields()]

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from repro_kit.errors import KitError
-from repro_kit.experiment.judge import experiment, get_ready
-from repro_kit.experiment.resolve import resolve
+from repro_kit.experiment.run import get_ready, run_experiment
 from repro_kit.gallery import mysteries_folder
+from repro_kit.plan import make_plan
 from repro_kit.spec import Spec
 from repro_kit.ui import spec_form
 from repro_kit.ui.examples import examples_for
-from repro_kit.ui.fields import Choices, Example, Form
+from repro_kit.ui.fields import Choices, Form, Preset
 from repro_kit.ui.panel import Panel
 
 
@@ -35,14 +35,18 @@ class RunPanel(Panel):
                 "A script has no stored baseline. Choose its good side under “compare with”."
             )
         with contextlib.suppress(KitError):
-            if asked.against and not form.problems and resolve(spec.changed(asked.against)) == resolve(spec):
+            if (
+                asked.against
+                and not form.problems
+                and make_plan(spec.changed(asked.against)) == make_plan(spec)
+            ):
                 form.warnings.append(
                     "Both sides have the same settings, so this only shows whether a run repeats."
                 )
-        form.task = lambda listener: experiment(spec, listener, asked.against, asked.baseline)
+        form.task = lambda listener: run_experiment(spec, listener, asked.against, asked.baseline)
         form.get_ready = lambda: get_ready(spec)
         for at, each in enumerate([] if self._is_mystery else examples_for(spec)):
-            form.examples.append(Example(each.title, spec_form.choices_for(each.spec, each.against, None)))
+            form.examples.append(Preset(each.title, spec_form.choices_for(each.spec, each.against, None)))
             is_loaded = spec_form.is_same(asked, each.spec, each.against)
             form.example = at if is_loaded else form.example
             if is_loaded or (spec.is_script and spec.workload == each.spec.workload):

@@ -12,7 +12,7 @@ from typing import Any
 from repro_kit.charts.render import ChartSpec, picture
 from repro_kit.ui import markup
 from repro_kit.ui.fields import Form
-from repro_kit.ui.view import Card, View, settings_line
+from repro_kit.ui.view import Passage, View, settings_line
 from repro_kit.ui.wording import on_page
 
 # ipywidgets gives a widget this class when its kernel has gone.
@@ -35,7 +35,7 @@ class SavedView:
 
     def draw_pictures(self, view: View) -> bool:
         """Whether any was new. The first takes a second, so the words need not wait for it."""
-        charts = [card.chart for card in (view.answer, *dict(view.findings).values()) if card.chart]
+        charts = [passage.chart for passage in (view.answer, *dict(view.findings).values()) if passage.chart]
         is_new = any(self._picture(chart) is None for chart in charts)
         self._pictures = [(chart, self._picture(chart) or picture(chart)) for chart in charts]
         return is_new
@@ -44,7 +44,7 @@ class SavedView:
         settings = settings_line(form.settings)
         runs = {f"{self._noun.title()} {each.label}: {each.badge}": each.story for each in view.rows}
         when = time.strftime("%Y-%m-%d %H:%M")
-        page = markup.block(
+        page = markup.framed(
             f"<style>{_HIDE_DEAD_WIDGETS}</style>",
             markup.paragraph(
                 f"This is the panel as it stood at {when}. Run its cell to get the controls back.",
@@ -53,27 +53,27 @@ class SavedView:
             markup.paragraph(form.question),
             markup.paragraph(settings, opening="<b>Settings.</b> "),
             *(
-                markup.folded(each.label, markup.code(each.value))
+                markup.folded(each.label, markup.preformatted(each.value))
                 for each in form.fields
                 if each.kind == "area" and each.value
             ),
             markup.paragraph(form.story),
             *(markup.paragraph(on_page(problem), markup.ALARM) for problem in form.problems),
             markup.banner(view.earlier),
-            self._card(view.answer),
+            self._passage(view.answer),
             *(
                 markup.folded(title, markup.paragraph(story))
                 for title, story in runs.items()
                 if len(runs) > 1
             ),
-            *(self._card(card) for _, card in view.findings),
+            *(self._passage(passage) for _, passage in view.findings),
             classes=f"repro-saved repro-{self._id}",
         )
         text = [
             form.question,
             view.earlier,
             view.answer.text,
-            *(f"{verb.title()}: {card.text}" for verb, card in view.findings),
+            *(f"{verb.title()}: {passage.text}" for verb, passage in view.findings),
             form.story,
             f"Settings. {settings}",
             "\n".join(runs),
@@ -83,9 +83,11 @@ class SavedView:
             {"image/png": base64.b64encode(png).decode()} if png else {}
         )
 
-    def _card(self, card: Card) -> str:
-        png = card.chart and self._picture(card.chart)
-        return card.above + (markup.image(png, "A chart of the answer above") if png else "") + card.below
+    def _passage(self, passage: Passage) -> str:
+        png = passage.chart and self._picture(passage.chart)
+        return (
+            passage.above + (markup.image(png, "A chart of the answer above") if png else "") + passage.below
+        )
 
     def _picture(self, chart: ChartSpec) -> bytes | None:
         return next((png for drawn, png in self._pictures if drawn == chart), None)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from repro_kit import investigate
 from repro_kit.errors import KitError
+from repro_kit.investigate.registry import SEARCHES
 from repro_kit.spec import Spec, as_spec
 from repro_kit.ui import bisect_form, spec_form, sweep_form
 from repro_kit.ui.fields import Choices, Form
@@ -14,8 +14,6 @@ from repro_kit.ui.panel import Panel
 
 _OWN_ARGUMENTS = {
     "bisect": ("good", "bad", "among"),
-    "minimize": (),
-    "locate": (),
     "sweep": ("over", "scheduler"),
 }
 
@@ -31,20 +29,20 @@ class SearchPanel(Panel):
         baseline: str | None,
         settings: Mapping[str, Any],
     ) -> None:
-        if verb not in _OWN_ARGUMENTS:
-            raise KitError(f"A search is one of {', '.join(_OWN_ARGUMENTS)}, not {verb!r}.")
+        if verb not in SEARCHES:
+            raise KitError(f"A search is one of {', '.join(SEARCHES)}, not {verb!r}.")
         self._search = verb
-        own = {name: settings.get(name) for name in _OWN_ARGUMENTS[verb]}
+        own = {name: settings.get(name) for name in _OWN_ARGUMENTS.get(verb, ())}
         spec = as_spec(workload, {name: value for name, value in settings.items() if name not in own})
         choices = spec_form.choices_for(spec, against, baseline)
         if verb == "bisect":
-            choices |= bisect_form.choices_for(spec, **own)
+            choices |= bisect_form.end_choices(spec, **own)
         elif verb == "sweep":
-            choices |= sweep_form.choices_for(spec, **own)
+            choices |= sweep_form.grid_choices(spec, **own)
         super().__init__(verb.title(), choices)
 
     def _edited(self, choices: Choices, key: str, value: Any) -> Choices:
-        return sweep_form.after_edit(choices, key, value) or spec_form.after_edit(choices, key, value)
+        return sweep_form.after_grid_edit(choices, key, value) or spec_form.after_edit(choices, key, value)
 
     def _form_for(self, choices: Choices) -> Form:
         form = Form()
@@ -53,7 +51,7 @@ class SearchPanel(Panel):
         asked = spec_form.add_experiment(form, choices, hidden=varied, for_a_script=for_a_script)
         add_own = {"bisect": bisect_form.add_ends, "sweep": sweep_form.add_grid}.get(self._search)
         own = add_own(form, choices, asked.spec) if add_own else {}
-        form.task = lambda listener: getattr(investigate, self._search)(
+        form.task = lambda listener: SEARCHES[self._search](
             asked.spec, against=asked.against, baseline=asked.baseline, listener=listener, **own
         )
         return form

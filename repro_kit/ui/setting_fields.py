@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from repro_kit.errors import KitError
-from repro_kit.spec import SETTINGS, Spec, change_words
+from repro_kit.spec import SETTINGS, Spec, spelled
 from repro_kit.ui import uploads
 from repro_kit.ui.choices import menu
 from repro_kit.ui.fields import Choices, Field, action
@@ -19,10 +19,6 @@ _OWN_ENTRIES = {
     "dataset": ("my own file…", "the path of a file of text"),
 }
 _PATH, _UPLOAD = ".path", ".upload"
-
-
-def spelled(value: Any) -> str:
-    return "" if value is None else change_words({"": value})[0][1:]
 
 
 def typed_path(text: str) -> str:
@@ -55,7 +51,7 @@ def path_fields(
     return [box, action(key + _UPLOAD, upload, "upload", row)]
 
 
-class Setting:
+class SettingControl:
     """`key` is its place among the choices, which differs from `name` for the good side or a bisect's end."""
 
     def __init__(self, name: str, choices: Choices, spec: Spec, key: str = "", label: str = "") -> None:

@@ -9,20 +9,20 @@ from pathlib import Path
 from typing import Any
 
 from repro_kit.errors import KitError, Unsupported
-from repro_kit.experiment.resolve import refusal, resolve
 from repro_kit.inputs.datasets import DATASETS
-from repro_kit.spec import CACHED_OP_FLAGS, WORKLOADS, Spec
+from repro_kit.plan import Plan, make_plan
+from repro_kit.spec import CACHED_OP_FLAGS, MODE_FLAGS, Spec
 from repro_kit.stacks import catalog
 from repro_kit.ui import good_side, uploads
 from repro_kit.ui.choices import SWITCHES, menu, objection, settings_of, why_not_offered
 from repro_kit.ui.fields import FOLDED, FRONT, Choices, Field, Form, action
-from repro_kit.ui.setting_fields import Setting, after_upload, chosen, typed_path
+from repro_kit.ui.setting_fields import SettingControl, after_upload, chosen, typed_path
+from repro_kit.workloads import WORKLOADS
 
 _SCRIPT, _SNIPPET = "script", "snippet"
-_SWITCHES_IN_FRONT = ("hybridize", "static_alloc", "static_shape")
 _IN_FRONT = (
     *("mxnet", "gluonnlp", "device", "dataset", "optimizer", "lr", "steps"),
-    *_SWITCHES_IN_FRONT,
+    *MODE_FLAGS,
     "args",
 )
 _NEVER_OPEN = ("mxnet", "optimizer", "dataset", "dtype")  # their menus show the default by name
@@ -39,7 +39,7 @@ class Experiment:
 def choices_for(spec: Spec, against: Mapping[str, Any], baseline: str | None) -> dict[str, Any]:
     settings = spec.settings()
     if set(settings) - set(settings_of(spec)) or _is_anothers_dataset(spec.dataset, spec):
-        resolve(spec)  # which refuses them, where the form would only leave them out
+        make_plan(spec)  # which refuses them, where the form would only leave them out
     env = dict(settings.pop("env", {}))
     for name, values in SWITCHES.items():
         if env.get(name.removeprefix("env.")) in values:
@@ -62,7 +62,7 @@ def after_edit(choices: Choices, key: str, value: Any) -> Choices:
     if key == "add files":
         moved = Path(uploads.save(value, script)[0]).with_name(os.path.basename(script))
         return {**choices, _SCRIPT: str(moved)}
-    edited = after_upload(choices, key, value) or good_side.after_edit(choices, key, value)
+    edited = after_upload(choices, key, value) or good_side.after_good_side_edit(choices, key, value)
     edited = edited or {**choices, key: value}
     if key == "workload" and value not in WORKLOADS and choices["compare"] == good_side.REFERENCE:
         return after_edit(edited, "compare", good_side.CHANGES)  # a script has no stored baseline
@@ -74,9 +74,11 @@ def add_experiment(
 ) -> Experiment:
     """Adds the fields. `for_a_script` is what one is compared with where no good side is chosen."""
     bare = _add_workload(form, choices)
-    settings = [Setting(name, choices, bare) for name in settings_of(bare) if name not in hidden]
+    settings = [SettingControl(name, choices, bare) for name in settings_of(bare) if name not in hidden]
     if _is_anothers_dataset(choices.get("dataset"), bare):
-        settings = [Setting("dataset", {}, bare) if each.name == "dataset" else each for each in settings]
+        settings = [
+            SettingControl("dataset", {}, bare) if each.name == "dataset" else each for each in settings
+        ]
     values = {}
     for setting in settings:
         form.files += setting.files()
@@ -85,10 +87,10 @@ def add_experiment(
     spec = bare
     with form.noting_problems():
         spec = bare.changed(_in_effect(values, bare))
-    in_force = _resolved(form, spec)
+    plan = _planned(form, spec)
 
     settings.sort(key=lambda each: _IN_FRONT.index(each.name) if each.name in _IN_FRONT else len(_IN_FRONT))
-    form.fields += [_field(form, setting, spec, in_force) for setting in settings]
+    form.fields += [_field(form, setting, spec, plan) for setting in settings]
     form.fields += [each for setting in settings for each in setting.path_fields()]
     unset = for_a_script if spec.is_script else "the known-good run"
     against, baseline = good_side.add_good_side(form, choices, spec, unset)
@@ -144,12 +146,12 @@ def _in_effect(values: Mapping[str, Any], bare: Spec) -> dict[str, Any]:
     return changes
 
 
-def _resolved(form: Form, spec: Spec) -> Spec | None:
+def _planned(form: Form, spec: Spec) -> Plan | None:
     try:
-        in_force = resolve(spec)
-        if reason := refusal(in_force):
+        plan = make_plan(spec)
+        if reason := plan.refusal:
             form.warnings.append(f"This cannot be judged as it stands: {reason}.")
-        return in_force
+        return plan
     except Unsupported as why:
         form.warnings.append(str(why))
     except KitError as error:
@@ -157,33 +159,29 @@ def _resolved(form: Form, spec: Spec) -> Spec | None:
     return None
 
 
-def _field(form: Form, setting: Setting, spec: Spec, in_force: Spec | None) -> Field:
+def _field(form: Form, setting: SettingControl, spec: Spec, plan: Plan | None) -> Field:
     name = setting.name
     objections = {}
     # Asking an own build about each value would start its Python dozens of times.
-    if in_force and (name == "mxnet" or not catalog.is_own_build(str(in_force.mxnet))):
+    if plan and (name == "mxnet" or not plan.build.is_own):
         tried = setting.values or ((1,) if name in CACHED_OP_FLAGS else ())
         objections = {value: reason for value in tried if (reason := objection(spec, name, value))}
         reasons = why_not_offered(name, objections, setting.values)
         form.not_offered += [reason for reason in reasons if reason not in form.not_offered]
     return setting.field(
-        f"{FRONT} flags" if name in (*_SWITCHES_IN_FRONT, "args") else FRONT if name in _IN_FRONT else FOLDED,
-        getattr(in_force or _defaults(spec), name, None),
+        f"{FRONT} flags" if name in (*MODE_FLAGS, "args") else FRONT if name in _IN_FRONT else FOLDED,
+        getattr(plan.spec if plan else _defaults(spec), name, None),
         objections,
         unset=None if name in _NEVER_OPEN else "auto",
-        is_switch=name in _SWITCHES_IN_FRONT and not spec.is_script,
+        is_switch=name in MODE_FLAGS and not spec.is_script,
     )
 
 
 def _defaults(spec: Spec) -> Spec:
     """So that a mistake in one field leaves the others reading as they did."""
-    plain = {
-        name: value
-        for name in (*_SWITCHES_IN_FRONT, "optimizer")
-        if (value := getattr(spec, name)) is not None
-    }
+    plain = {name: value for name in (*MODE_FLAGS, "optimizer") if (value := getattr(spec, name)) is not None}
     return (
         Spec(spec.workload, mxnet=catalog.REFERENCE_MXNET)
         if spec.is_script
-        else resolve(Spec(spec.workload, **plain))
+        else make_plan(Spec(spec.workload, **plain)).spec
     )

@@ -8,17 +8,16 @@ from typing import Any
 
 from repro_kit import values
 from repro_kit.errors import KitError
-from repro_kit.investigate.grid import read_grid
-from repro_kit.spec import Spec, typed_pairs
+from repro_kit.investigate.sweep.grid import read_grid
+from repro_kit.spec import Spec, spelled, typed_pairs
 from repro_kit.ui.choices import menu, settings_of
 from repro_kit.ui.fields import FOLDED, Choices, Field, Form, action
-from repro_kit.ui.setting_fields import spelled
 from repro_kit.ui.wording import label_of
 
 _VALUES = "over."  # before a setting's name
 
 
-def choices_for(
+def grid_choices(
     spec: Spec, over: Mapping[str, Sequence[Any]] | str | None, scheduler: str | None
 ) -> dict[str, Any]:
     if isinstance(over, str):
@@ -33,7 +32,7 @@ def choices_for(
     return choices
 
 
-def after_edit(choices: Choices, key: str, value: Any) -> Choices | None:
+def after_grid_edit(choices: Choices, key: str, value: Any) -> Choices | None:
     if key == "add swept":
         return {**choices, "swept": [*choices["swept"], value]} if value else choices
     if key.startswith("drop swept "):
@@ -84,7 +83,7 @@ def add_grid(form: Form, choices: Choices, spec: Spec) -> dict[str, Any]:
 
 def _values(label: str, picked: str | Sequence[Any]) -> Sequence[Any]:
     try:
-        listed = values.listed(picked) if isinstance(picked, str) else picked
+        listed = values.separated(picked) if isinstance(picked, str) else picked
     except ValueError as expected:
         raise KitError(f"“{label}” must be {expected}.") from None
     if not listed:

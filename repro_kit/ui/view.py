@@ -16,7 +16,8 @@ from repro_kit.charts.overlay import (
 )
 from repro_kit.charts.render import ChartSpec
 from repro_kit.curves import Curves
-from repro_kit.experiment.advice import next_commands
+from repro_kit.investigate.follow_ups import follow_ups
+from repro_kit.investigate.registry import SEARCHES
 from repro_kit.report.pictures import replay_chart
 from repro_kit.ui import markup
 from repro_kit.ui.answers import Answer, of_search
@@ -25,9 +26,7 @@ from repro_kit.ui.wording import worded
 from repro_kit.ui.work import News
 
 NEXT_STEPS = {
-    "bisect": "Find the release where it changed",
-    "minimize": "Find the fewest settings that still fail",
-    "locate": "Name the first tensor that differs",
+    **{verb: search.purpose.capitalize() for verb, search in SEARCHES.items() if search.finds},
     "report": "Write one notebook to attach to an issue",
 }
 _MOST_RUNS = 6  # on one chart, which is as many as there are colours
@@ -36,7 +35,7 @@ _STACK = ("MXNet", "GluonNLP")
 
 
 @dataclass(frozen=True)
-class Card:
+class Passage:
     """An answer's HTML, above and below its chart."""
 
     above: str = ""
@@ -60,12 +59,12 @@ class Row:
 @dataclass(frozen=True)
 class View:
     earlier: str = ""  # why the answer is not that of the settings on the form
-    answer: Card = Card()
+    answer: Passage = Passage()
     metrics: Sequence[str] = ()
     metric: str | None = None
     rows: Sequence[Row] = ()
     next_steps: Sequence[str] = ()
-    findings: tuple[tuple[str, Card], ...] = ()
+    findings: tuple[tuple[str, Passage], ...] = ()
 
 
 def view_of(state: State, news: News, noun: str) -> View:
@@ -73,7 +72,7 @@ def view_of(state: State, news: News, noun: str) -> View:
     if (shown := state.shown) is None:
         return View()
     labels, result = _labels(state), shown.answer and shown.answer.result
-    good = result._baseline.curves if result and result._baseline else None
+    good = result.good_side.curves if result and result.good_side else None
     if shown.answer is None and news.good:
         good = news.good[0]
     fitting = [entry for entry in state.entries if good is not None and _shares(entry, good, shown)]
@@ -84,11 +83,13 @@ def view_of(state: State, news: News, noun: str) -> View:
     metric = state.metric if state.metric in metrics else opening_metric(result) if result else None
 
     if shown.answer:
-        card = _card(shown.answer, chart_of(shown.answer, metric, traces), metric)
+        passage = _passage(shown.answer, chart_of(shown.answer, metric, traces), metric)
     else:
         chart = overlay_chart(GoodSide("the baseline", *news.good), traces, metric) if news.good else None
         words = f"{noun.title()} {shown.number} has no answer yet."
-        card = Card(markup.paragraph(words, opening=markup.badge("running")), chart, text=f"running: {words}")
+        passage = Passage(
+            markup.paragraph(words, opening=markup.badge("running")), chart, text=f"running: {words}"
+        )
     numbers = {entry.number for entry in drawn}
     rows = [
         Row(
@@ -104,11 +105,11 @@ def view_of(state: State, news: News, noun: str) -> View:
         for entry in state.entries
         if not entry.has_failed
     ]
-    steps = [verb for verb in NEXT_STEPS if result and verb in ("report", *next_commands(result))]
+    steps = [verb for verb in NEXT_STEPS if result and verb in ("report", *follow_ups(result))]
     return View(
         _why_earlier(state, shown, noun),
-        card,
-        metrics if card.chart and result else (),
+        passage,
+        metrics if passage.chart and result else (),
         metric,
         rows,
         () if state.changed_files(shown) else steps,
@@ -122,12 +123,12 @@ def chart_of(answer: Answer, metric: str | None, traces: Sequence[Trace] | None 
     return result_chart(answer.result, traces, metric) if answer.result else answer.chart
 
 
-def _card(answer: Answer, chart: ChartSpec | None, metric: str | None = None) -> Card:
+def _passage(answer: Answer, chart: ChartSpec | None, metric: str | None = None) -> Passage:
     answer = worded(answer)
     text = "\n".join(filter(None, [answer.plain, *answer.links.values()]))
     if answer.result is None:
         text = "\n".join(filter(None, [text, answer.command, *answer.details.values()]))
-    return Card(markup.verdict_html(answer), chart, markup.details_html(answer, metric), text)
+    return Passage(markup.verdict_html(answer), chart, markup.details_html(answer, metric), text)
 
 
 def _shares(entry: Entry, good: Curves, shown: Entry) -> bool:
@@ -135,9 +136,9 @@ def _shares(entry: Entry, good: Curves, shown: Entry) -> bool:
     if entry.answer is None:
         return entry is shown
     result = entry.answer.result
-    if result is None or result._baseline is None or entry.answer.reported:
+    if result is None or result.good_side is None or entry.answer.reported:
         return False
-    return result._baseline.curves is good or repr(result._baseline.curves) == repr(
+    return result.good_side.curves is good or repr(result.good_side.curves) == repr(
         good
     )  # NaN is itself here
 
@@ -160,7 +161,7 @@ def _labels(state: State) -> dict[int, str]:
             for name, text in settings.items()
             if name not in _STACK and any(other.get(name) != text for other in listed)
         ]
-        parts = [*([result._run.spec.stack_name] if result and result._run else stack), *unlike]
+        parts = [*([result.recording.spec.stack_name] if result and result.recording else stack), *unlike]
         first = [f"{name} {_short(text)}" for name, text in list(settings.items())[:2]]
         labels[entry.number] = f"{entry.number}. {', '.join(parts or first)}"
     return labels
@@ -205,7 +206,7 @@ def _why_earlier(state: State, entry: Entry, noun: str) -> str:
     return f"{opening}: what follows is {noun} {entry.number}, not the form above. {'; '.join(differences)}."
 
 
-def _findings(state: State, entry: Entry, news: News) -> tuple[tuple[str, Card], ...]:
+def _findings(state: State, entry: Entry, news: News) -> tuple[tuple[str, Passage], ...]:
     findings: Mapping[str, Answer] = entry.findings
     if state.running and state.running.number == entry.number and state.running.verb:
         so_far = of_search(news.so_far) if news.so_far else Answer("Starting.")
@@ -221,7 +222,8 @@ def _findings(state: State, entry: Entry, news: News) -> tuple[tuple[str, Card],
         if missing:
             note = f"It was written before {' and '.join(missing)} finished. Press Report again to add that."
             findings = {**findings, "report": replace(report, notes=(*report.notes, note))}
-    cards = ((verb, _card(answer, answer.chart)) for verb, answer in findings.items())
+    passages = ((verb, _passage(answer, answer.chart)) for verb, answer in findings.items())
     return tuple(
-        (verb, replace(card, above=markup.heading(verb.title()) + card.above)) for verb, card in cards
+        (verb, replace(passage, above=markup.heading(verb.title()) + passage.above))
+        for verb, passage in passages
     )

@@ -3,7 +3,7 @@
 import pytest
 
 import repro_kit as kit
-from repro_kit.experiment.advice import search_arguments
+from repro_kit.investigate.follow_ups import follow_ups
 from tools.check_searches import changes, check
 
 
@@ -19,7 +19,7 @@ def test_bisect_names_the_change_and_locate_its_phase(change):
 def test_what_a_mysterys_buttons_find_solves_it(number):
     puzzle = kit.mystery(number)
     result = kit.run(puzzle.script, mxnet=puzzle.bad, against={"mxnet": puzzle.good})
-    change = kit.bisect(**search_arguments("bisect", result))
-    place = kit.locate(**search_arguments("locate", result))
+    change = kit.bisect(**follow_ups(result)["bisect"].arguments)
+    place = kit.locate(**follow_ups(result)["locate"].arguments)
     for release in (change.first_bad, change.last_good):
         assert puzzle.is_solved_by(release, place.phase), f"{change}\n{place}"

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from repro_kit.compare.logs.comparison import compare_runs
 from repro_kit.errors import KitError
-from repro_kit.logs import compare_runs, read_file, read_text
+from repro_kit.logs import read_file, read_text
 
 SAMPLES = Path(__file__).parent / "samples"
 NAN = math.nan
@@ -149,6 +150,21 @@ def test_settings_come_first_and_shape_the_suggestion():
 def test_the_suggestion_takes_only_values_that_the_kit_knows():
     text = log(GOOD, "ppl", header="Namespace(optimizer='ftml', lr='1; echo hi', dtype='$(id)', seed=7)")
     assert compare(text).suggestion == "repro-kit run ptb-lm --seed 7"
+
+
+@pytest.mark.parametrize(
+    ("metric", "header", "command"),
+    [
+        ("ppl", "Namespace(batch_size=4096, lr=1e4, seed=7)", "ptb-lm --seed 7"),
+        ("ppl", "Namespace(hybridize=False, static_alloc=True)", "ptb-lm --no-hybridize"),
+        ("ppl", "mxnet==1.5.7\nNamespace(batch_size=256)", "ptb-lm --batch-size 256"),
+        ("ppl", "mxnet==1.2.0\nNamespace(optimizer='lamb', static_alloc=True)", "ptb-lm --mxnet 1.2.0"),
+        ("bleu", "Namespace(hybridize=True, dtype='float16')", "nmt"),
+        ("mlm_loss", "mxnet==1.1.0", "ptb-lm --mxnet 1.1.0"),
+    ],
+)
+def test_the_suggestion_is_a_command_that_run_accepts(metric, header, command):
+    assert compare(log(GOOD, metric, header=header)).suggestion == f"repro-kit run {command}"
 
 
 def test_json_is_strict():

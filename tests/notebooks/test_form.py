@@ -8,13 +8,15 @@ import pytest
 from support import CASES, ROOT
 
 import repro_kit as kit
-from repro_kit import KitError, Spec, investigate
-from repro_kit.experiment.resolve import refusal, resolve
-from repro_kit.spec import SETTINGS, WORKLOADS
+from repro_kit import KitError, Spec
+from repro_kit.investigate.registry import SEARCHES
+from repro_kit.plan import make_plan
+from repro_kit.spec import SETTINGS
 from repro_kit.ui import run_panel
 from repro_kit.ui.answers import Answer
 from repro_kit.ui.examples import examples_for
 from repro_kit.ui.wording import label_of, on_page
+from repro_kit.workloads import WORKLOADS
 
 SCRIPT = CASES / "kldiv_sum" / "train.py"
 
@@ -39,9 +41,9 @@ def asked(bench, monkeypatch):
         bench.finish()
         return calls[-1]
 
-    monkeypatch.setattr(run_panel, "experiment", run)
+    monkeypatch.setattr(run_panel, "run_experiment", run)
     for verb in ("bisect", "sweep"):
-        monkeypatch.setattr(investigate, verb, search)
+        monkeypatch.setattr(SEARCHES[verb].module, verb, search)
     return press
 
 
@@ -187,7 +189,7 @@ def test_a_sweeps_grid_is_picked_and_a_name_given_twice_drops_nothing(bench, ask
 def test_every_example_can_run_and_loads_unchanged_under_its_own_story(bench, asked, spec):
     examples = examples_for(spec)
     for example in examples:
-        assert refusal(resolve(example.spec)) is None
+        assert make_plan(example.spec).refusal is None
         if example is examples[0] or example.title not in bench.find("Examples").options:
             bench.run_cell(kit.run_panel, spec)
         bench.set("Examples", example.title)

@@ -42,7 +42,7 @@ class Clicks(RuleBasedStateMachine):
         super().__init__()
         self.patch = pytest.MonkeyPatch()
         self.bench = Bench(self.patch)
-        self.patch.setattr(run_panel, "experiment", simulated)
+        self.patch.setattr(run_panel, "run_experiment", simulated)
         self.data = Path("words.txt")
         self.data.write_text("a")
         self.run_the_cell()
