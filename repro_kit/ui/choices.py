@@ -10,7 +10,7 @@ from repro_kit.plan import make_plan
 from repro_kit.programs import program_of
 from repro_kit.spec import DEVICES, DTYPES, KVSTORES, OPTIMIZERS, SETTINGS, Spec
 from repro_kit.stacks import catalog
-from repro_kit.stacks.passage import find_cards
+from repro_kit.stacks.card import find_cards
 from repro_kit.workloads import WORKLOADS
 
 SWITCHES = {

@@ -88,10 +88,7 @@ class Page:
         )
         self._more.offer(bool(self._form.folded.children))
         self._source.offer(bool(form.sources))
-        listings = (
-            f"{markdown.code(name)}\n\n{markdown.block(text, 'python' if name.endswith('.py') else 'text', _MOST_SOURCE_LINES)}"
-            for name, text in form.sources.items()
-        )
+        listings = (_listing(name, text) for name, text in form.sources.items())
         _set_output(self._sources, {"text/markdown": "\n\n".join(listings)} if form.sources else None)
 
     def show(self, state: State, view: View) -> None:
@@ -134,6 +131,11 @@ class Page:
                 self._rows[each.number] = _RowView(each.number, self._actions)
             self._rows[each.number].show(each, has_overlay=any(r.is_drawn is not None for r in rows))
         self._list.children = [self._rows[each.number].widget for each in rows]
+
+
+def _listing(name: str, text: str) -> str:
+    language = "python" if name.endswith(".py") else "text"
+    return markdown.paragraphs(markdown.code(name), markdown.block(text, language, _MOST_SOURCE_LINES))
 
 
 def _set_html(widget: widgets.HTML, *parts: str) -> None:
