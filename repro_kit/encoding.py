@@ -8,7 +8,11 @@ def decode(data: bytes) -> str:
     """Never fails: callers tell a binary file by its control characters."""
     import chardet
 
+    # Without the plus signs, each of which sends its search for UTF-7 back through a whole base64 picture.
     found = chardet.detect(
-        data, include_encodings=_ENCODINGS, no_match_encoding="utf-8", max_bytes=len(data) + 1
+        data.replace(b"+", b" "),
+        include_encodings=_ENCODINGS,
+        no_match_encoding="utf-8",
+        max_bytes=len(data) + 1,
     )
     return data.decode(found["encoding"] or "utf-8", "replace")

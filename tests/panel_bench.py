@@ -50,7 +50,7 @@ class Bench:
 
     def visible(self, kind=widgets.Widget, under=None):
         under = under or self._root
-        if under.layout.display != "none":
+        if under.layout.display != "none" and "repro-hidden" not in under._dom_classes:
             yield from [under] if isinstance(under, kind) else []
             for child in getattr(under, "children", ()):
                 yield from self.visible(kind, child)

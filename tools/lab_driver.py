@@ -1,5 +1,6 @@
 """JupyterLab, started by `repro-kit lab`, in a headless Chromium that refuses every non-local request."""
 
+import json
 import os
 import re
 import shutil
@@ -29,6 +30,10 @@ def lab_server(
         port = free.getsockname()[1]
     places = ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR")
     own = {name: str(folder / f".{name.lower()}") for name in places}
+    # An autosave that meets a test's own save opens a dialog.
+    settings = Path(own["JUPYTER_CONFIG_DIR"], "lab/user-settings/@jupyterlab/docmanager-extension")
+    settings.mkdir(parents=True, exist_ok=True)
+    (settings / "plugin.jupyterlab-settings").write_text('{"autosave": false}')
     options = [
         *("--no-browser", f"--port={port}", "--ip=127.0.0.1", f"--IdentityProvider.token={TOKEN}"),
         *("--LabApp.expose_app_in_browser=True", "--LabApp.news_url=None"),
@@ -131,7 +136,7 @@ class Lab(Area):
         self.wait_for_kernel()
 
     def restart_kernel(self) -> None:
-        self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+        self._await("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
         self.wait_for_kernel()
 
     def wait_for_kernel(self) -> None:
@@ -139,15 +144,18 @@ class Lab(Area):
 
     def _wait_for_app(self) -> None:
         self.page.wait_for_function("window.jupyterapp")
-        self.page.evaluate("jupyterapp.restored.then(() => null)")
+        self._await("jupyterapp.restored")
         self.page.add_style_tag(content=".Toastify {display: none}")  # JupyterLab's offer of news
 
     def save(self) -> None:
-        self.page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+        self._await("jupyterapp.shell.currentWidget.context.save()")
 
     def command(self, name: str, **arguments: object) -> None:
-        call = "([name, args]) => jupyterapp.commands.execute(name, args).then(() => null)"
-        self.page.evaluate(call, [name, arguments])
+        self._await(f"jupyterapp.commands.execute({json.dumps(name)}, {json.dumps(arguments)})")
+
+    def _await(self, promise: str) -> None:
+        """Unlike `evaluate`, this gives up in the end."""
+        self.page.wait_for_function(f"{promise}.then(() => true)")
 
     def cell(self, index: int) -> Area:
         return Area(self.page, self._root.locator(".jp-Notebook:visible .jp-Cell").nth(index))

@@ -2,41 +2,29 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import ipywidgets as widgets
 
 from repro_kit.ui.fields import FOLDED, FRONT, Field
+from repro_kit.ui.shelf import Shelf
 
 OnEdit = Callable[[str, Any], None]
 
 
-def row(*children: Any) -> widgets.HBox:
-    return widgets.HBox(children).add_class("repro-row")
-
-
-def button(label: str, press: Callable[[], object], **look: Any) -> widgets.Button:
-    made = widgets.Button(description=label, **({"layout": {"width": "auto"}} | look))
-    made.on_click(lambda _: press())
-    return made
-
-
-def set_visible(widget: Any, is_visible: object) -> None:
-    widget.layout.display = None if is_visible else "none"
-
-
 class FormView:
-    def __init__(self, on_edit: OnEdit) -> None:
-        self.front, self.folded = widgets.VBox(), widgets.VBox()
-        self._on_edit = on_edit
+    def __init__(self, shelf: Shelf, on_edit: OnEdit) -> None:
+        self.front, self.folded = shelf.column(), shelf.column()
+        self._shelf, self._on_edit = shelf, on_edit
         self._controls: dict[tuple[str, ...], _Control] = {}
         self._rows: dict[str, widgets.HBox] = {}
 
     def show(self, fields: Sequence[Field]) -> None:
         rows = {}
         for name in dict.fromkeys(each.row for each in fields):
-            rows[name] = self._rows[name] = self._rows.get(name) or row()
+            rows[name] = self._rows[name] = self._rows.get(name) or self._shelf.row()
             rows[name].children = [self._control(each) for each in fields if each.row == name]
         self.front.children = [box for name, box in rows.items() if not name.startswith(FOLDED)]
         self.folded.children = [box for name, box in rows.items() if name.startswith(FOLDED)]
@@ -44,26 +32,28 @@ class FormView:
     def _control(self, field: Field) -> Any:
         identity = field.key, field.kind, field.row, field.label
         if identity not in self._controls:
-            self._controls[identity] = _Control(field, self._on_edit)
+            self._controls[identity] = _Control(self._shelf, field, self._on_edit)
         self._controls[identity].show(field)
         return self._controls[identity].widget
 
 
 class _Control:
-    def __init__(self, field: Field, on_edit: OnEdit) -> None:
+    def __init__(self, shelf: Shelf, field: Field, on_edit: OnEdit) -> None:
         self._field: Field | None = None
-        self._key, self._on_edit = field.key, on_edit
-        self._is_writing = False
+        self._shelf, self._key, self._on_edit = shelf, field.key, on_edit
+        self._writer: int | None = None  # the thread whose changes are not the user's
         self._options: dict[str, Any] = {}
         self._chips: dict[Any, widgets.ToggleButton] = {}
         self.widget = self._made(field)
 
     def _made(self, field: Field) -> Any:
         if field.kind == "button":
-            return button(field.label, lambda: self._on_edit(field.key, True), tooltip=field.help)
+            return self._shelf.button(field.label, lambda: self._on_edit(field.key, True), tooltip=field.help)
         if field.kind == "chips":
-            return row(
-                widgets.Label(field.label, layout={"min_width": "94px", "justify_content": "flex-end"})
+            return self._shelf.row(
+                self._shelf.make(
+                    widgets.Label, field.label, layout={"min_width": "94px", "justify_content": "flex-end"}
+                )
             )
         label_width = 215 if field.row == FOLDED else max(92, 7 * len(field.label))
         box_width = 356 if field.is_wide else 128 if field.row.startswith(FRONT) else 170
@@ -71,22 +61,27 @@ class _Control:
         look["style"] = {"description_width": f"{label_width}px"}
         look["layout"] = {"width": f"{label_width + box_width}px"}
         if field.kind == "upload":
-            made = widgets.FileUpload(
+            made = self._shelf.make(
+                widgets.FileUpload,
                 **look | {"style": {}, "tooltip": field.label, "layout": {"width": "auto"}},
                 multiple=field.takes_several,
             )
         elif field.kind == "area":
             look["layout"] = {"flex": "1 1 400px"}
-            made = widgets.Textarea(**look, rows=7, continuous_update=False)
+            made = self._shelf.make(widgets.Textarea, **look, rows=7, continuous_update=False)
         elif field.kind == "text":
-            made = widgets.Text(**look, continuous_update=False)
+            made = self._shelf.make(widgets.Text, **look, continuous_update=False)
         else:
-            made = widgets.Dropdown(**look) if field.kind == "menu" else widgets.Checkbox(**look)
+            made = (
+                self._shelf.make(widgets.Dropdown, **look)
+                if field.kind == "menu"
+                else self._shelf.make(widgets.Checkbox, **look)
+            )
         made.observe(lambda change: self._edited(change["new"]), "value")
         return made
 
     def _edited(self, value: Any) -> None:
-        if self._is_writing or value == ():
+        if self._writer == threading.get_ident() or value == ():
             return
         self._field = None  # the widget no longer shows it
         if isinstance(self.widget, widgets.FileUpload):
@@ -97,7 +92,7 @@ class _Control:
     def show(self, field: Field) -> None:
         if field == self._field:
             return
-        self._field, self._is_writing, widget = field, True, self.widget
+        self._field, self._writer, widget = field, threading.get_ident(), self.widget
         try:
             with widget.hold_sync():
                 if field.kind == "chips":
@@ -113,12 +108,14 @@ class _Control:
                 elif field.kind == "switch":
                     widget.value = field.value
         finally:
-            self._is_writing = False
+            self._writer = None
 
     def _show_chips(self, field: Field) -> None:
         for text, value in field.options:
             if value not in self._chips:
-                self._chips[value] = widgets.ToggleButton(description=text, layout={"width": "auto"})
+                self._chips[value] = self._shelf.make(
+                    widgets.ToggleButton, description=text, layout={"width": "auto"}
+                )
                 self._chips[value].observe(
                     lambda _: self._edited([each for each, chip in self._chips.items() if chip.value]),
                     "value",

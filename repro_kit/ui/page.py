@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -12,13 +13,15 @@ from repro_kit.charts.render import SHRINK_TO_FIT, VEGA_LITE, ChartSpec
 from repro_kit.report import markdown
 from repro_kit.ui import markup
 from repro_kit.ui.fields import Field, Form
-from repro_kit.ui.form_view import FormView, button, row, set_visible
+from repro_kit.ui.form_view import FormView
+from repro_kit.ui.shelf import Shelf, set_class, set_visible
 from repro_kit.ui.state import State
 from repro_kit.ui.view import NEXT_STEPS, Passage, Row, View
 from repro_kit.ui.wording import on_page
 from repro_kit.ui.work import PanelListener, stop_whoever_works
 
 _MOST_SOURCE_LINES = 2000
+_SMALL = {"width": "42px", "flex": "none"}
 
 
 class Actions(Protocol):
@@ -37,42 +40,48 @@ class Page:
     def __init__(self, actions: Actions, verb: str, noun: str, style: str) -> None:
         """`style` is CSS that holds for as long as the page is there."""
         self._actions, self._noun = actions, noun
-        self._form = FormView(actions._edit)
-        self._main = button(
+        shelf = self._shelf = Shelf()
+        self._form = FormView(shelf, actions._edit)
+        self._main = shelf.button(
             verb, actions._press, icon="play", button_style="primary", layout={"width": "110px"}
         )
-        self._offer = button("Bring back my settings", actions._take_offer, icon="undo", button_style="info")
-        self._progress, self._follow_progress = _Progress(actions), _Progress(actions)
-        self._story, self._messages, self._not_offered, self._earlier = (widgets.HTML() for _ in range(4))
-        self._question = widgets.HTML()
-        self._sources = widgets.Output().add_class("repro-source")
-        self._more = _Drawer("More settings", self._form.folded, self._not_offered)
-        self._source = _Drawer("Source", self._sources)
+        self._offer = shelf.button(
+            "Bring back my settings", actions._take_offer, icon="undo", button_style="info"
+        )
+        self._progress, self._follow_progress = _Progress(shelf, actions), _Progress(shelf, actions)
+        self._story, self._messages, self._not_offered, self._earlier = (
+            shelf.make(widgets.HTML) for _ in range(4)
+        )
+        self._question = shelf.make(widgets.HTML)
+        self._sources = shelf.make(widgets.Output).add_class("repro-source")
+        self._more = _Drawer(shelf, "More settings", self._form.folded, self._not_offered)
+        self._source = _Drawer(shelf, "Source", self._sources)
 
-        self._answer = _PassageView()
-        self._metric = FormView(lambda _, metric: actions._chart_metric(metric))
+        self._answer = _PassageView(shelf)
+        self._metric = FormView(shelf, lambda _, metric: actions._chart_metric(metric))
         self._rows: dict[int, _RowView] = {}
-        self._list = widgets.VBox()
+        self._list = shelf.column()
         self._next = {
-            step: button(step.title(), lambda step=step: actions._follow_up(step), tooltip=tooltip)  # type: ignore[misc]
+            step: shelf.button(step.title(), partial(actions._follow_up, step), tooltip=tooltip)
             for step, tooltip in NEXT_STEPS.items()
         }
-        self._next_label = widgets.Label()
-        self._next_row = row(self._next_label, *self._next.values(), *self._follow_progress.parts)
-        self._passages = {step: _PassageView() for step in NEXT_STEPS}
-        self._findings = widgets.VBox()
+        self._next_label = shelf.make(widgets.Label)
+        self._next_row = shelf.row(self._next_label, *self._next.values(), *self._follow_progress.parts)
+        self._passages = {step: _PassageView(shelf) for step in NEXT_STEPS}
+        self._findings = shelf.column()
         above, chart, below = self._answer.parts
-        self._result = widgets.VBox([above, self._metric.front, chart, below])
+        self._result = shelf.make(widgets.VBox, [above, self._metric.front, chart, below])
         sheet = Path(__file__).with_name("panel.css").read_text() + SHRINK_TO_FIT + style
         stop, *progress = self._progress.parts
-        self.widget = widgets.VBox(
+        self.widget = shelf.make(
+            widgets.VBox,
             [
-                widgets.HTML(f"<style>{sheet}</style>", layout={"display": "none"}),
+                shelf.make(widgets.HTML, f"<style>{sheet}</style>", layout={"display": "none"}),
                 *(self._question, self._form.front),
-                row(self._main, stop, self._more.toggle, self._source.toggle, self._offer, *progress),
+                shelf.row(self._main, stop, self._more.toggle, self._source.toggle, self._offer, *progress),
                 *(self._story, self._messages, self._more.box, self._source.box),
                 *(self._earlier, self._result, self._list, self._next_row, self._findings),
-            ]
+            ],
         ).add_class("repro-live")
 
     def show_form(self, form: Form, fields: Sequence[Field]) -> None:
@@ -94,7 +103,7 @@ class Page:
     def show(self, state: State, view: View) -> None:
         _set_html(self._earlier, markup.banner(view.earlier))
         for box in (self._result, self._findings):
-            (box.add_class if view.earlier else box.remove_class)("repro-earlier")
+            set_class(box, "repro-earlier", view.earlier)
         self._answer.show(view.answer)
         options = tuple((name, name) for name in view.metrics)
         menu = Field("metric", "chart of", "menu", "metric", view.metric, options)
@@ -125,10 +134,13 @@ class Page:
         self._follow_progress.show(listener if is_following_up else None, coming, "")
         set_visible(self._follow_progress.parts[0], is_following_up)
 
+    def close(self) -> None:
+        self._shelf.close()
+
     def _show_rows(self, rows: Sequence[Row]) -> None:
         for each in rows:
             if each.number not in self._rows:
-                self._rows[each.number] = _RowView(each.number, self._actions)
+                self._rows[each.number] = _RowView(self._shelf, each.number, self._actions)
             self._rows[each.number].show(each, has_overlay=any(r.is_drawn is not None for r in rows))
         self._list.children = [self._rows[each.number].widget for each in rows]
 
@@ -149,9 +161,11 @@ def _set_output(widget: widgets.Output, data: Mapping[str, Any] | None) -> None:
 
 
 class _Drawer:
-    def __init__(self, title: str, *content: Any) -> None:
-        self.toggle = widgets.ToggleButton(description=title, icon="caret-down", layout={"width": "auto"})
-        self.box = widgets.VBox(content).add_class("repro-drawer")
+    def __init__(self, shelf: Shelf, title: str, *content: Any) -> None:
+        self.toggle = shelf.make(
+            widgets.ToggleButton, description=title, icon="caret-down", layout={"width": "auto"}
+        )
+        self.box = shelf.make(widgets.VBox, content).add_class("repro-drawer")
         self.toggle.observe(lambda change: set_visible(self.box, change["new"]), "value")
 
     def offer(self, has_content: bool) -> None:
@@ -160,11 +174,11 @@ class _Drawer:
 
 
 class _Progress:
-    def __init__(self, actions: Actions) -> None:
-        self._stop = button("Stop", actions._stop, icon="stop")
-        self._stop_other = button("Stop the other panel", stop_whoever_works)
-        self._bar = widgets.FloatProgress(max=1, layout={"width": "110px"})
-        self._status = widgets.HTML(layout={"margin": "0 8px", "flex": "1 1 120px"})
+    def __init__(self, shelf: Shelf, actions: Actions) -> None:
+        self._stop = shelf.button("Stop", actions._stop, icon="stop")
+        self._stop_other = shelf.button("Stop the other panel", stop_whoever_works)
+        self._bar = shelf.make(widgets.FloatProgress, max=1, layout={"width": "110px"})
+        self._status = shelf.make(widgets.HTML, layout={"margin": "0 8px", "flex": "1 1 120px"})
         self.parts = (self._stop, self._bar, self._status, self._stop_other)
 
     def show(self, listener: PanelListener | None, coming: str, idle: str) -> None:
@@ -178,8 +192,8 @@ class _Progress:
 class _PassageView:
     """Its words are in outputs too, because JupyterLab makes links to files work only there."""
 
-    def __init__(self) -> None:
-        self.parts = widgets.Output(), widgets.Output(), widgets.Output()
+    def __init__(self, shelf: Shelf) -> None:
+        self.parts = shelf.make(widgets.Output), shelf.make(widgets.Output), shelf.make(widgets.Output)
 
     def show(self, passage: Passage) -> None:
         above, chart, below = self.parts
@@ -193,18 +207,20 @@ def _live(chart: ChartSpec | None) -> dict[str, Any] | None:
 
 
 class _RowView:
-    def __init__(self, number: int, actions: Actions) -> None:
+    def __init__(self, shelf: Shelf, number: int, actions: Actions) -> None:
         self._is_drawn = False
-        self._eye = button("", lambda: actions._set_hidden(number, self._is_drawn), layout={"width": "42px"})
-        self._pick = button("", lambda: actions._select(number), layout={"width": "auto", "flex": "0 1 auto"})
+        self._eye = shelf.button("", lambda: actions._set_hidden(number, self._is_drawn), layout=_SMALL)
+        self._pick = shelf.button(
+            "", lambda: actions._select(number), layout={"width": "auto", "flex": "0 1 auto"}
+        )
         self._pick.tooltip = "Show its answer, and put its settings in the form"
-        self._badge = widgets.HTML(layout={"flex": "0 1 auto"})
-        self._remove = button("", lambda: actions._remove(number), icon="trash", layout={"width": "42px"})
+        self._badge = shelf.make(widgets.HTML, layout={"flex": "0 1 auto"})
+        self._remove = shelf.button("", lambda: actions._remove(number), icon="trash", layout=_SMALL)
         self._remove.tooltip = f"Remove {number}"
         self._number = number
-        self.widget = widgets.HBox([self._eye, self._remove, self._pick.add_class("repro-pick"), self._badge])
-        for small in (self._eye, self._remove):
-            small.layout.flex = "none"
+        self.widget = shelf.make(
+            widgets.HBox, [self._eye, self._remove, self._pick.add_class("repro-pick"), self._badge]
+        )
 
     def show(self, shown: Row, *, has_overlay: bool) -> None:
         set_visible(self._eye, has_overlay)
@@ -217,6 +233,6 @@ class _RowView:
             None: "It has no curve on this chart. Select it to see its own.",
         }[shown.is_drawn]
         self._pick.description = shown.label
-        (self._pick.add_class if shown.is_selected else self._pick.remove_class)("repro-chosen")
+        set_class(self._pick, "repro-chosen", shown.is_selected)
         self._badge.value = markup.paragraph(shown.remark, "font-size:92%", markup.badge(shown.badge))
         self._remove.disabled = shown.is_running

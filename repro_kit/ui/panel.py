@@ -38,6 +38,7 @@ class Panel(ABC):
         self._verb = verb
         self._lock, self._closed = threading.RLock(), threading.Event()
         self._listener, self._news = PanelListener(), News()
+        self._page: Page | None = None
         self._place = Place(self._close)
         self._saved = SavedView(self._place.panel_id, self._NOUN)
         self._given = self._read(choices)
@@ -255,6 +256,8 @@ class Panel(ABC):
         with self._lock:
             self._closed.set()
             self._listener.stop()
+            if self._page:
+                self._page.close()
 
 
 def _answer_or_error(outcome: object) -> Answer:

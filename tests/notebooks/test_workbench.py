@@ -9,6 +9,7 @@ from pathlib import Path
 import nbformat
 import papermill
 import pytest
+from ipywidgets.widgets.widget import _instances
 from panel_bench import without_tags
 from report.made_up import result_of, script
 from support import CASES, ROOT
@@ -191,3 +192,10 @@ def test_an_old_report_finds_its_data_when_renamed_and_never_takes_anothers(monk
         report_written_as("version-1.ipynb")
     monkeypatch.setenv("JPY_SESSION_NAME", str(Path("renamed.ipynb").absolute()))
     assert report_written_as("version-1.ipynb").name == "renamed.ipynb"
+
+
+def test_running_a_cell_again_leaves_no_widgets_for_a_reload_to_fetch(bench):
+    before = len(_instances)
+    for _ in range(3):
+        bench.run_cell(kit.run_panel, "bert-pretrain")
+    assert len(_instances) - before < 150
