@@ -8,7 +8,7 @@ def decode(data: bytes) -> str:
     """Never fails: callers tell a binary file by its control characters."""
     import chardet
 
-    found = chardet.detect(
-        data, include_encodings=_ENCODINGS, no_match_encoding="utf-8", max_bytes=len(data) + 1
-    )
+    # At each plus sign it searches backwards for UTF-7, which takes hours in a report's base64.
+    seen, size = data.replace(b"+", b" "), len(data) + 1
+    found = chardet.detect(seen, include_encodings=_ENCODINGS, no_match_encoding="utf-8", max_bytes=size)
     return data.decode(found["encoding"] or "utf-8", "replace")

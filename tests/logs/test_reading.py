@@ -1,5 +1,6 @@
 import gzip
 import json
+import time
 from itertools import pairwise
 from pathlib import Path
 
@@ -57,6 +58,12 @@ def test_decodes_windows_text_and_survives_a_bad_byte():
 def test_a_log_cut_inside_a_character_keeps_the_rest(encoding, cut):
     text = "step 1 précision=0.5\n" * 3
     assert decode(f"{text}█".encode(encoding)[:-cut]) == f"{text}\ufffd"
+
+
+def test_a_long_run_of_base64_is_decoded_in_linear_time():
+    text, started = "aB3+" * 20_000, time.process_time()
+    assert decode(text.encode()) == text
+    assert time.process_time() - started < 5
 
 
 def test_an_accent_far_into_a_windows_file_is_read():
