@@ -36,13 +36,13 @@ def execute(arguments: argparse.Namespace) -> int:
     options = [f"--ServerApp.root_dir={folder.resolve()}", f"--LabApp.default_url=/lab/tree/{_START}"]
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         options.append("--allow-root")
-    os.environ.update(OWN_KERNEL)
+    os.environ.update(OWN_KERNEL, REPRO_KIT_HOME=str(paths.home()))  # whole, since kernels start elsewhere
     _put_first("JUPYTER_CONFIG_PATH", paths.data_dir() / "jupyter")  # turns on ui/latest_output.py
     from jupyterlab.labapp import LabApp
 
     options.append(f"--ServerApp.tornado_settings={ {'websocket_max_message_size': _LARGEST_MESSAGE} }")
     with tempfile.TemporaryDirectory(prefix="repro-kit-") as commands:
-        options += _offer_command(Path(commands))
+        options += _offer_command(Path(commands), folder.resolve())
         sys.argv = ["jupyter-lab", *options, *arguments.passed_on]
         LabApp.launch_instance()
     return 0
@@ -52,7 +52,7 @@ def _put_first(variable: str, folder: Path) -> None:
     os.environ[variable] = os.pathsep.join(filter(None, [str(folder), os.environ.get(variable)]))
 
 
-def _offer_command(folder: Path) -> list[str]:
+def _offer_command(folder: Path, notebooks: Path) -> list[str]:
     """Makes `repro-kit` this kit in JupyterLab's terminals and `!` cells. Returns the options for that."""
     os.environ.pop("REPRO_KIT_COMMAND", None)  # ./repro, which is not in the notebooks' folder
     if os.name != "posix":
@@ -61,5 +61,8 @@ def _offer_command(folder: Path) -> list[str]:
     command.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m repro_kit "$@"\n')
     command.chmod(0o755)
     _put_first("PATH", folder)
-    # Left to itself, Jupyter may start a login shell, whose profile would reset PATH.
-    return [f"--ServerApp.terminado_settings={ {'shell_command': [os.environ.get('SHELL') or 'sh']} }"]
+    # Left to itself, Jupyter may start a login shell, whose profile would reset PATH, and start it where the
+    # server was started, and not where the files in a printed command are.
+    start = '[ . -ef "$1" ] && cd "$2"; exec "${SHELL:-sh}"'
+    shell = ["sh", "-c", start, "sh", os.getcwd(), str(notebooks)]
+    return [f"--ServerApp.terminado_settings={ {'shell_command': shell} }"]
