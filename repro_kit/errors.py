@@ -12,9 +12,9 @@ class KitError(Exception):
 class Unsupported(KitError):
     """This stack or machine cannot run the spec. A comparison reports it as `cannot-tell`."""
 
-    def __init__(self, cause: str, way_out: str = "") -> None:
+    def __init__(self, cause: str, way_out: str = "", details: str = "") -> None:
         super().__init__(f"{cause}. {way_out}." if way_out else cause)
-        self.cause = cause
+        self.cause, self.details = cause, details
 
 
 class Refusal(NamedTuple):

@@ -27,6 +27,7 @@ class Bench:
         patch.setattr(panel, "show_widgets", lambda widget: setattr(self, "_root", widget))
         patch.setattr(panel.Panel, "_watch_files", lambda _: None)
         patch.setattr(panel.Panel, "_get_ready", lambda _: None)
+        patch.setattr(panel.atexit, "register", lambda _: None)
         patch.setattr(work, "in_background", lambda *job, trains: self.jobs.append(job))
         patch.setattr(saved_view, "picture", lambda chart: b"a picture")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 from pathlib import Path
 from typing import Any
 
@@ -65,12 +64,6 @@ def finished(chart: alt.TopLevelMixin) -> ChartSpec:
 
 def picture(spec: ChartSpec) -> bytes:
     return vl_convert.vegalite_to_png(spec, scale=1.25)
-
-
-def chart_bundle(spec: ChartSpec, text: str, *, with_picture: bool = True) -> dict[str, Any]:
-    """A notebook output: live in JupyterLab, and a picture where the notebook is untrusted or converted."""
-    bundle = {VEGA_LITE: spec, "text/plain": text}
-    return bundle | ({"image/png": base64.b64encode(picture(spec)).decode()} if with_picture else {})
 
 
 def save_chart(spec: ChartSpec, path: Path) -> None:

@@ -36,8 +36,8 @@ def show_result(arguments: argparse.Namespace, result: Result, *, with_chart: bo
         return result_chart(result)
 
     parts = [str(result)]
-    if result.recording and result.recording.details:
-        parts.append("\n".join(result.recording.details.splitlines()[:40]))
+    if details := (result.recording.details if result.recording else result.good_side_output):
+        parts.append("\n".join(details.splitlines()[:40]))
     if commands := next_commands(result):
         parts.append("Next:\n" + "\n".join(f"  {command}" for command in commands.values()))
     name = Path(result.spec.workload).stem

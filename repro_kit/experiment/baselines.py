@@ -102,5 +102,7 @@ def _rerun(
 
 def _finished(run: Recording) -> Recording:
     if run.status != "finished":
-        raise Unsupported(f"the good side ({run.spec.stack_name}) did not finish: {run.problem}")
+        raise Unsupported(
+            f"the good side ({run.spec.stack_name}) did not finish: {run.problem}", details=run.details
+        )
     return run

@@ -47,10 +47,11 @@ class Result(Shown):
     first_step: float | None = None
     against: Mapping[str, Any] = field(default_factory=dict)
     baseline_file: str | None = None
-    # These three are the kit's own, and not part of its public interface. None where nothing was run.
+    # These are the kit's own, and not part of its public interface. None where nothing was run.
     recording: Recording | None = None
     good_side: Baseline | None = None
     origin: Origin | None = None  # of the good side
+    good_side_output: str = ""  # its error and last lines, where it did not finish
 
     @property
     def reason(self) -> str:

@@ -70,7 +70,9 @@ def run_experiment(
             good = with_seed_spread(good, sides.good, listener, cached=cached_baseline)
             finding = outcome(program, run, good)
     except Unsupported as why:
-        return replace(asked, finding=f"Nothing was judged: {str(why).rstrip('.')}.")
+        return replace(
+            asked, finding=f"Nothing was judged: {str(why).rstrip('.')}.", good_side_output=why.details
+        )
     judged = replace(asked, verdict=finding.verdict, finding=finding.text, first_step=finding.first_step)
     judged = replace(judged, recording=run, good_side=good, origin=origin)
     return replace(judged, scope=scope(program, judged, sides.where))

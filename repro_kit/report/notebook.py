@@ -10,7 +10,7 @@ from typing import Any
 
 from nbformat import v4
 
-from repro_kit.charts.render import SHRINK_TO_FIT, VEGA_LITE, ChartSpec, chart_bundle
+from repro_kit.charts.render import SHRINK_TO_FIT, VEGA_LITE, ChartSpec
 from repro_kit.report import sections
 from repro_kit.report.contents import Contents
 from repro_kit.report.markdown import block, paragraphs, prose
@@ -50,11 +50,10 @@ def _display(chart: ChartSpec) -> None:
 
 
 def _bundle(chart: ChartSpec) -> dict[str, Any]:
-    bundle = chart_bundle(chart, "A chart of what the text above says.", with_picture=False)
-    bundle["image/png"] = base64.b64encode(small_picture(chart)).decode()
-    if len(json.dumps(chart)) > _LIVE_UP_TO:
-        del bundle[VEGA_LITE]
-    return bundle
+    """Live in JupyterLab, and a picture where the notebook is untrusted or converted."""
+    live = {VEGA_LITE: chart} if len(json.dumps(chart)) <= _LIVE_UP_TO else {}
+    png = base64.b64encode(small_picture(chart)).decode()
+    return {**live, "image/png": png, "text/plain": "A chart of what the text above says."}
 
 
 def _text(*parts: str | None) -> Any:

@@ -41,7 +41,7 @@ def cell_sources(path: Path) -> list[str]:
             raise KitError(
                 f"{path} is truncated or damaged: it is not a whole notebook ({error}). Download it again."
             ) from None
-        page = " It looks like a web page: download the raw file." if text.lstrip()[:1] == "<" else ""
+        page = " It looks like a web page: download the raw file." if re.match(r"\s*<(?!!--)", text) else ""
         raise KitError(f"{path} is not a notebook, so not a repro-kit report. {_MAKES_ONE}.{page}") from None
     try:
         return ["".join(cell.get("source", "")) for cell in notebook["cells"]]

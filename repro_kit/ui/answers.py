@@ -123,5 +123,8 @@ def _of_replay(replay: Replay) -> Answer:
 
 
 def _last_output(result: Result) -> dict[str, str]:
-    details = result.recording and result.recording.details
-    return {"The error and the last output": details} if details else {}
+    outputs = {
+        "The error and the last output": result.recording.details if result.recording else "",
+        "The good side's error and last output": result.good_side_output,
+    }
+    return {title: text for title, text in outputs.items() if text}

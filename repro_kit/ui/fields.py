@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from repro_kit.errors import KitError
 from repro_kit.events import Listener
+from repro_kit.shown import count_of
 
 # What the user picked or typed, by field. It is never corrected or reset, only read.
 Choices = Mapping[str, Any]
@@ -37,7 +38,9 @@ class Field:
     def text(self) -> str:
         """Its value as the page shows it."""
         if self.kind == "area" and self.value:
-            return f"{len(self.value.splitlines())} lines, checksum {zlib.crc32(self.value.encode()):08x}"
+            lines = self.value.strip().splitlines() or [""]
+            checksum = zlib.crc32(self.value.encode(errors="replace"))
+            return f"{count_of(len(lines), 'line')}, ending “{lines[-1].strip()[-26:]}” (checksum {checksum:08x})"
         if self.kind == "chips":
             return ", ".join(text for text, value in self.options if value in self.value)
         if self.kind == "switch":

@@ -48,7 +48,7 @@ def add_good_side(form: Form, choices: Choices, spec: Spec, unset: str) -> tuple
     options = ((unset, REFERENCE), ("the same run, but…", CHANGES), ("a saved baseline", FILE))
     form.fields.append(Field("compare", "compare with", "menu", "good", choices["compare"], options))
     if choices["compare"] == FILE:
-        hint = "a file from kit.save_baseline or `repro-kit baseline`"
+        hint = "a file from kit.save_baseline"
         form.fields += path_fields("baseline", "baseline file", hint, "good", choices)
         if path := typed_path(choices["baseline"]):
             form.files.append(path)

@@ -23,18 +23,17 @@ class _Kept:
     """The fields of this and of all that it holds are the format."""
 
     panel: str
-    chosen: Request | None
+    set_aside: tuple[Request, ...]
     entries: tuple[Entry, ...]
 
 
-def state_to_json(state: State, panel: str, given: Request) -> str:
-    """`given` is what the cell asked for. It comes back by itself, so only other settings are kept."""
+def state_to_json(state: State, panel: str) -> str:
     entries = tuple(
         replace(entry, answer=entry.answer or _UNFINISHED, is_restored=True)
         for entry in state.entries
         if not entry.has_failed
     )
-    kept = _Kept(panel, state.form if state.form.settings != given.settings else state.offered, entries)
+    kept = _Kept(panel, state.setting_aside().set_aside, entries)
     return json.dumps(
         {"kind": "panel", "format": FORMAT, **vars(kept)}, separators=(",", ":"), default=_plain
     )
@@ -47,7 +46,11 @@ def state_from_json(text: str, panel: str, given: Request) -> State:
         kept = validated(stored, _Kept)
     except ValueError as error:
         raise KitError(f"What this cell held is damaged ({error}).") from None
-    return State(given, kept.entries, offered=kept.chosen) if kept.panel == panel else State(given)
+    return (
+        State(given, given, kept.entries, set_aside=kept.set_aside)
+        if kept.panel == panel
+        else State(given, given)
+    )
 
 
 def _plain(thing: object) -> Any:

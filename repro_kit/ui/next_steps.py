@@ -45,10 +45,13 @@ def _report(result: Result, findings: list[Mapping[str, Any]]) -> Answer:
 
 
 def files_read(answer: Answer) -> list[str]:
-    """The modules and data that a script's run read. A replay's are the kit's own copies."""
-    run = answer.result and answer.result.recording
-    if not run or not run.spec.is_script or answer.reported:
+    """What either side of a script's run read. A replay's files are the kit's own copies."""
+    result = answer.result
+    if not (result and result.recording and result.spec.is_script) or answer.reported:
         return []
-    return [os.path.join(str(run.spec.directory), name) for name in run.inputs if name != SCRIPT][
-        :_MOST_WATCHED
-    ]
+    names = {
+        **result.recording.inputs,
+        **(result.good_side.inputs if result.good_side and result.against else {}),
+    }
+    folder = str(result.recording.spec.directory)
+    return [os.path.join(folder, name) for name in names if name != SCRIPT][:_MOST_WATCHED]

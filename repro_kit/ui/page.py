@@ -120,7 +120,7 @@ class Page:
         self._findings.children = [part for step, _ in view.findings for part in self._passages[step].parts]
 
         self._main.disabled = state.running is not None
-        offered = state.offered if state.offered and state.offered.settings != state.form.settings else None
+        offered = state.offer
         set_visible(self._offer, offered)
         if offered:
             unlike = offered.settings.items() - state.form.settings.items()
@@ -186,7 +186,8 @@ class _Progress:
         set_visible(self._bar, listener)
         set_visible(self._stop_other, listener and listener.is_waiting)
         self._bar.value = listener.share if listener else 0.0
-        self._status.value = markup.paragraph(listener.status + coming if listener else idle)
+        doing = listener and ("Stopping…" if listener.is_stopping else listener.status)
+        self._status.value = markup.paragraph(f"{doing}{coming}" if listener else idle)
 
 
 class _PassageView:

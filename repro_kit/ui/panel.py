@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
+import math
 import os
 import threading
 from abc import ABC, abstractmethod
@@ -41,11 +43,11 @@ class Panel(ABC):
         self._page: Page | None = None
         self._place = Place(self._close)
         self._saved = SavedView(self._place.panel_id, self._NOUN)
-        self._given = self._read(choices)
-        self._state = State(self._given)
+        given = self._read(choices)
+        self._state = State(given, given)
         try:
             if earlier := self._place.earlier_state():
-                self._state = keeping.state_from_json(earlier, verb, self._given)
+                self._state = keeping.state_from_json(earlier, verb, given)
         except KitError as error:
             self._form.warnings.append(f"Its earlier runs cannot be brought back. {error}")
         with self._lock:
@@ -54,7 +56,7 @@ class Panel(ABC):
             if starts and self._page is None:
                 self._run_to_its_end()
             elif starts and not self._form.problems:
-                self._start(self._state, self._given, self._form.task)
+                self._start(self._state, given, self._form.task)
             else:
                 self._change(self._state)
 
@@ -131,8 +133,8 @@ class Panel(ABC):
 
     def _take_offer(self) -> None:
         with self._lock:
-            if offered := self._state.offered:
-                state = replace(self._state, offered=None).loaded(self._read(offered.choices))
+            if offered := self._state.offer:
+                state = self._state.loaded(self._read(offered.choices))
                 fitting = [entry.number for entry in state.entries if not state.other_settings(entry)]
                 self._change(replace(state, selected=fitting[-1] if fitting else state.selected))
 
@@ -151,7 +153,7 @@ class Panel(ABC):
         if self._form.problems:
             raise KitError(" ".join(self._form.problems))
         outcome = self._form.task(self._listener)
-        self._state = self._state.started(self._given)
+        self._state = self._state.started(self._state.given)
         self._ended(outcome)
 
     def _ticked(self, news: News | None) -> None:
@@ -172,7 +174,7 @@ class Panel(ABC):
             if is_main and not isinstance(outcome, Exception):
                 self.results.append(outcome)
             answer = replace(answer, notes=(*answer.notes, *self._listener.notes))
-            state = self._state.finished(answer, _stamps(files_read(answer)))
+            state = self._state.finished(answer, _stamps(files_read(answer), before=self._listener.started))
             if state.queued and not self._closed.is_set():
                 self._start(state, state.queued, self._form_for(state.queued.choices).task)
             else:
@@ -216,7 +218,7 @@ class Panel(ABC):
             )
             idle = "Not ready to run." if form.problems else "Done." if is_done else ""
             self._page.show_progress(state, self._listener, idle)
-        stored = keeping.state_to_json(state, self._verb, self._given)
+        stored = keeping.state_to_json(state, self._verb)
         verdict = shown.answer.badge if shown and shown.answer else ""
         self._place.keep(self._saved.bundle(form, view), stored, verdict)
         if self._saved.draw_pictures(view):
@@ -239,6 +241,7 @@ class Panel(ABC):
     def _open_page(self) -> Page:
         page = Page(self, self._verb, self._NOUN, hiding_style(self._place.panel_id))
         show_widgets(page.widget.add_class(f"repro-{self._place.panel_id}"))
+        atexit.register(self._close)  # or after a shutdown its widgets would still look alive
         threading.Thread(target=self._watch_files, daemon=True).start()
         return page
 
@@ -254,6 +257,7 @@ class Panel(ABC):
 
     def _close(self) -> None:
         with self._lock:
+            atexit.unregister(self._close)
             self._closed.set()
             self._listener.stop()
             if self._page:
@@ -264,10 +268,13 @@ def _answer_or_error(outcome: object) -> Answer:
     return Answer(work.explained(outcome), ERROR) if isinstance(outcome, Exception) else answer_for(outcome)
 
 
-def _stamps(paths: Iterable[str]) -> dict[str, str]:
+def _stamps(paths: Iterable[str], before: float = math.inf) -> dict[str, str]:
+    """A file that was saved after `before` gets a stamp that none has."""
     stamps = dict.fromkeys(paths, "missing")
     for path in stamps:
         with contextlib.suppress(OSError, ValueError):
             found = os.stat(os.path.expanduser(path))
-            stamps[path] = f"{found.st_size} bytes at {found.st_mtime_ns}"
+            stamps[path] = (
+                f"{found.st_size} bytes at {found.st_mtime_ns}" if found.st_ctime < before else "unknown"
+            )
     return stamps

@@ -11,6 +11,8 @@ from typing import Any
 from repro_kit.errors import KitError, Unsupported
 from repro_kit.inputs.datasets import DATASETS
 from repro_kit.plan import Plan, make_plan
+from repro_kit.report.project import sibling_modules
+from repro_kit.shown import listed
 from repro_kit.spec import CACHED_OP_FLAGS, MODE_FLAGS, Spec
 from repro_kit.stacks import catalog
 from repro_kit.ui import good_side, uploads
@@ -58,7 +60,10 @@ def is_same(asked: Experiment, spec: Spec, against: Mapping[str, Any]) -> bool:
 def after_edit(choices: Choices, key: str, value: Any) -> Choices:
     script = typed_path(choices.get(_SCRIPT, ""))
     if key == "upload script":
-        return {**choices, _SCRIPT: uploads.save(value, script)[0]}
+        is_new_version = (
+            os.path.basename(script) in value
+        )  # another script must not import this one's modules
+        return {**choices, _SCRIPT: uploads.save(value, script if is_new_version else "")[0]}
     if key == "add files":
         moved = Path(uploads.save(value, script)[0]).with_name(os.path.basename(script))
         return {**choices, _SCRIPT: str(moved)}
@@ -114,10 +119,18 @@ def _add_workload(form: Form, choices: Choices) -> Spec:
         form.fields.append(action("upload script", "Upload script", "upload", "code"))
         if uploads.is_uploaded(path):
             form.fields.append(Field("add files", "Add files", "upload", "code", takes_several=True))
+            names = sorted(set(os.listdir(os.path.dirname(path))) - {"__pycache__"})
+            form.story = (
+                f"It runs in {os.path.dirname(path)}, which holds {listed(names)}. “Add files” puts its modules "
+                "and data there, and unpacks a zip with its folders."
+            )
         form.files += [path] if path else []
         if os.path.isfile(path) and os.access(path, os.R_OK):
-            with open(path, errors="replace", encoding="utf-8-sig") as file:
-                form.sources[os.path.basename(path)] = file.read(_MOST_SOURCE_BYTES)
+            modules = list(map(str, sibling_modules(Path(path))))
+            form.files += modules
+            for name in (each for each in (path, *modules) if os.access(each, os.R_OK)):
+                with open(name, errors="replace", encoding="utf-8-sig") as file:
+                    form.sources[os.path.relpath(name, Path(path).parent)] = file.read(_MOST_SOURCE_BYTES)
         elif path:
             form.problems.append(f"There is no script {path} that can be read. Mend “script”, or upload it.")
     if not path:

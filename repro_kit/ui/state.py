@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from repro_kit.ui.answers import Answer
 from repro_kit.ui.fields import Choices
 
+_MOST_SET_ASIDE = 10
+
 
 @dataclass(frozen=True)
 class Request:
@@ -42,18 +44,24 @@ class Job:
 
 @dataclass(frozen=True)
 class State:
+    given: Request  # by the cell
     form: Request
     entries: tuple[Entry, ...] = ()
     selected: int | None = None  # None is the newest
     metric: str | None = None  # None is the one that decided the verdict
     running: Job | None = None
     queued: Request | None = None
-    offered: Request | None = None  # settings that were replaced, and that one click brings back
+    set_aside: tuple[Request, ...] = ()  # settings that the user chose and that were replaced, newest last
     stamps: Mapping[str, str] = field(default_factory=dict)  # of the files, as they are now
 
     @property
     def shown(self) -> Entry | None:
         return self.entry(self.selected) or (self.entries[-1] if self.entries else None)
+
+    @property
+    def offer(self) -> Request | None:
+        """What one click brings back."""
+        return next((each for each in reversed(self.set_aside) if each.settings != self.form.settings), None)
 
     def entry(self, number: int | None) -> Entry | None:
         return next((entry for entry in self.entries if entry.number == number), None)
@@ -76,7 +84,17 @@ class State:
     def loaded(self, form: Request) -> State:
         """The whole form is replaced. What it held is offered back, unless a run has those settings."""
         is_kept = any(each.settings == self.form.settings for each in (form, *self._requests()))
-        return replace(self, form=form, offered=self.offered if is_kept else self.form)
+        state = replace(self, form=form) if is_kept else replace(self.setting_aside(), form=form)
+        # Taken ones go to the back, so that each click offers another.
+        return replace(
+            state, set_aside=tuple(sorted(state.set_aside, key=lambda r: r.settings != form.settings))
+        )
+
+    def setting_aside(self) -> State:
+        if self.form.settings == self.given.settings:  # the cell brings those back
+            return self
+        others = (each for each in self.set_aside if each.settings != self.form.settings)
+        return replace(self, set_aside=(*others, self.form)[-_MOST_SET_ASIDE:])
 
     def with_stamps(self, stamps: Mapping[str, str]) -> State:
         """An error goes as soon as the settings or files that caused it have changed."""

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import itertools
 import os
 import re
 import shutil
 import textwrap
+import zipfile
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -24,20 +27,36 @@ def new_folder() -> Path:
 
 
 def save(files: Mapping[str, bytes], beside: str = "") -> list[str]:
-    """Their paths, in a new folder. If `beside` is an uploaded file, that folder's files come along."""
-    if sum(map(len, files.values())) > MAX_BYTES:
-        raise KitError(
-            f"An upload can be at most {MAX_BYTES / 1e6:g} MB. Drag a larger file into JupyterLab's file browser, "
-            "and type its name here."
-        )
+    """Their paths, in a new folder. If `beside` is an uploaded script, its folder's files come along."""
+    _check_size(sum(map(len, files.values())))
     folder = new_folder()
+    saved = {folder / Path(name).name: content for name, content in files.items()}
     if is_uploaded(beside):
         with writing_to(folder):
             shutil.copytree(Path(beside).parent, folder, ignore=shutil.ignore_patterns("__pycache__"))
-    saved = {folder / Path(name).name: content for name, content in files.items()}
+            for path, content in saved.items():
+                if path.suffix.lower() == ".zip":  # the one way for a browser to send a folder
+                    _unzip(path, content)
     for path, content in saved.items():
         write_atomically(path, content)
     return list(map(str, saved))
+
+
+def _unzip(path: Path, content: bytes) -> None:
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            _check_size(sum(member.file_size for member in archive.infolist()))
+            archive.extractall(path.parent)
+    except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        raise KitError(f"{path.name} cannot be unpacked ({error}). Zip it again, with no password.") from None
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise KitError(
+            f"An upload can be at most {MAX_BYTES / 1e6:g} MB. Drag larger files into JupyterLab's file browser, "
+            "and type the name here."
+        )
 
 
 def is_uploaded(path: str) -> bool:
@@ -45,8 +64,11 @@ def is_uploaded(path: str) -> bool:
 
 
 def snippet_file(pasted: str) -> str:
-    """As it is copied from an issue: perhaps in a fence, and indented."""
-    code = textwrap.dedent(re.sub(r"(?m)^[ \t]*```.*$", "", pasted).replace("\xa0", " ")).rstrip() + "\n"
+    """As it is copied from an issue: perhaps indented, or in fences with prose around them."""
+    fenced = re.findall(r"(?ms)^[ \t]*```[\w ]*\n(.*?)(?:^[ \t]*```|\Z)", pasted)
+    code = (
+        textwrap.dedent(("".join(fenced) or pasted.replace("```", "")).replace("\xa0", " ")).rstrip() + "\n"
+    )
     path = paths.home() / "snippets" / hashlib.sha256(code.encode()).hexdigest()[:12] / "snippet.py"
     if not path.is_file():
         write_atomically(path, code)

@@ -19,6 +19,7 @@ from repro_kit.curves import Curves
 from repro_kit.investigate.follow_ups import follow_ups
 from repro_kit.investigate.registry import SEARCHES
 from repro_kit.report.pictures import replay_chart
+from repro_kit.shown import clipped
 from repro_kit.ui import markup
 from repro_kit.ui.answers import Answer, of_search
 from repro_kit.ui.state import Entry, State, newest_first
@@ -31,6 +32,7 @@ NEXT_STEPS = {
 }
 _MOST_RUNS = 6  # on one chart, which is as many as there are colours
 _MOST_DIFFERENCES = 4
+_LONGEST_VALUE = 48
 _STACK = ("MXNet", "GluonNLP")
 
 
@@ -75,10 +77,10 @@ def view_of(state: State, news: News, noun: str) -> View:
     good = result.good_side.curves if result and result.good_side else None
     if shown.answer is None and news.good:
         good = news.good[0]
-    fitting = [entry for entry in state.entries if good is not None and _shares(entry, good, shown)]
-    drawn = [entry for entry in fitting if not entry.is_hidden and entry is not shown][1 - _MOST_RUNS :]
-    drawn = [e for e in fitting if any(e is each for each in drawn) or (e is shown and not e.is_hidden)]
-    traces = [_trace(entry, labels[entry.number], news) for entry in drawn]
+    fitting = [entry.number for entry in state.entries if good is not None and _shares(entry, good, shown)]
+    unhidden = [entry.number for entry in state.entries if entry.number in fitting and not entry.is_hidden]
+    drawn = sorted(unhidden, key=lambda number: number == shown.number)[-_MOST_RUNS:]
+    traces = [_trace(entry, labels[entry.number], news) for entry in state.entries if entry.number in drawn]
     metrics = list(dict.fromkeys([*(good or ()), *(name for trace in traces for name in trace.curves)]))
     metric = state.metric if state.metric in metrics else opening_metric(result) if result else None
 
@@ -90,7 +92,6 @@ def view_of(state: State, news: News, noun: str) -> View:
         passage = Passage(
             markup.paragraph(words, opening=markup.badge("running")), chart, text=f"running: {words}"
         )
-    numbers = {entry.number for entry in drawn}
     rows = [
         Row(
             entry.number,
@@ -99,7 +100,7 @@ def view_of(state: State, news: News, noun: str) -> View:
             _remark(entry, state),
             _story(entry),
             entry is shown,
-            entry.number in numbers if any(entry is each for each in fitting) else None,
+            entry.number in drawn if entry.number in fitting else None,
             state.running is not None and state.running.number == entry.number,
         )
         for entry in state.entries
@@ -169,8 +170,10 @@ def _labels(state: State) -> dict[int, str]:
 
 def _short(text: str) -> str:
     """A path keeps its folder's name, since many a script is called train.py."""
-    text = os.sep.join(text.split(os.sep)[-2:])
-    return text if len(text) <= 44 else f"{text[:43]}…"
+    text = text.partition(" (checksum ")[0]
+    if os.path.isabs(text) and text.count(os.sep) > 2:
+        text = os.sep.join(["…", *text.split(os.sep)[-2:]])
+    return clipped(text, _LONGEST_VALUE)
 
 
 def _remark(entry: Entry, state: State) -> str:
@@ -192,13 +195,15 @@ def _story(entry: Entry) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def _difference(label: str, then: str, now: str) -> str:
+    then, now = (_short(text) or "not set" for text in (then, now))
+    return f"“{label}” has changed" if then == now else f"“{label}” was {then} and is now {now}"
+
+
 def _why_earlier(state: State, entry: Entry, noun: str) -> str:
     if state.is_current(entry):
         return ""
-    differences = [
-        f"“{label}” was {_short(then) or 'not set'} and is now {_short(now) or 'not set'}"
-        for label, (then, now) in state.other_settings(entry).items()
-    ]
+    differences = [_difference(label, *pair) for label, pair in state.other_settings(entry).items()]
     differences += [f"{_short(path)} has changed" for path in state.changed_files(entry)]
     if len(differences) > _MOST_DIFFERENCES:
         differences[_MOST_DIFFERENCES - 1 :] = [f"and {len(differences) - _MOST_DIFFERENCES + 1} more"]

@@ -25,6 +25,12 @@ _LABELS = {
     "trust": "I trust it",
     "unpack": "Unpack",
 }
+_COMMANDS = {
+    "use `replay`": "open replay.ipynb",
+    "`repro-kit report` writes": "The Report button writes",
+    "`repro-kit baseline` makes": "In a cell, kit.save_baseline makes",
+    "again with `repro-kit baseline`": "again in a cell, with kit.save_baseline",
+}
 _NAMES = {flag(name): name for name in (*SETTINGS, *_LABELS)}
 # A whole command, which stays as it is, or a flag with the value or the stand-in for one that follows it.
 _FLAG = re.compile(
@@ -39,6 +45,8 @@ def label_of(name: str) -> str:
 
 def on_page(text: str, verbatim: Collection[str] = ()) -> str:
     """`verbatim` is what the user's own script said, whose flags are its own."""
+    for command, instead in _COMMANDS.items():
+        text = text.replace(command, instead)
     theirs = [(text.find(line), text.find(line) + len(line)) for line in verbatim if line and line in text]
 
     def named(found: re.Match[str]) -> str:

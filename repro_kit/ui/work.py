@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from repro_kit.curves import Curves
-from repro_kit.errors import KitError
+from repro_kit.errors import KitError, Stopped
 from repro_kit.events import Listener
 
 _TICK_SECONDS = 0.15
@@ -35,7 +35,12 @@ class PanelListener(Listener):
         self.status, self.share = "Starting…", 0.0
         self.notes: tuple[str, ...] = ()
         self.news = News()
-        self.is_waiting = False
+        self.is_waiting = self.is_stopping = False
+        self.started = time.time()
+
+    def stop(self) -> None:
+        self.is_stopping = True
+        super().stop()
 
     def progress(self, phase: str, text: str, done: float = 0, total: float = 0) -> None:
         self.share = min(1.0, done / total) if total else 0.0
@@ -80,17 +85,21 @@ def in_background(task: Task, listener: PanelListener, follower: Follower, *, tr
         except Exception as error:  # a thread's traceback would not reach the page
             outcome.set_result(error)
 
+    def is_abandoned() -> bool:
+        """Reading a log never looks at its listener, and has no worker to end."""
+        return listener.is_stopping and not trains
+
     def follow() -> None:
         drawn, redrawn = listener.news, time.monotonic()
         try:
-            while not wait([outcome], _TICK_SECONDS).done:
+            while not (wait([outcome], _TICK_SECONDS).done or is_abandoned()):
                 if listener.news is not drawn and time.monotonic() - redrawn > _REDRAW_SECONDS:
                     follower._ticked(drawn := listener.news)
                     redrawn = time.monotonic()
                 else:
                     follower._ticked(None)
         finally:
-            follower._ended(outcome.result())
+            follower._ended(Stopped() if is_abandoned() else outcome.result())
 
     for target in (work, follow):
         threading.Thread(target=target, daemon=True).start()

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -149,6 +150,15 @@ def test_an_upload_never_replaces_an_earlier_one(bench, asked):
     bench.set("Source", True)
     assert "print('second')" in bench.text
 
+    bench.upload("Upload script", other__py=b"import model")
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.writestr("data/a.txt", "1")
+    bench.upload("Add files", data__zip=Path("a.zip").read_bytes())
+    assert "which holds data, data.zip and other.py" in bench.text
+    assert Path(asked()[0].directory, "data/a.txt").read_text() == "1"
+    bench.upload("Add files", cut__zip=b"PK")
+    assert "cut.zip cannot be unpacked" in bench.text
+
 
 def test_a_dataset_is_uploaded_and_a_snippet_is_pasted(bench, asked):
     bench.run_cell(kit.run_panel, "ptb-lm")
@@ -156,7 +166,7 @@ def test_a_dataset_is_uploaded_and_a_snippet_is_pasted(bench, asked):
     bench.upload("Upload", words__txt=b"some words")
     assert Path(asked()[0].dataset).read_text() == "some words"
     bench.set("workload", "pasted code")
-    bench.set("code", "  ```python\n  for step in (1, 2):\n      print(step)\n  ```\n")
+    bench.set("code", "Here it is:\n  ```python\n  for step in (1, 2):\n      print(step)\n  ```\n")
     spec, against, _ = asked()
     assert Path(spec.workload).read_text().strip() == "for step in (1, 2):\n    print(step)"
     assert against == {"mxnet": "1.9.1"}

@@ -4,7 +4,9 @@ import json
 import math
 import os
 import shutil
+import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 import papermill
@@ -12,11 +14,12 @@ import pytest
 from ipywidgets.widgets.widget import _instances
 from panel_bench import without_tags
 from report.made_up import result_of, script
-from support import CASES, ROOT
+from support import CASES, ROOT, eventually
 
 import repro_kit as kit
+from repro_kit.errors import Stopped
 from repro_kit.report.whereabouts import report_written_as
-from repro_kit.ui import latest_output
+from repro_kit.ui import latest_output, work
 from repro_kit.ui.display import bundle
 
 KEPT_REPORT = ROOT / "tests" / "report" / "version-1.ipynb"
@@ -199,3 +202,51 @@ def test_running_a_cell_again_leaves_no_widgets_for_a_reload_to_fetch(bench):
     for _ in range(3):
         bench.run_cell(kit.run_panel, "bert-pretrain")
     assert len(_instances) - before < 150
+
+
+TRAINS = "import mxnet, model\nprint('step 1 loss=%s' % (model.LOSS + float(open('data/more.txt').read())))"
+
+
+@pytest.fixture
+def project(bench):
+    Path("data").mkdir()
+    for name, text in {"train.py": TRAINS, "model.py": "LOSS = 2.5", "data/more.txt": "1"}.items():
+        Path(name).write_text(text)
+    return lambda: bench.run_cell(kit.run_panel, "train.py", mxnet="1.0.0.post4", against="threads=2")
+
+
+@pytest.mark.parametrize("edited", ["model.py", "data/more.txt"])
+def test_a_file_that_is_saved_during_the_run_marks_its_verdict(bench, project, edited):
+    project()
+    bench.jobs[0][1].baseline = lambda *_: Path(edited).write_text(Path(edited).read_text() + "0")
+    bench.finish()
+    assert "Earlier result" in bench.text and f"{edited} has changed" in bench.text
+
+
+def test_a_good_side_that_fails_shows_its_traceback_until_the_module_is_mended(bench, project):
+    Path("model.py").write_text("LOSS = 2.5\nassert LOSS < 1")
+    project()
+    bench.finish()
+    assert 'model.py", line 2' in bench.text and "Earlier" not in bench.text
+    Path("model.py").write_text("LOSS = 2.5")
+    bench.panel._look_at_files()
+    assert "model.py has changed" in bench.text
+
+
+def test_settings_that_were_never_run_outlive_later_ones(bench):
+    for text in ("step 1 loss=1", "step 1 loss=2"):
+        bench.run_cell(kit.logs_panel)
+        bench.set("first log", text)
+    bench.run_cell(kit.logs_panel)
+    for text in ("step 1 loss=2", "step 1 loss=1", "step 1 loss=2"):
+        bench.press("Bring back my settings")
+        assert bench.find("first log").value == text
+
+
+def test_stop_does_not_wait_for_a_log_to_be_read():
+    is_read, ended, listener = threading.Event(), [], work.PanelListener()
+    follower = SimpleNamespace(_ticked=lambda news: None, _ended=ended.append)
+    work.in_background(lambda _: is_read.wait(), listener, follower, trains=False)
+    listener.stop()
+    assert isinstance(eventually(lambda: ended)[0], Stopped)
+    is_read.set()

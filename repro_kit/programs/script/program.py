@@ -78,7 +78,8 @@ class Script(Program):
         if seen == Ending("exited", 0):
             seen = Ending("finished")
         if seen.how == "raised" and said["error"]["missing_module"] not in (None, "mxnet"):
-            return Ending("raised", f"{seen.detail}; --with PACKAGE installs what a script needs")
+            advice = "a module of your own goes beside the script, and --with PACKAGE installs any other"
+            return Ending("raised", f"{seen.detail}; {advice}")
         if seen.how == "finished" and "stack" not in said:
             return Ending("refused", "the script never imported MXNet")
         was_ignored = (spec.cached_op_flags or spec.hybridize) and "hybridize" not in said.get("readback", {})
