@@ -119,12 +119,15 @@ def press_the_run_panels_buttons(bert, folder):
     return folder / report
 
 
-DISTURBANCES = [reload_the_page, reopen_the_tab, restart_the_kernel, run_the_cells_twice]
+# Each takes a minute. The tests further down restart the kernel and run a cell twice in every ./check.
+SLOW = (reopen_the_tab, restart_the_kernel, run_the_cells_twice)
 
 
-@pytest.mark.parametrize("disturb", DISTURBANCES)
+@pytest.mark.parametrize(
+    "disturb", [reload_the_page, *(pytest.param(f, marks=pytest.mark.full) for f in SLOW)]
+)
 def test_every_kind_of_button_gives_a_new_answer(workbench, folder, disturb):
-    turn = DISTURBANCES.index(disturb)
+    turn = len(list(folder.glob("report-*.ipynb")))
     disturb(workbench)
     mystery, logs, replay, sweep, bert = map(workbench.cell, (0, 1, 2, 3, BERT))
     report = press_the_run_panels_buttons(bert, folder)

@@ -110,4 +110,4 @@ def test_under_papermill_the_parameters_win_over_what_the_notebook_held():
     execute("logs")
     again = papermill.execute_notebook("done.ipynb", "again.ipynb", {"first": mine}, progress_bar=False)
     text = text_of(*again.cells)
-    assert "2 values, step 1 to 2: 2.5 -> 1.5" in text and "diverges" not in text and "second log" not in text
+    assert "2 values, step 1 to 2: 2.5 -> 1.5" in text and "diverges" not in text and "Run 2" not in text

@@ -68,7 +68,7 @@ assert isinstance(case, kit.Case) and case.title and case.story and case.upstrea
 assert case.phase == "update" and case.shown_good in case.good and case.shown_bad in case.bad
 puzzle = kit.mystery(2)
 assert isinstance(puzzle, kit.Mystery) and puzzle.script and puzzle.good != puzzle.bad
-assert not puzzle.is_solved_by(puzzle.good, "update") and "Not yet" in puzzle.check(puzzle.good, "update")
+assert not puzzle.is_solved_by(puzzle.bad, "update") and "Not yet" in puzzle.check(puzzle.bad, "update")
 
 assert kit.run_panel(short, baseline="copy.json").results[0].verdict == "matches"
 assert kit.search_panel("locate", short, baseline="copy.json").results[0].exit_code() == 0
