@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from repro_kit import logs, report
 from repro_kit.compare.baseline import Baseline as Baseline
-from repro_kit.compare.logs.comparison import LogComparison as LogComparison
-from repro_kit.compare.logs.comparison import compare_runs
 from repro_kit.errors import KitError as KitError
 from repro_kit.events import Listener as Listener
 from repro_kit.experiment import run as experiment
@@ -30,6 +28,8 @@ from repro_kit.investigate.minimize.result import Minimized as Minimized
 from repro_kit.investigate.minimize.search import minimize as _minimize
 from repro_kit.investigate.sweep.result import Sweep as Sweep
 from repro_kit.investigate.sweep.search import sweep as _sweep
+from repro_kit.log_comparison.comparison import LogComparison as LogComparison
+from repro_kit.log_comparison.comparison import compare_runs
 from repro_kit.report import Replay as Replay
 from repro_kit.report import Report as Report
 from repro_kit.report import write_report as write_report

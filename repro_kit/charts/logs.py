@@ -10,7 +10,7 @@ import altair as alt
 
 from repro_kit.charts.render import COLOURS, WIDTH, ChartSpec, finished, plain_title
 from repro_kit.charts.thinning import kept_positions
-from repro_kit.compare.logs.comparison import LogComparison
+from repro_kit.log_comparison.comparison import LogComparison
 from repro_kit.logs import metric_kind
 
 MOST_METRICS = 8

@@ -8,8 +8,8 @@ from typing import Any
 from repro_kit import logs
 from repro_kit.cli.arguments import add_output, output_from
 from repro_kit.cli.terminal import emit
-from repro_kit.compare.logs.comparison import compare_runs
 from repro_kit.errors import CANNOT_TELL, KitError
+from repro_kit.log_comparison.comparison import compare_runs
 from repro_kit.outputs import OutputKind
 
 _TABLE = OutputKind("a table from `logs`", rb"\A.{0,4}run\W+metric\W+split\W+axis")

@@ -6,8 +6,8 @@ import os
 from typing import Any
 
 from repro_kit import logs
-from repro_kit.compare.logs.comparison import LogComparison, compare_runs
 from repro_kit.events import Listener
+from repro_kit.log_comparison.comparison import LogComparison, compare_runs
 from repro_kit.ui import uploads
 from repro_kit.ui.fields import Choices, Field, Form, Preset, action
 from repro_kit.ui.panel import Panel

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import repro_kit
-from repro_kit.compare.logs.comparison import compare_runs
 from repro_kit.errors import KitError
+from repro_kit.log_comparison.comparison import compare_runs
 from repro_kit.logs import read_file, read_text
 
 SAMPLES = Path(__file__).parent / "samples"

@@ -6,7 +6,7 @@ import pytest
 
 from repro_kit.charts.logs import logs_chart
 from repro_kit.cli.main import main
-from repro_kit.compare.logs.comparison import compare_runs
+from repro_kit.log_comparison.comparison import compare_runs
 from repro_kit.logs import read_text, require_runs
 
 FRAMES = (

@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from repro_kit.compare.logs.endings import with_endings, with_own_ending
-from repro_kit.compare.logs.pairing import share_axes
-from repro_kit.compare.logs.suggestion import suggest
-from repro_kit.compare.logs.verdicts import Verdict, judge_alone, judge_pair
 from repro_kit.curves import to_json_number
 from repro_kit.errors import KitError
+from repro_kit.log_comparison.endings import with_endings, with_own_ending
+from repro_kit.log_comparison.pairing import share_axes
+from repro_kit.log_comparison.suggestion import suggest
+from repro_kit.log_comparison.verdicts import Verdict, judge_alone, judge_pair
 from repro_kit.logs.cleaning import one_safe_line
 from repro_kit.logs.model import LogRun, Series
 from repro_kit.shown import Shown, as_cell, listed

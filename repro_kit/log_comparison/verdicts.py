@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from repro_kit.compare.logs.gaps import SeriesGap, measure
-from repro_kit.compare.logs.pairing import pair_series
+from repro_kit.log_comparison.gaps import SeriesGap, measure
+from repro_kit.log_comparison.pairing import pair_series
 from repro_kit.logs.model import LogRun, Series
 from repro_kit.logs.names import metric_kind
 

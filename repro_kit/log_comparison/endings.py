@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from repro_kit.compare.logs.pairing import pair_series
-from repro_kit.compare.logs.verdicts import LogFinding, last_place
+from repro_kit.log_comparison.pairing import pair_series
+from repro_kit.log_comparison.verdicts import LogFinding, last_place
 from repro_kit.logs.model import Failure, LogRun
 
 _WHAT_HAPPENED = {"crash": "crashes", "memory": "runs out of memory", "outside": "is stopped from outside"}

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from repro_kit import values
-from repro_kit.compare.logs.translation import likely_workload, translated
 from repro_kit.errors import KitError
+from repro_kit.log_comparison.translation import likely_workload, translated
 from repro_kit.logs.model import LogRun
 from repro_kit.plan import make_plan
 from repro_kit.spec import MAX_STEPS, MODE_FLAGS, SETTINGS, Spec, flag
