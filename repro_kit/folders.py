@@ -1,19 +1,30 @@
-"""Cached folders: built once under a lock, renamed into place whole, and rebuilt if damaged."""
+"""The cache's folders: built once under a lock and renamed into place whole, or temporary and swept."""
 
+import fcntl
 import json
 import os
 import shutil
+import stat
+import threading
+import uuid
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 
+from repro_kit import paths
 from repro_kit.events import Listener
 from repro_kit.storage import write_atomically, writing_to
 
 _MANIFEST = ".repro-kit-manifest.json"
+PRUNED = ("runs", "outputs", "inputs", "replays", "commits", "tapes")  # under the cache's size limit
+_KEPT_OF_A_KIND = 16  # so that a notebook which stays open for weeks does not keep all that it ever made
+_kept: dict[Path, dict[Path, BinaryIO]] = defaultdict(dict)  # by kind, the least recently used first
+_kept_lock = threading.Lock()
 
 
 class _Manifest(msgspec.Struct):
@@ -22,6 +33,7 @@ class _Manifest(msgspec.Struct):
 
 def ensure_folder(folder: Path, build: Callable[[Path, Path], None], listener: Listener) -> Path:
     """Return `folder`, calling `build(empty_folder, scratch)` first unless it is there and intact."""
+    keep(folder)
     if is_intact(folder):
         return folder
     with scratch_folder(folder, listener) as scratch:
@@ -56,6 +68,7 @@ def remove_folder(folder: Path, listener: Listener) -> None:
 def scratch_folder(target: Path, listener: Listener) -> Iterator[Path]:
     """The sole right to make `target`, and an empty folder beside it. What a killed process left is cleared."""
     scratch = target.with_name(f".{target.name}.partial")
+    keep(target)
     with writing_to(target), _locked(target, listener):
         shutil.rmtree(scratch, ignore_errors=True)
         try:
@@ -63,6 +76,93 @@ def scratch_folder(target: Path, listener: Listener) -> Iterator[Path]:
             yield scratch
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
+
+
+def temporary_dir() -> Path:
+    return paths.home() / "temporary"
+
+
+@contextmanager
+def temporary_folder() -> Iterator[Path]:
+    """An empty, private folder in the cache. If this process is killed, a later command sweeps it away."""
+    folder = temporary_dir().resolve() / uuid.uuid4().hex[:12]
+    with writing_to(folder):
+        claim = _claim(folder, fcntl.LOCK_SH)
+        folder.mkdir(mode=0o700)
+    with claim:
+        try:
+            yield folder
+        finally:
+            remove_tree(folder)
+            _claim_file(folder).unlink(missing_ok=True)
+
+
+def keep(path: Path) -> None:
+    """Mark the cache's entry that holds `path` as just used, and keep it from being pruned while this process lives."""
+    home = paths.home().resolve()
+    if not (path := path.resolve()).is_relative_to(home):
+        return
+    parts = path.relative_to(home).parts
+    if len(parts) < 2 or parts[0] not in PRUNED:
+        return
+    entry = home / parts[0] / parts[1]
+    with _kept_lock, suppress(OSError):  # nobody can prune a read-only cache either
+        claims = _kept[entry.parent]
+        claims[entry] = claims.pop(entry, None) or _claim(entry, fcntl.LOCK_SH)
+        if len(claims) > _KEPT_OF_A_KIND:
+            claims.pop(next(iter(claims))).close()
+        os.utime(entry)
+
+
+def kept_entries() -> list[Path]:
+    with _kept_lock:
+        return [entry for claims in _kept.values() for entry in claims]
+
+
+def remove_unless_used(entry: Path, remove: Callable[[Path], None]) -> bool:
+    """Returns whether it was removed."""
+    try:
+        with _claim(entry, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            remove(entry)
+            _claim_file(entry).unlink()
+    except OSError:
+        return False
+    return True
+
+
+def _claim_file(entry: Path) -> Path:
+    return entry.with_name(f".{entry.name}.used")
+
+
+def _claim(entry: Path, how: int) -> BinaryIO:
+    """A lock that the kernel drops with its process. Its users share it, and whoever removes the entry has it alone."""
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    while True:
+        file = _claim_file(entry).open("a+b")
+        try:
+            fcntl.flock(file, how)
+            if os.path.samestat(os.fstat(file.fileno()), _claim_file(entry).stat()):
+                return file
+        except FileNotFoundError:  # it was removed while this process waited
+            pass
+        except OSError:
+            file.close()
+            raise
+        file.close()
+
+
+def remove_tree(path: Path) -> None:
+    """A file or a folder, as far as that can be done. Also what a script, or an overlay, left unreadable."""
+    with suppress(OSError):
+        if not stat.S_ISDIR(path.lstat().st_mode):
+            path.unlink()
+            return
+        shutil.rmtree(path, ignore_errors=True)
+        if path.exists():
+            path.chmod(0o700)
+            for child in path.iterdir():
+                remove_tree(child)
+            path.rmdir()
 
 
 def folder_size(folder: Path) -> int:
