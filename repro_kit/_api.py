@@ -33,7 +33,7 @@ from repro_kit.log_comparison.comparison import compare_runs
 from repro_kit.report import Replay as Replay
 from repro_kit.report import Report as Report
 from repro_kit.report import write_report as write_report
-from repro_kit.report.whereabouts import report_with
+from repro_kit.report.discovery import report_with
 from repro_kit.spec import Spec as Spec
 from repro_kit.spec import as_spec, read_changes
 from repro_kit.ui.formatter import show_results_in_notebooks

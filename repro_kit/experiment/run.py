@@ -22,9 +22,9 @@ from repro_kit.outputs import Output
 from repro_kit.paths import ELSEWHERE
 from repro_kit.plan import make_plan
 from repro_kit.programs import program_of
+from repro_kit.redact.names import REMOVED, without_secret_arguments
 from repro_kit.runs.recording import Recording
 from repro_kit.runs.train import Kept, start_ahead
-from repro_kit.secret_names import REMOVED, without_secret_arguments
 from repro_kit.spec import Spec, flag, spelled
 from repro_kit.stacks.machine import require_linux
 

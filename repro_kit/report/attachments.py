@@ -14,10 +14,10 @@ from repro_kit.encoding import decode
 from repro_kit.errors import KitError
 from repro_kit.programs.script.notebook import with_each_cell
 from repro_kit.programs.script.source import stored_code
+from repro_kit.redact.in_settings import is_settings_file
+from repro_kit.redact.in_text import is_credential_file
+from repro_kit.redact.scrubber import Scrubber
 from repro_kit.report.contents import MAX_FILE_BYTES, MAX_FILES, Attachment, is_safe_name
-from repro_kit.report.privacy import Scrubber
-from repro_kit.report.settings_secrets import is_settings_file
-from repro_kit.report.tokens import is_credential_file
 
 _MOST_LISTED = 40
 

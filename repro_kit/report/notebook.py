@@ -13,10 +13,10 @@ from nbformat import v4
 from repro_kit.charts.render import SHRINK_TO_FIT, VEGA_LITE, ChartSpec
 from repro_kit.report import sections
 from repro_kit.report.contents import Contents
+from repro_kit.report.discovery import fingerprint_of, report_written_as
 from repro_kit.report.markdown import block, paragraphs, prose
 from repro_kit.report.pictures import report_charts, small_picture
 from repro_kit.report.reading import read_report
-from repro_kit.report.whereabouts import fingerprint_of, report_written_as
 from repro_kit.storage import readable_json
 
 _FOLDED = {"jupyter": {"source_hidden": True}}

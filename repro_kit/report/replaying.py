@@ -16,9 +16,9 @@ from repro_kit.experiment.result import Result
 from repro_kit.experiment.run import run_experiment
 from repro_kit.folders import scratch_folder
 from repro_kit.inputs.hub import is_hub_name
-from repro_kit.report import likeness
+from repro_kit.report import comparison
 from repro_kit.report.contents import BASELINE_FILE, Contents, script_name
-from repro_kit.report.gathering import kit_version
+from repro_kit.report.export import kit_version
 from repro_kit.report.markdown import visible
 from repro_kit.report.reading import read_report
 from repro_kit.report.trust import local_paths, risks, untrusted_message
@@ -122,9 +122,9 @@ def replay(
     return Replay(
         result,
         replace(reported, baseline_file=None),
-        likeness.reproduces(reported, result),
-        visible(likeness.summary(reported, result, f"here with {', '.join(words)}" if words else "here")),
-        likeness.differences(reported, result, contents.machine, machine),
+        comparison.reproduces(reported, result),
+        visible(comparison.summary(reported, result, f"here with {', '.join(words)}" if words else "here")),
+        comparison.differences(reported, result, contents.machine, machine),
         contents.left_out,
     )
 

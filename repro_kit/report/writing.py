@@ -12,12 +12,12 @@ from repro_kit.errors import KitError
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.interface import SearchResult
 from repro_kit.outputs import Output, OutputKind
+from repro_kit.redact.scrubber import Scrubber
 from repro_kit.report import sections
 from repro_kit.report.contents import MAX_BYTES
-from repro_kit.report.gathering import gather
+from repro_kit.report.export import export
 from repro_kit.report.issue import MARK, issue_text
 from repro_kit.report.markdown import visible
-from repro_kit.report.privacy import Scrubber
 from repro_kit.shown import Shown
 from repro_kit.spec import Spec
 
@@ -67,7 +67,7 @@ def write_with(result: Result, out: str | Path, findings: Sequence[Mapping[str, 
 
     outputs = report_outputs(out, result.spec)
     notebook, picture, issue = (each.path for each in outputs)
-    contents = gather(result, findings)
+    contents = export(result, findings)
     name, picture_name = (visible(Scrubber({}).name(path.name)) for path in (notebook, picture))
     charts = report_charts(contents)
     text = notebook_text(contents, charts, name).encode(errors="replace")

@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 
 from repro_kit.charts.overlay import GoodSide, Trace, overlay_chart
 from repro_kit.errors import KitError, Stopped
-from repro_kit.ui import keeping, work
+from repro_kit.ui import state_format, work
 from repro_kit.ui.answers import ERROR, STOPPED, Answer, answer_for
 from repro_kit.ui.cell import Place
 from repro_kit.ui.fields import Choices, Field, Form, Preset
@@ -47,7 +47,7 @@ class Panel(ABC):
         self._state = State(given, given)
         try:
             if earlier := self._place.earlier_state():
-                self._state = keeping.state_from_json(earlier, verb, given)
+                self._state = state_format.state_from_json(earlier, verb, given)
         except KitError as error:
             self._form.warnings.append(f"Its earlier runs cannot be brought back. {error}")
         with self._lock:
@@ -219,7 +219,7 @@ class Panel(ABC):
             )
             idle = "Not ready to run." if form.problems else "Done." if is_done else ""
             self._page.show_progress(state, self._listener, idle)
-        stored = keeping.state_to_json(state, self._verb)
+        stored = state_format.state_to_json(state, self._verb)
         verdict = shown.answer.badge if shown and shown.answer else ""
         self._place.keep(self._saved.bundle(form, view), stored, verdict)
         if self._saved.draw_pictures(view):

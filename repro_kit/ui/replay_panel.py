@@ -6,11 +6,11 @@ from typing import Any
 
 from repro_kit.report import replay
 from repro_kit.report.contents import Contents, script_name
+from repro_kit.report.discovery import fingerprint_of
 from repro_kit.report.reading import read_report
 from repro_kit.report.sections import headline
 from repro_kit.report.trust import risks
 from repro_kit.report.unpacking import unpack
-from repro_kit.report.whereabouts import fingerprint_of
 from repro_kit.spec import Spec
 from repro_kit.ui import uploads
 from repro_kit.ui.fields import FOLDED, FRONT, Choices, Field, Form, action

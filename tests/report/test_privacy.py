@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from repro_kit.redact.scrubber import Scrubber
 from repro_kit.report.contents import MAX_FILE_BYTES
-from repro_kit.report.gathering import gather
-from repro_kit.report.privacy import Scrubber
+from repro_kit.report.export import export
 from repro_kit.spec import Spec
 from tests.report.made_up import result_of, script
 
@@ -74,7 +74,7 @@ def test_settings_tracebacks_and_findings_are_cleaned(home):
     result = result_of(
         spec, details=f"{home}/x: opensesame, letmein99 refused on gpubox7", against={"env.API_KEY": "k3y"}
     )
-    contents = gather(result, [{"kind": "minimize", "summary": "by jsmith42", "command": result.command}])
+    contents = export(result, [{"kind": "minimize", "summary": "by jsmith42", "command": result.command}])
     stored = json.dumps(contents.to_dict())
     for private in (
         "jsmith42",
@@ -99,7 +99,7 @@ def test_a_script_is_edited_only_where_it_still_runs(home):
         *[("login(password=password, token=token2id_for_bert[0], eos_token='</s>')",) * 2],
     ]
     before, after = ("\n".join(side) for side in zip(*lines, strict=True))
-    files = gather(result_of(script(before)), []).files
+    files = export(result_of(script(before)), []).files
     assert list(files) == ["train.py", "user_utils.py"]
     assert (files["train.py"].content.decode(), files["train.py"].is_edited) == (after, True)
 
@@ -121,7 +121,7 @@ def test_a_script_is_edited_only_where_it_still_runs(home):
 def test_files_that_must_stay_are_listed_with_the_reason(name, content, why):
     Path(name).parent.mkdir(exist_ok=True)
     Path(name).write_bytes(bytes(MAX_FILE_BYTES) if content is None else content)
-    contents = gather(result_of(script(), read=[name]), [])
+    contents = export(result_of(script(), read=[name]), [])
     assert list(contents.files) == ["train.py"]
     assert [why in reason for reason in contents.left_out.values()] == [True]
     assert list(contents.result.recording.inputs) == ["<script>"]
@@ -131,14 +131,14 @@ def test_a_folder_of_many_files_is_not_listed_whole():
     names = [f"{number}.txt" for number in range(300)]
     for name in names:
         Path(name).write_text("1")
-    contents = gather(result_of(script(), read=names), [])
+    contents = export(result_of(script(), read=names), [])
     assert (len(contents.files), list(contents.left_out)[40:]) == (200, ["61 more files"])
 
 
 def test_a_link_out_of_the_project_is_not_followed(home):
     (home / "diary.txt").write_text("private")
     os.symlink(home / "diary.txt", "data.txt")
-    assert list(gather(result_of(script(), read=["data.txt"]), []).files) == ["train.py"]
+    assert list(export(result_of(script(), read=["data.txt"]), []).files) == ["train.py"]
 
 
 def test_data_that_changed_or_went_since_the_run_is_not_passed_off_as_its_data():
@@ -147,7 +147,7 @@ def test_data_that_changed_or_went_since_the_run_is_not_passed_off_as_its_data()
     result = result_of(script(), read=["a.csv", "b.csv", "tokens.txt"])
     Path("a.csv").write_text("2")
     Path("b.csv").unlink()
-    contents = gather(result, [])
+    contents = export(result, [])
     assert list(contents.files) == ["train.py", "tokens.txt"]
     assert "changed since the run" in contents.left_out["a.csv"]
     assert "no longer be read" in contents.left_out["b.csv"]
@@ -165,14 +165,14 @@ def test_a_repository_is_one_project_and_unrelated_folders_are_two(home):
     result = result_of(
         script("import lib", "src/train.py", directory="runs"), read=[Path("x.csv").absolute()]
     )
-    apart = gather(result, [])
+    apart = export(result, [])
     assert set(apart.files) == {"script/train.py", "script/lib/__init__.py", "script/lib/net.py"}
     Path(".git").mkdir()
-    together = gather(result, [])
+    together = export(result, [])
     assert set(together.files) == {"src/train.py", "src/lib/__init__.py", "src/lib/net.py", "x.csv"}
     assert together.result.command == "repro-kit run src/train.py --directory runs"
 
 
 def test_weights_and_own_builds_are_named_as_left_out(home):
-    contents = gather(result_of(Spec("bert-rte", mxnet=f"{home}/mxnet", weights=f"{home}/bert")), [])
+    contents = export(result_of(Spec("bert-rte", mxnet=f"{home}/mxnet", weights=f"{home}/bert")), [])
     assert list(contents.left_out) == ["~/mxnet", "~/bert"]

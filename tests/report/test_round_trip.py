@@ -13,7 +13,7 @@ from repro_kit.cli.main import main
 from repro_kit.events import Listener
 from repro_kit.experiment.run import run_experiment
 from repro_kit.report import replay
-from repro_kit.report.gathering import gather
+from repro_kit.report.export import export
 from repro_kit.report.reading import read_report
 from repro_kit.report.unpacking import unpack
 from repro_kit.spec import Spec
@@ -156,7 +156,7 @@ def test_a_baseline_given_as_an_object_travels_too(crash, monkeypatch):
         Spec("train.py", mxnet="1.0.0.post4"), Listener(), None, contents.result.good_side
     )
     assert result.verdict == "matches"
-    assert "--baseline repro-kit-baseline.json" in gather(result, []).result.command
+    assert "--baseline repro-kit-baseline.json" in export(result, []).result.command
 
 
 def test_a_run_that_could_not_start_is_reported_and_replayed(capsys):

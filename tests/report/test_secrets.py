@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from repro_kit.programs.script.notebook import code_only
-from repro_kit.report.gathering import gather
+from repro_kit.redact.scrubber import Scrubber
+from repro_kit.report.export import export
 from repro_kit.report.issue import issue_text
-from repro_kit.report.privacy import Scrubber
 from repro_kit.spec import Spec
 from tests.report.made_up import result_of, script
 
@@ -30,7 +30,7 @@ def travelling(name, text, details=""):
     Path(name).write_bytes(text.encode(errors="surrogateescape"))
     is_script = name.endswith((".py", ".ipynb"))
     result = result_of(Spec(name) if is_script else script(), read=[name], details=details)
-    contents = gather(result, [])
+    contents = export(result, [])
     file = contents.files[name]
     return file.content.decode(errors="surrogateescape"), file.is_edited, contents.result.recording.details
 
@@ -219,7 +219,7 @@ def test_output_loses_a_secret_however_it_is_spelled(code, printed, expected):
 def test_a_secret_from_any_file_that_was_read_is_nowhere_in_the_report(name, text):
     Path(name).write_text(text.replace("§", WORD))
     result = result_of(script(f"print('{WORD}')"), read=[name], details=f"refused {WORD}")
-    contents = gather(result, [{"kind": "locate", "summary": f"after {WORD}"}])
+    contents = export(result, [{"kind": "locate", "summary": f"after {WORD}"}])
     everything = json.dumps(contents.to_dict()) + issue_text(contents, "bug.ipynb", "bug.png")
     assert WORD not in everything and "refused REMOVED" in everything
 
@@ -234,7 +234,7 @@ def test_a_secret_from_any_file_that_was_read_is_nowhere_in_the_report(name, tex
 )
 def test_a_file_that_cannot_be_edited_stays_behind(name, content):
     Path(name).write_bytes(content)
-    contents = gather(result_of(script(f"pwd = '{WORD}'"), read=[name]), [])
+    contents = export(result_of(script(f"pwd = '{WORD}'"), read=[name]), [])
     assert list(contents.files) == ["train.py"] and "token or password" in contents.left_out[name]
 
 
@@ -242,7 +242,7 @@ def test_arguments_lose_only_the_secrets():
     args = ("--pwd", "§", "--api-key=§", "db.password=§", "--optimizer", "adam", "--eos-token", "</s>")
     for secret in ("a b", "adam"):
         spec = script(args=tuple(word.replace("§", secret) for word in args), env={"ACME_TOKEN": secret})
-        sent = gather(result_of(spec), []).result.spec
+        sent = export(result_of(spec), []).result.spec
         assert (sent.args, sent.env) == (
             tuple(w.replace("§", "REMOVED") for w in args),
             {"ACME_TOKEN": "REMOVED"},

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from repro_kit.cli.main import main
 from repro_kit.errors import KitError
-from repro_kit.report import Replay, likeness, replay
+from repro_kit.report import Replay, comparison, replay
 from repro_kit.report.contents import Contents
 from repro_kit.report.reading import read_report
 from repro_kit.report.trust import risks
@@ -164,7 +164,7 @@ def test_any_damage_gives_a_message_or_text_fit_for_a_terminal(place, junk):
         contents, here = Contents.from_dict(stored, "it"), Contents.from_dict(_STORED, "it")
         pair = contents.result, here.result
         pinned_spec(contents.result, keeps_mxnet=True)
-        differences = likeness.differences(*pair, contents.machine, here.machine)
-        replayed = Replay(here.result, contents.result, None, likeness.summary(*pair, "here"), differences)
+        differences = comparison.differences(*pair, contents.machine, here.machine)
+        replayed = Replay(here.result, contents.result, None, comparison.summary(*pair, "here"), differences)
         json.dumps([replayed.to_dict(), replayed.chart(), contents.to_dict()], allow_nan=False)
         assert str(replayed).replace("\n", "").isprintable()

@@ -13,15 +13,15 @@ from repro_kit.encoding import decode
 from repro_kit.errors import KitError
 from repro_kit.programs.script.notebook import is_notebook, with_each_cell
 from repro_kit.programs.script.source import stored_code
-from repro_kit.report.contents import MAX_FILE_BYTES
-from repro_kit.report.python_secrets import secrets_in_python
-from repro_kit.report.python_text import STRING_OR_COMMENT
-from repro_kit.report.settings_secrets import is_settings_file, secrets_in_settings
-from repro_kit.report.tokens import Secret, is_credential_file, secrets_in_text, with_stand_ins
-from repro_kit.secret_names import REMOVED, secret_arguments, secret_variables
+from repro_kit.redact.in_python import secrets_in_python
+from repro_kit.redact.in_settings import is_settings_file, secrets_in_settings
+from repro_kit.redact.in_text import Secret, is_credential_file, secrets_in_text, with_stand_ins
+from repro_kit.redact.names import REMOVED, secret_arguments, secret_variables
+from repro_kit.redact.python_source import STRING_OR_COMMENT
 from repro_kit.spec import Spec
 
 _LONGEST_LINE = 1000
+_MOST_SEARCHED = 10_000_000  # bytes of one file, which is all that a report can hold
 _SMALL_FILE = 100_000  # bytes; a larger file of credentials is data with an unlucky name
 
 
@@ -42,12 +42,12 @@ class KnownSecrets:
             size = path.stat().st_size if path.is_file() else 0
             if is_code and is_notebook(path):
                 with_each_cell(stored_code(path), self._add_code)
-            elif is_code and 0 < size <= MAX_FILE_BYTES:
+            elif is_code and 0 < size <= _MOST_SEARCHED:
                 self._add_code(decode(path.read_bytes()))
             elif is_credential_file(path.name) and 0 < size <= _SMALL_FILE:
                 text = self._add_settings_file(path)
                 self.values |= {text.strip()} if re.fullmatch(r"\s*+[^\s{]\S*+\s*", text) else set()
-            elif is_settings_file(path.suffix.lower(), size) and 0 < size <= MAX_FILE_BYTES:
+            elif is_settings_file(path.suffix.lower(), size) and 0 < size <= _MOST_SEARCHED:
                 self._add_settings_file(path)
         except (OSError, KitError):  # the report lists it as left out
             return

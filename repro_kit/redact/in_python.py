@@ -8,9 +8,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
-from repro_kit.report.python_text import STRING_OR_COMMENT, CodePassage, blank_body, idle_code, passages
-from repro_kit.report.tokens import Secret, secrets_in_text
-from repro_kit.secret_names import (
+from repro_kit.redact.in_text import Secret, secrets_in_text
+from repro_kit.redact.names import (
     REMOVED,
     Usage,
     is_secret,
@@ -19,6 +18,7 @@ from repro_kit.secret_names import (
     may_name_a_secret,
     name_within,
 )
+from repro_kit.redact.python_source import STRING_OR_COMMENT, CodePassage, blank_body, idle_code, passages
 
 _Binding = tuple[str, ast.expr, Usage]
 _LOOKS_UP = re.compile(r"get|getenv|pop|setdefault|getattr")

@@ -19,12 +19,12 @@ from repro_kit.paths import portable_path
 from repro_kit.programs import program_of
 from repro_kit.programs.script.files import SCRIPT, files_named, hashes_of
 from repro_kit.programs.script.source import main_file, own_modules
+from repro_kit.redact.known_secrets import KnownSecrets
+from repro_kit.redact.names import REMOVED, is_secret, without_secret_arguments
+from repro_kit.redact.scrubber import Scrubber
 from repro_kit.report.attachments import Attachments
 from repro_kit.report.contents import BASELINE_FILE, Contents, each_text
-from repro_kit.report.known_secrets import KnownSecrets
-from repro_kit.report.privacy import Scrubber
 from repro_kit.report.project import Project
-from repro_kit.secret_names import REMOVED, is_secret, without_secret_arguments
 from repro_kit.spec import Spec
 from repro_kit.stacks import catalog
 from repro_kit.stacks.machine import describe_machine
@@ -41,7 +41,7 @@ def kit_version() -> str:
     return str(tomllib.loads((paths.data_dir().parent / "pyproject.toml").read_text())["project"]["version"])
 
 
-def gather(result: Result, findings: Sequence[Mapping[str, Any]]) -> Contents:
+def export(result: Result, findings: Sequence[Mapping[str, Any]]) -> Contents:
     packer = _Packer(result)
     run, good, text = result.recording, result.good_side, packer.scrubber.text
     output = packer.scrubber.output

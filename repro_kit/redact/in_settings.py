@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import yaml
 
-from repro_kit.report.python_text import STRING_OR_COMMENT
-from repro_kit.report.tokens import Secret
-from repro_kit.secret_names import REMOVED, is_secret, is_sure, may_name_a_secret, name_within
+from repro_kit.redact.in_text import Secret
+from repro_kit.redact.names import REMOVED, is_secret, is_sure, may_name_a_secret, name_within
+from repro_kit.redact.python_source import STRING_OR_COMMENT
 
 _SUFFIXES = (".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf")
 _SMALL_JSON = 20_000  # bytes; a larger one is data

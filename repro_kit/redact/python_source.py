@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from repro_kit.secret_names import REMOVED
+from repro_kit.redact.names import REMOVED
 
 STRING_OR_COMMENT = re.compile(
     r"""(?P<comment>\#[^\r\n]*)

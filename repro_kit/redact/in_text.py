@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from repro_kit.secret_names import REMOVED, Usage, is_secret, is_sure, is_suspect, may_name_a_secret
+from repro_kit.redact.names import REMOVED, Usage, is_secret, is_sure, is_suspect, may_name_a_secret
 
 # The name is looked for first, so that each place in the text is read once.
 _NAME = re.compile(r"(?<![\w.-])[\w.-]++(?=\\?['\"]|[ \t]*+[:=!]|[ \t])")

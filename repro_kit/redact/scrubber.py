@@ -9,12 +9,12 @@ from pathlib import Path
 
 from repro_kit import paths
 from repro_kit.inputs.datasets import DATASETS
-from repro_kit.report.known_secrets import KnownSecrets, Replacer, spellings
-from repro_kit.report.python_secrets import secrets_in_python
-from repro_kit.report.python_text import with_each_string_and_comment
-from repro_kit.report.settings_secrets import secrets_in_settings
-from repro_kit.report.tokens import secrets_in_text, with_stand_ins
-from repro_kit.secret_names import REMOVED, Usage, secret_variables
+from repro_kit.redact.in_python import secrets_in_python
+from repro_kit.redact.in_settings import secrets_in_settings
+from repro_kit.redact.in_text import secrets_in_text, with_stand_ins
+from repro_kit.redact.known_secrets import KnownSecrets, Replacer, spellings
+from repro_kit.redact.names import REMOVED, Usage, secret_variables
+from repro_kit.redact.python_source import with_each_string_and_comment
 from repro_kit.spec import OPTIMIZERS, SETTINGS
 from repro_kit.workloads import WORKLOADS
 
