@@ -12,9 +12,9 @@ from pathlib import Path
 
 from repro_kit import paths
 from repro_kit.errors import KitError
+from repro_kit.outputs import MYSTERY, Output, free_name
 from repro_kit.shown import Shown
 from repro_kit.stacks import catalog
-from repro_kit.storage import write_atomically
 
 PHASES = ("forward", "backward", "update")
 
@@ -130,8 +130,9 @@ def mystery(number: int | None = None) -> Mystery:
         raise KitError(f"The mysteries are numbered 1 to {len(hidden)}, so there is no {number!r}.")
     case = hidden[number - 1]
     script = mysteries_folder() / f"mystery_{number}.py"
-    if not script.is_file() or script.read_text() != case.source:
-        write_atomically(script, case.source)
+    if not script.is_file() or script.read_bytes() != case.source.encode():
+        script = free_name(script, MYSTERY)  # a learner's edits stay
+        Output.at(script, MYSTERY).write(case.source)
     good, bad = stretches(case)[0]
     return Mystery(number, str(script), good[-1], bad[-1], case, (good[0], bad[0]))
 

@@ -30,7 +30,7 @@ def picture(chart: ChartSpec) -> bytes:
 
         notice, out = Image.new("RGBA", (WIDTH, 60), "white"), io.BytesIO()
         ImageDraw.Draw(notice).text((10, 10), textwrap.fill(str(why), 100), "black")
-        notice.save(out, "PNG", dpi=(72, 72))  # like a drawn one, so that a later chart may replace it
+        notice.save(out, "PNG")
         return out.getvalue()
 
 
@@ -63,6 +63,6 @@ def _draw(chart: ChartSpec, *, as_svg: bool) -> bytes:
 
 def _start() -> subprocess.Popen[bytes]:
     """It ends when this process does, since its input closes."""
-    command = [sys.executable, "-P", str(Path(__file__).with_name("draughtsman.py"))]
+    command = [sys.executable, "-P", str(Path(__file__).with_name("renderer.py"))]
     pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
     return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=nowhere, start_new_session=True)

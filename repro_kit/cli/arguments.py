@@ -6,16 +6,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from repro_kit import values
-from repro_kit.outputs import Output, OutputKind
+from repro_kit.outputs import Kind, Output
 from repro_kit.spec import SETTINGS, Spec, flag, read_changes
 from repro_kit.workloads import WORKLOADS
-
-_PNG_AS_DRAWN = (
-    rb"\x89PNG(?s:.{20})\x08\x06\0\0\0(?s:.{8})pHYs\0\0\x0b\x13(?s:.{13})IDAT"  # vl-convert's chunks
-)
-CHART = OutputKind(
-    "a chart", rb"\A(%b|<svg [^>]*class=.marks|<!doctype html>\n.*\n<title>repro-kit<)" % _PNG_AS_DRAWN
-)
 
 
 def add_workload(parser: argparse.ArgumentParser) -> None:
@@ -80,7 +73,7 @@ def against_from(arguments: argparse.Namespace) -> dict[str, Any]:
     return read_changes(arguments.against)
 
 
-def output_from(arguments: argparse.Namespace, name: str, kind: OutputKind) -> Output | None:
+def output_from(arguments: argparse.Namespace, name: str, kind: Kind) -> Output | None:
     """For the flag of that name, if it was given."""
     if (path := getattr(arguments, name, None)) is None:
         return None

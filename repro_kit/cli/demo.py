@@ -3,23 +3,21 @@
 import argparse
 import base64
 import os
+import tempfile
 from pathlib import Path
 from typing import Any
 
 from repro_kit import paths
-from repro_kit.cli.arguments import CHART
 from repro_kit.cli.lab import OWN_KERNEL
 from repro_kit.cli.terminal import OUTPUT_FOLDER, TerminalListener
 from repro_kit.errors import KitError
 from repro_kit.experiment.result import Result
 from repro_kit.experiment.sides import plan_sides
-from repro_kit.outputs import Output, OutputKind
+from repro_kit.outputs import DEMO, Output, free_name
 from repro_kit.spec import Spec
 from repro_kit.stacks.machine import require_linux
-from repro_kit.storage import writing_to
 
 FIRST_NOTEBOOK = "bert-pretrain.ipynb"
-_EXECUTED = OutputKind("a notebook that `demo` wrote", rb'"papermill": \{')
 _NEXT = {
     "run bert-pretrain --mxnet 1.6.0 --gluonnlp 0.9.1": "catch a real bug",
     "lab": "do it with widgets, or take the course",
@@ -34,9 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     require_linux()
-    spec, notebook = Spec("bert-pretrain"), arguments.out / FIRST_NOTEBOOK
-    Output.at(notebook, _EXECUTED)
-    picture = Output.at(notebook.with_suffix(".png"), CHART)
+    spec = Spec("bert-pretrain")
+    name = free_name(arguments.out.expanduser() / FIRST_NOTEBOOK, DEMO, beside=[".png"])
+    notebook, picture = Output.at(name, DEMO), Output.at(name.with_suffix(".png"), DEMO)
     with TerminalListener() as listener:
         # Done here, since a notebook without a browser has nowhere to show progress.
         plan = plan_sides(spec, {}, listener).run
@@ -46,31 +44,33 @@ def execute(arguments: argparse.Namespace) -> int:
         outputs = _execute(notebook)
     judged = next(output for output in outputs if "repro_kit" in output["metadata"])
     verdict = judged["data"]["text/plain"].partition("\n\n")[0]
-    print(f"{verdict}\n\nNotebook: {notebook}")
+    print(f"{verdict}\n\nNotebook: {notebook.path}")
     for image in (output["data"]["image/png"] for output in outputs if "image/png" in output["data"]):
         picture.write(base64.b64decode(image))
-        print(f"Chart: {notebook.with_suffix('.png')}")
+        print(f"Chart: {picture.path}")
     tips = (f"  {paths.command_name()} {words:50} # {why}" for words, why in _NEXT.items())
     print("\nTry next:", *tips, sep="\n")
     return Result(spec, judged["metadata"]["repro_kit"]["verdict"], "").exit_code()
 
 
-def _execute(target: Path) -> list[dict[str, Any]]:
+def _execute(notebook: Output) -> list[dict[str, Any]]:
     import papermill
     from traitlets.config import Config
 
     os.environ.update(OWN_KERNEL)
-    with writing_to(target):
-        target.parent.mkdir(parents=True, exist_ok=True)
     no_ports = Config({"KernelManager": {"transport": "ipc"}})
-    try:
-        done = papermill.execute_notebook(
-            paths.notebooks_dir() / FIRST_NOTEBOOK,
-            target,
-            progress_bar=False,
-            kernel_name="python3",
-            config=no_ports,
-        )
-    except papermill.PapermillExecutionError as error:
-        raise KitError(f"The notebook failed: {error.evalue} It is saved as {target}.") from None
+    with tempfile.TemporaryDirectory(prefix="repro-kit-") as scratch:
+        executed = Path(scratch, FIRST_NOTEBOOK)
+        try:
+            done = papermill.execute_notebook(
+                paths.notebooks_dir() / FIRST_NOTEBOOK,
+                executed,
+                progress_bar=False,
+                kernel_name="python3",
+                config=no_ports,
+            )
+        except papermill.PapermillExecutionError as error:
+            notebook.write(executed.read_bytes())
+            raise KitError(f"The notebook failed: {error.evalue} It is saved as {notebook.path}.") from None
+        notebook.write(executed.read_bytes())
     return [output for cell in done.cells for output in cell.get("outputs", ()) if "data" in output]

@@ -31,7 +31,7 @@ def execute(arguments: argparse.Namespace) -> int:
     folder = arguments.folder or (Path("repro-notebooks") if paths.is_installed_copy() else shipped)
     for notebook in shipped.rglob("*.ipynb"):
         copy = folder / notebook.relative_to(shipped)
-        if not copy.exists() and ".ipynb_checkpoints" not in notebook.parts:  # the user's edits stay
+        if not os.path.lexists(copy) and ".ipynb_checkpoints" not in notebook.parts:  # the user's edits stay
             write_atomically(copy, notebook.read_bytes())
     options = [f"--ServerApp.root_dir={folder.resolve()}", f"--LabApp.default_url=/lab/tree/{_START}"]
     if hasattr(os, "geteuid") and os.geteuid() == 0:

@@ -10,9 +10,7 @@ from repro_kit.cli.arguments import add_output, output_from
 from repro_kit.cli.terminal import emit
 from repro_kit.errors import CANNOT_TELL, KitError
 from repro_kit.log_comparison.comparison import compare_runs
-from repro_kit.outputs import OutputKind
-
-_TABLE = OutputKind("a table from `logs`", rb"\A.{0,4}run\W+metric\W+split\W+axis")
+from repro_kit.outputs import TABLE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    table = output_from(arguments, "csv", _TABLE)
+    table = output_from(arguments, "csv", TABLE)
     runs: list[logs.LogRun] = []
     first_run_of = {}
     for name in arguments.files:

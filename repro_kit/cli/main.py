@@ -84,7 +84,8 @@ def _dispatch(words: list[str], passed_on: list[str]) -> int:
         return 0
     if words[0] not in VERBS:
         parser.parse_args(words)  # prints the help or raises
-    from repro_kit.cli.arguments import CHART, output_from
+    from repro_kit.cli.arguments import output_from
+    from repro_kit.outputs import CHART
 
     # A search needs a module here only for flags of its own.
     name = words[0] if importlib.util.find_spec(f"repro_kit.cli.{words[0]}") else "search"

@@ -7,9 +7,7 @@ from repro_kit.cli.arguments import add_comparison, add_output, add_workload, ou
 from repro_kit.cli.search import search, show_found
 from repro_kit.errors import KitError
 from repro_kit.investigate.sweep.grid import MAX_CELLS
-from repro_kit.outputs import OutputKind
-
-_TABLE = OutputKind("a sweep's table", rb"\A.*verdict\W+first_step\W+stack")
+from repro_kit.outputs import TABLE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +32,7 @@ def execute(arguments: argparse.Namespace) -> int:
         if not choices:
             raise KitError(f"Expected --over NAME=A,B,C, such as mxnet=1.5.0,1.6.0, not {given!r}.")
         over.setdefault(name, []).extend(choices.split(","))
-    table = output_from(arguments, "csv", _TABLE)
+    table = output_from(arguments, "csv", TABLE)
     found = search(arguments, over=over, scheduler=arguments.scheduler)
     if table:
         table.write(found.to_csv())

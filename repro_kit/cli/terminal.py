@@ -13,10 +13,9 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from repro_kit import paths
-from repro_kit.cli.arguments import CHART
 from repro_kit.errors import KitError
 from repro_kit.events import Listener
-from repro_kit.outputs import Output
+from repro_kit.outputs import CHART, Output, free_name
 from repro_kit.shown import printable
 
 OUTPUT_FOLDER = Path("repro-out")
@@ -73,12 +72,12 @@ def emit(
     chosen = getattr(arguments, "chart", None)
     if chart is None or (arguments.json and not chosen):
         return
-    path = Path(chosen) if chosen else OUTPUT_FOLDER / f"{chart_name}.png"
     try:
         from repro_kit.charts.drawing import chart_file
 
         if (drawn := chart()) is None:
             return
+        path = Path(chosen) if chosen else free_name(OUTPUT_FOLDER / f"{chart_name}.png", CHART)
         Output.at(path, CHART).write(chart_file(drawn, path.suffix.lower()))
     except Exception as error:  # whatever it is, the verdict and its exit code stand
         print(

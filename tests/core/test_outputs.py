@@ -44,11 +44,6 @@ def test_a_file_that_the_kit_did_not_write_is_left_alone(words, name, through, c
     assert "left alone" in capsys.readouterr().err and Path(name).read_text() == "a year's work"
 
 
-def test_demo_leaves_a_users_notebook_alone(capsys):
-    Path("bert-pretrain.ipynb").write_text('{"cells": ["my edits"]}')
-    assert main(["demo", "--out", "."]) == 128 and "left alone" in capsys.readouterr().err
-
-
 def test_an_earlier_output_is_replaced_unless_it_is_read(capsys):
     assert main(["logs", "a.log", "--json", "--csv", "out.csv"]) == 0
     Path("out.csv").chmod(0o600)

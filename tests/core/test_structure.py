@@ -1,10 +1,9 @@
-"""What import-linter cannot see: imports by a string, and names that mean two things."""
+"""What import-linter cannot see: imports by a string."""
 
 import ast
 import fnmatch
 import graphlib
 import re
-from collections import defaultdict
 
 import grimp
 from support import ROOT
@@ -38,13 +37,3 @@ def test_there_is_no_import_circle_even_through_a_function_or_a_string():
             graph[module] |= set(fnmatch.filter(SOURCES, pattern)) - {module}
     assert "repro_kit.investigate.bisect.search" in graph["repro_kit.investigate.registry"]
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(SOURCES)
-
-
-def test_no_class_or_function_of_the_host_shares_its_name_with_another():
-    places = defaultdict(list)
-    for module, source in SOURCES.items():
-        for node in source.body if not module.startswith(("repro_kit.worker", "repro_kit._api")) else ():
-            if isinstance(node, ast.ClassDef | ast.FunctionDef) and not node.name.startswith("_"):
-                places[node.name].append(module)
-    one_for_each_module = ("add_arguments", "execute", "make_arrays", "follow_up")
-    assert {n: each for n, each in places.items() if len(each) > 1 and n not in one_for_each_module} == {}

@@ -1,5 +1,6 @@
-"""The one guard for every file that a user names as an output. It replaces only what the kit itself wrote."""
+"""The one guard through which every output is written."""
 
+import itertools
 import os
 import re
 import stat
@@ -8,15 +9,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from repro_kit.errors import KitError
+from repro_kit.outputs.kinds import Author, Kind
 from repro_kit.storage import write_atomically, writing_to
 
-_LOOKED_AT = 25_000_000  # bytes, which is more than a report has
 
+class NotTheKits(KitError):
+    """A file is in the way that the kit did not write, or that was edited since."""
 
-@dataclass(frozen=True)
-class OutputKind:
-    noun: str
-    mark: bytes  # a pattern that an earlier output of this kind holds
+    def __init__(self, path: Path, kind: Kind, author: Author) -> None:
+        if author is Author.KIT_THEN_USER:
+            finding = "has been edited since the kit wrote it"
+        else:
+            finding = f"exists, and the kit does not know it as {kind.noun} of its own"
+        super().__init__(f"{path} {finding}, so it is left alone. Give another name, or move that file.")
+        self.author = author
 
 
 @dataclass(frozen=True)
@@ -24,10 +30,10 @@ class Output:
     """Make it before the work, which refuses a bad name early."""
 
     path: Path
-    kind: OutputKind
+    kind: Kind
 
     @classmethod
-    def at(cls, name: str | os.PathLike[str], kind: OutputKind, inputs: Iterable[object] = ()) -> "Output":
+    def at(cls, name: str | os.PathLike[str], kind: Kind, inputs: Iterable[object] = ()) -> "Output":
         """`inputs` is whatever the command was given, of which some may be paths."""
         output = cls(Path(os.path.expanduser(name)), kind)
         for each in (os.path.expanduser(str(each)) for each in inputs):
@@ -41,13 +47,14 @@ class Output:
     def write(self, content: str | bytes) -> None:
         """A link stays a link, and a device or a pipe is written to."""
         self._check()
+        data = content.encode() if isinstance(content, str) else content
         if self._is_a_stream():
             # Opened anew, a redirected stdout would have a second position, and be written over.
             own = {"/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2, "/dev/fd/2": 2}.get(str(self.path))
             with writing_to(self.path), open(os.dup(own) if own else self.path, "ab") as stream:
-                stream.write(content.encode() if isinstance(content, str) else content)
+                stream.write(data)
         else:
-            write_atomically(Path(os.path.realpath(self.path)), content)
+            write_atomically(Path(os.path.realpath(self.path)), self.kind.claim(data, self.path))
 
     def _is_a_stream(self) -> bool:
         mode = self.path.stat().st_mode if os.path.exists(self.path) else 0
@@ -63,17 +70,36 @@ class Output:
             raise KitError(f"{self.path} is a folder. Give the name of a file.")
         if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
             raise KitError(f"Cannot write {self.path}: {folder} is not a folder that you can write to.")
-        if os.path.lexists(target) and not self._may_replace(target):
-            raise KitError(
-                f"{self.path} exists and is not {self.kind.noun}, so it is left alone. "
-                "Give another name, or move that file."
-            )
+        author = _author(self.path, self.kind)
+        if author is not Author.KIT:
+            raise NotTheKits(self.path, self.kind, author)
         if target.exists() and not os.access(target, os.W_OK):
             raise KitError(f"{self.path} is read-only, so it is left alone. Give another name.")
 
-    def _may_replace(self, target: Path) -> bool:
-        if not (target.is_file() and os.access(target, os.R_OK)):
-            return False
-        with target.open("rb") as file:
-            start = file.read(_LOOKED_AT)
-        return not start or bool(re.search(self.kind.mark, start))
+
+def free_name(path: Path, kind: Kind, beside: Iterable[str] = ()) -> Path:
+    """For a name that the kit chose: `path`, or NAME-2, NAME-3 and so on where a file there must stay.
+
+    `beside` has the suffixes of files that go with it, under the same name.
+    """
+    suffixes = (path.suffix, *beside)
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(
+        name
+        for name in itertools.chain([path], numbered)
+        if all(_is_free(name.with_suffix(suffix), kind) for suffix in suffixes)
+    )
+
+
+def _is_free(path: Path, kind: Kind) -> bool:
+    is_read_only = os.path.exists(path) and not os.access(path, os.W_OK)
+    return _author(path, kind) is Author.KIT and not is_read_only
+
+
+def _author(path: Path, kind: Kind) -> Author:
+    """A missing or empty file has nothing to lose, so it counts as the kit's."""
+    if not os.path.lexists(os.path.realpath(path)):
+        return Author.KIT
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return Author.UNKNOWN
+    return kind.author(path) if path.stat().st_size else Author.KIT

@@ -1,0 +1,28 @@
+"""Files that the kit writes among the user's own. It replaces only what it made, and nobody has edited."""
+
+from repro_kit.outputs.guard import Output, free_name
+from repro_kit.outputs.kinds import (
+    BASELINE,
+    CHART,
+    DEMO,
+    MYSTERY,
+    REPORT,
+    REPRODUCER,
+    TABLE,
+    Kind,
+    OutputKind,
+)
+
+__all__ = [
+    "BASELINE",
+    "CHART",
+    "DEMO",
+    "MYSTERY",
+    "REPORT",
+    "REPRODUCER",
+    "TABLE",
+    "Kind",
+    "Output",
+    "OutputKind",
+    "free_name",
+]
