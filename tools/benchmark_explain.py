@@ -25,7 +25,7 @@ class Timed(NamedTuple):
     case: str
     operators: str
     wrong: str
-    way_round: str
+    workaround: str
     seconds: float
     cpu_seconds: float
 
@@ -40,8 +40,8 @@ def timed_case(name: str, home: Path, *words: object) -> Timed:
     if done.returncode:
         sys.exit(f"{command} failed: {done.stdout}{done.stderr}")
     found = json.loads(done.stdout)
-    way_round = f"`{found['workaround']}`" if found["workaround"] else "none found"
-    row = Timed(name, counted(found["operators"]), found["wrong"] or "null", way_round, *seconds)
+    workaround = f"`{found['workaround']}`" if found["workaround"] else "none found"
+    row = Timed(name, counted(found["operators"]), found["wrong"] or "null", workaround, *seconds)
     print(*row, sep=" | ", flush=True)
     return row
 

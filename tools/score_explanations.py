@@ -16,12 +16,12 @@ from pathlib import Path
 
 import repro_kit
 from repro_kit import Explanation, Listener
-from repro_kit.investigate.explain.bench import run_fresh
-from repro_kit.investigate.explain.inquiry import cause_between, cause_in_one_stack
+from repro_kit.investigate.explain.causes.diagnosis import diagnose_one_stack, diagnose_two_sides
 from repro_kit.investigate.explain.reproducer import write_reproducer
-from repro_kit.investigate.explain.tapes import Taped, taped_like
-from repro_kit.investigate.explain.telling import told
-from repro_kit.investigate.explain.workshop import Workshop, open_workshop
+from repro_kit.investigate.explain.session import Session, open_session
+from repro_kit.investigate.explain.tape import Tape, taped_like
+from repro_kit.investigate.explain.wording import explanation_of
+from repro_kit.operators.replay import run_script
 from repro_kit.plan import make_plan
 from repro_kit.workloads import WORKLOADS
 from tools.doc_tables import DOCS, table, write_section
@@ -90,25 +90,23 @@ def alarm(found: Explanation) -> str:
 
 
 def _explained(
-    workshop: Workshop,
-    tapes: Mapping[str, Taped],
+    session: Session,
+    tapes: Mapping[str, Tape],
     roles: Mapping[str, str],
     *,
     differ: bool,
     writes: bool = False,
 ) -> Explanation:
-    """`roles` says which of the workshop's sides plays the run, and which the good side."""
-    sides = {role: workshop.sides[label] for role, label in roles.items()}
-    find = cause_between if differ else cause_in_one_stack
-    cause = find({role: tapes[label] for role, label in roles.items()}, sides, workshop.listener)
+    """`roles` says which of the session's sides plays the run, and which the good side."""
+    sides = {role: session.sides[label] for role, label in roles.items()}
+    find = diagnose_two_sides if differ else diagnose_one_stack
+    cause = find({role: tapes[label] for role, label in roles.items()}, sides, session.listener)
     if cause.fault and not writes:
         return Explanation(
             "", "", wrong=cause.fault.evidence.wrong, operators=cause.fault.smallest.case.names
         )
-    written = (
-        write_reproducer(cause.fault, sides, workshop.folder, workshop.listener) if cause.fault else None
-    )
-    return told(cause, written, sides, None)
+    written = write_reproducer(cause.fault, sides, session.folder, session.listener) if cause.fault else None
+    return explanation_of(cause, written, sides, None)
 
 
 def score(case: Known) -> tuple[dict[str, object], bool]:
@@ -117,15 +115,15 @@ def score(case: Known) -> tuple[dict[str, object], bool]:
         make_plan(repro_kit.Spec(str(case.script), mxnet=v, device="cpu")) for v in (case.bad, case.good)
     )
     differ = not case.both_are_wrong
-    with open_workshop(bad, good, Listener()) as workshop:
-        tapes = workshop.tapes(taped_like(None), ("run", "good"))
-        found = _explained(workshop, tapes, {"run": "run", "good": "good"}, differ=differ, writes=True)
-        exchanged = _explained(workshop, tapes, {"run": "good", "good": "run"}, differ=differ)
-        alone = (
-            alarm(_explained(workshop, tapes, {"run": "good"}, differ=False)) if differ else NO_GOOD_RELEASE
+    with open_session(bad, good, Listener()) as session:
+        tapes = session.tapes(taped_like(None), ("run", "good"))
+        found = _explained(session, tapes, {"run": "run", "good": "good"}, differ=differ, writes=True)
+        exchanged = _explained(session, tapes, {"run": "good", "good": "run"}, differ=differ)
+        isolated = (
+            alarm(_explained(session, tapes, {"run": "good"}, differ=False)) if differ else NO_GOOD_RELEASE
         )
         code = found.reproducer or ""
-        errors = [run_fresh(plan, code, workshop.folder, workshop.listener) for plan in (bad, good)]
+        errors = [run_script(plan, code, session.folder, session.listener) for plan in (bad, good)]
     is_small = len(found.operators) <= MOST_OPERATORS and code.count("\n") <= MOST_LINES
     is_named = any(re.fullmatch(case.operator, name) for name in found.operators)
     shows = errors == ["AssertionError", "" if differ else "AssertionError"]
@@ -137,7 +135,7 @@ def score(case: Known) -> tuple[dict[str, object], bool]:
         "met": "yes" if is_small and is_named and shows else "no",
         "wrong": found.wrong or "null",
         "exchanged": exchanged.wrong or "null",
-        "alarm on the good release": alone,
+        "alarm on the good release": isolated,
     }
     print(*row.values(), sep=" | ", flush=True)
     return row, found.wrong in case.may_blame("run") and exchanged.wrong in case.may_blame("good")

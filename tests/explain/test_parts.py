@@ -11,14 +11,14 @@ import pytest
 import repro_kit as kit
 from repro_kit.charts.drawing import picture
 from repro_kit.charts.investigation import investigation_chart
-from repro_kit.investigate.explain.cases import Graph, Leaf, Operator, Updates
-from repro_kit.investigate.explain.numpy_operators import numpy_forward
-from repro_kit.investigate.explain.numpy_optimizers import numpy_updates
-from repro_kit.investigate.explain.parting import find_parting
-from repro_kit.investigate.explain.shrinking import Shrunk, shrink
-from repro_kit.investigate.explain.sides import first_difference
-from repro_kit.investigate.explain.source import trial_of
+from repro_kit.investigate.explain.causes.divergence import find_divergence
 from repro_kit.investigate.explain.suspects import suspect_commits
+from repro_kit.operators.codegen import trial_of
+from repro_kit.operators.graph import Graph, Leaf, Operator, Updates
+from repro_kit.operators.numpy_operators import numpy_forward
+from repro_kit.operators.numpy_optimizers import numpy_updates
+from repro_kit.operators.shrink import Shrunk, shrink
+from repro_kit.operators.sides import first_mismatch
 from repro_kit.stacks.clone import Clone
 from repro_kit.ui.display import bundle
 from tests.report.made_up import result_of
@@ -46,7 +46,7 @@ def test_a_simulated_fault_shrinks_to_its_operator_on_one_made_up_value():
     def sin_runs_as_tanh(graph):
         faulty = tuple(replace(each, op="tanh") if each.op == "sin" else each for each in graph.operators)
         ours, theirs = numpy_forward(replace(graph, operators=faulty)), numpy_forward(graph)
-        return first_difference(graph, ours, theirs, 1e-3) if ours and theirs else None
+        return first_mismatch(graph, ours, theirs, 1e-3) if ours and theirs else None
 
     graph = chain("negative", "relu", "sin", "square", "exp")
     smallest = shrink(Shrunk(graph, sin_runs_as_tanh(graph)), sin_runs_as_tanh, every_value(graph))[-1].case
@@ -60,7 +60,7 @@ def test_a_fault_that_needs_an_earlier_call_shrinks_to_one_operator_and_keeps_th
     def after_a_call(graph):
         right = numpy_forward(graph)
         ours = {key: values + len(graph.earlier) for key, values in right.items()}
-        return first_difference(graph, ours, right, 1e-3)
+        return first_mismatch(graph, ours, right, 1e-3)
 
     graph = chain("sin").in_mid_training()
     smallest = shrink(Shrunk(graph, after_a_call(graph)), after_a_call, every_value(graph))[-1].case
@@ -69,7 +69,7 @@ def test_a_fault_that_needs_an_earlier_call_shrinks_to_one_operator_and_keeps_th
 
 def test_two_graphs_part_where_their_values_do_and_not_where_their_spelling_does():
     ours, theirs = chain("negative", "negative", "abs", "sin", "exp"), chain("abs", "cos", "exp")
-    one, other = find_parting(ours, every_value(ours), theirs, every_value(theirs))
+    one, other = find_divergence(ours, every_value(ours), theirs, every_value(theirs))
     assert (str(one), str(other)) == ("sin in the block Net at net.py:4", "cos in the block Net at net.py:2")
 
 

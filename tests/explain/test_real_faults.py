@@ -13,13 +13,13 @@ from support import CASES, ROOT, kit_json
 
 import repro_kit
 from repro_kit.events import Listener
-from repro_kit.investigate.explain.bench import ABORTED
-from repro_kit.investigate.explain.inquiry import cause_between, cause_in_one_stack
+from repro_kit.investigate.explain.causes.diagnosis import diagnose_one_stack, diagnose_two_sides
 from repro_kit.investigate.explain.reproducer import write_reproducer
-from repro_kit.investigate.explain.source import CaseText
-from repro_kit.investigate.explain.tapes import taped_like
-from repro_kit.investigate.explain.telling import told
-from repro_kit.investigate.explain.workshop import open_workshop
+from repro_kit.investigate.explain.session import open_session
+from repro_kit.investigate.explain.tape import taped_like
+from repro_kit.investigate.explain.wording import explanation_of
+from repro_kit.operators.codegen import GeneratedCode
+from repro_kit.operators.replay import ABORTED
 from repro_kit.plan import make_plan, stack_plan
 from repro_kit.workloads import WORKLOADS
 from tools import score_explanations
@@ -28,17 +28,17 @@ HERE, REPRODUCERS = Path(__file__).parent, ROOT / "tests" / "reproducers"
 
 
 @contextmanager
-def workshop_for(script, bad, good=None):
+def session_for(script, bad, good=None):
     plans = [v and make_plan(repro_kit.Spec(str(script), mxnet=v, device="cpu")) for v in (bad, good)]
-    with open_workshop(*plans, Listener()) as workshop:
-        yield workshop
+    with open_session(*plans, Listener()) as session:
+        yield session
 
 
-def explained_in(workshop):
-    sides, listener = workshop.sides, workshop.listener
-    find = cause_between if "good" in sides else cause_in_one_stack
-    cause = find(workshop.tapes(taped_like(None), tuple(sides)), sides, listener)
-    return told(cause, write_reproducer(cause.fault, sides, workshop.folder, listener), sides, None)
+def explained_in(session):
+    sides, listener = session.sides, session.listener
+    find = diagnose_two_sides if "good" in sides else diagnose_one_stack
+    cause = find(session.tapes(taped_like(None), tuple(sides)), sides, listener)
+    return explanation_of(cause, write_reproducer(cause.fault, sides, session.folder, listener), sides, None)
 
 
 def error_of(code, release):
@@ -74,19 +74,19 @@ def test_the_side_given_as_good_is_blamed_when_it_is_the_wrong_one():
 
 
 def test_one_stack_shows_a_fault_that_every_release_has_even_after_a_trial_aborts():
-    with workshop_for(REPRODUCERS / "prod_zero_gradient" / "script.py", "1.9.1") as workshop:
-        bench = workshop.sides["run"].bench
-        bench.start(CaseText("import os; os.abort()", {}), {})
-        assert bench.finish().error == ABORTED
-        found = explained_in(workshop)
+    with session_for(REPRODUCERS / "prod_zero_gradient" / "script.py", "1.9.1") as session:
+        replayer = session.sides["run"].replayer
+        replayer.start(GeneratedCode("import os; os.abort()", {}), {})
+        assert replayer.finish().error == ABORTED
+        found = explained_in(session)
     assert (found.wrong, found.phase, found.operators) == ("run", "backward", ["prod"])
     assert "MXNet 1.9.1 gives nan" in found.evidence and "# by finite differences" in found.reproducer
-    assert not workshop.folder.exists()
+    assert not session.folder.exists()
 
 
 def test_an_abort_before_any_backward_pass_is_traced_to_its_operator():
-    with workshop_for(HERE / "cumsum_last_axis.py", "1.6.0") as workshop:
-        found = explained_in(workshop)
+    with session_for(HERE / "cumsum_last_axis.py", "1.6.0") as session:
+        found = explained_in(session)
     assert (found.wrong, found.operators, found.line) == ("run", ["cumsum"], "cumsum_last_axis.py:8")
     assert "aborts the process" in found.evidence and "axis=-1" in found.reproducer
 
@@ -107,8 +107,8 @@ def test_imperative_numpy_is_taped_on_mxnet_2():
         "    y = mx.np.repeat(mx.np.tanh(x), 2, axis=0)\n"
         "y.backward()\n"
     )
-    with workshop_for("script.py", "2.0.0b1") as workshop:
-        found = explained_in(workshop)
+    with session_for("script.py", "2.0.0b1") as session:
+        found = explained_in(session)
     assert (found.wrong, found.operators, found.line) == ("run", ["repeats"], "script.py:6")
     assert "AssertionError" in error_of(found.reproducer, "2.0.0b1")
 
@@ -124,15 +124,17 @@ def test_a_difference_in_a_second_gradient_is_not_put_outside_the_operators():
         "slope.backward()\n"
         "print(x.grad)\n"
     )
-    with workshop_for("script.py", "1.5.0", "1.6.0") as workshop:
-        tapes = workshop.tapes(taped_like(None), ("run", "good"))
-        assert "leaves out gradients of gradients" in cause_between(tapes, workshop.sides, Listener()).remark
+    with session_for("script.py", "1.5.0", "1.6.0") as session:
+        tapes = session.tapes(taped_like(None), ("run", "good"))
+        assert (
+            "leaves out gradients of gradients" in diagnose_two_sides(tapes, session.sides, Listener()).remark
+        )
 
 
 @pytest.mark.full
 def test_an_intended_change_blames_nobody_and_names_its_block():
-    with workshop_for(CASES / "kldiv_sum" / "train.py", "1.9.1", "1.6.0") as workshop:
-        found = explained_in(workshop)
+    with session_for(CASES / "kldiv_sum" / "train.py", "1.9.1", "1.6.0") as session:
+        found = explained_in(session)
     assert (found.wrong, found.operators, found.block) == (None, ["sum", "mean"], "KLDivLoss")
     assert found.line.startswith("mxnet/gluon/loss.py:") and "mx.gluon.loss.KLDivLoss(" in found.reproducer
 

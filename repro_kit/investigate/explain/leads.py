@@ -5,59 +5,57 @@ from dataclasses import replace
 
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.comparison import FAILING, PASSING, Comparison
-from repro_kit.investigate.explain.evidence import CLEARLY_WRONG
-from repro_kit.investigate.explain.inquiry import Cause, cause_in_one_stack
+from repro_kit.investigate.explain.causes.diagnosis import Cause, diagnose_one_stack
 from repro_kit.investigate.explain.reproducer import Reproducer
 from repro_kit.investigate.explain.result import Explanation
-from repro_kit.investigate.explain.sides import first_difference
+from repro_kit.investigate.explain.session import Session, open_session
 from repro_kit.investigate.explain.suspects import suspect_commits
-from repro_kit.investigate.explain.tapes import taped_like
-from repro_kit.investigate.explain.way_round import Change, Remedies, as_flags, in_words
-from repro_kit.investigate.explain.workshop import Workshop, open_workshop
+from repro_kit.investigate.explain.tape import taped_like
+from repro_kit.investigate.explain.workaround import Change, WorkaroundSearch, as_flags, in_words
+from repro_kit.operators.oracles import CLEARLY_WRONG
+from repro_kit.operators.sides import first_mismatch
 from repro_kit.plan import make_plan
 from repro_kit.spec import SETTINGS, Spec
 from repro_kit.stacks.catalog import title
 from repro_kit.stacks.clone import Clone
 
 
-def remedies_for(
-    workshop: Workshop,
+def workaround_search(
+    session: Session,
     found: Explanation,
     reproducer: Reproducer | None,
     comparison: Comparison,
     result: Result | None,
-) -> Remedies:
-    listener, side = workshop.listener, workshop.sides["run"]
-    run, good = side.bench.plan, workshop.sides["good"].bench.plan if "good" in workshop.sides else None
+) -> WorkaroundSearch:
+    listener, side = session.listener, session.sides["run"]
+    run, good = side.replayer.plan, session.sides["good"].replayer.plan if "good" in session.sides else None
     if found.wrong == "good" and good:  # for the suspects alone
         run, good = good, run
 
     def switch_helps(variables: Mapping[str, str]) -> bool:
         assert reproducer
-        case, key = reproducer.found.case, reproducer.found.difference.key
+        case, key = reproducer.found.case, reproducer.found.mismatch.key
         before, after = side.compute(case), replace(side, environment=variables).compute(case)
         if before.error or after.error:
             return not after.error
-        return bool(
-            first_difference(case, {key: before.values[key]}, {key: after.values[key]}, CLEARLY_WRONG)
-        )
+        return bool(first_mismatch(case, {key: before.values[key]}, {key: after.values[key]}, CLEARLY_WRONG))
 
     def is_healthy(change: Change) -> bool:
         changed = run.spec.changed(change)
         if result and good and result.verdict in FAILING and found.wrong != "both":
             return _same_good_side(comparison, changed, good.spec).judge(changed, listener).verdict in PASSING
-        with open_workshop(make_plan(changed), None, listener) as other:
+        with open_session(make_plan(changed), None, listener) as other:
             tapes = other.tapes(taped_like(result), ("run",))
             return (
                 tapes["run"].run.can_be_a_good_side
-                and not cause_in_one_stack(tapes, other.sides, listener).fault
+                and not diagnose_one_stack(tapes, other.sides, listener).fault
             )
 
     only_gluonnlp_differs = (
         good and good.spec.mxnet == run.spec.mxnet and good.spec.gluonnlp != run.spec.gluonnlp
     )
     is_gluonnlp = not reproducer and ((found.line or "").startswith("gluonnlp/") or only_gluonnlp_differs)
-    return Remedies(
+    return WorkaroundSearch(
         run,
         None if found.wrong == "both" else good,
         "gluonnlp" if is_gluonnlp else "mxnet",
@@ -65,7 +63,7 @@ def remedies_for(
         found.reproducer,
         switch_helps,
         is_healthy,
-        workshop.folder,
+        session.folder,
         listener,
     )
 
@@ -80,28 +78,28 @@ def _same_good_side(comparison: Comparison, changed: Spec, good: Spec) -> Compar
     return replace(comparison, against=against or {"mxnet": good.mxnet})
 
 
-def with_leads(found: Explanation, cause: Cause, remedies: Remedies, clone: Clone | None) -> Explanation:
+def with_leads(
+    found: Explanation, cause: Cause, search: WorkaroundSearch, clone: Clone | None
+) -> Explanation:
     sentences, change = [found.summary], None
     if found.wrong == "good":
         sentences.append("The run itself needs no way round.")
-    elif change := remedies.find():
+    elif change := search.find():
         found = replace(found, workaround=as_flags(change))
         sentences.append(f"A way round, confirmed by running it, is to {in_words(change)}.")
     else:
         sentences.append("No flag, variable or nearby release that was tried makes the run healthy.")
     if clone and found.operators:
-        good = (
-            getattr(remedies.good.spec, remedies.axis) if remedies.good else (change or {}).get(remedies.axis)
-        )
-        if clone.axis != remedies.axis:
+        good = getattr(search.good.spec, search.axis) if search.good else (change or {}).get(search.axis)
+        if clone.axis != search.axis:
             sentences.append(
-                f"No commits are listed, since the difference is in {title(remedies.axis)} and the clone is not."
+                f"No commits are listed, since the difference is in {title(search.axis)} and the clone is not."
             )
-        elif not (ends := remedies.boundary(good)):
+        elif not (ends := search.boundary(good)):
             sentences.append("No commits are listed, since there is no good release to start from.")
         else:
-            lines = [place.operator.line for place in cause.parting or ()]
-            case = None if cause.parting else remedies.case
+            lines = [place.operator.line for place in cause.divergence or ()]
+            case = None if cause.divergence else search.case
             suspects, sentence = suspect_commits(
                 clone, ends, case, lines, [*found.operators, found.block or ""]
             )

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from repro_kit.events import Listener
-from repro_kit.investigate.explain.bench import run_fresh
-from repro_kit.investigate.explain.cases import Graph, Tensor, Updates
-from repro_kit.investigate.explain.evidence import Evidence, Sides, side_names
-from repro_kit.investigate.explain.faults import Fault
-from repro_kit.investigate.explain.made_up import spelled_out
-from repro_kit.investigate.explain.shrinking import Shrunk
-from repro_kit.investigate.explain.sides import Difference, Side, largest
+from repro_kit.investigate.explain.causes.fault import Fault
+from repro_kit.operators.graph import Graph, Tensor, Updates
+from repro_kit.operators.oracles import Evidence, Sides, side_names
+from repro_kit.operators.replay import run_script
+from repro_kit.operators.shrink import Shrunk
+from repro_kit.operators.sides import Mismatch, Side, largest
+from repro_kit.operators.synthetic import array_literal
 from repro_kit.outputs import OutputKind
 from repro_kit.shown import listed
 
@@ -40,10 +40,10 @@ REPRODUCER_FILE = OutputKind(
 def subject(found: Shrunk) -> str:
     """Such as `the gradient of take`."""
     case = found.case
-    telling = [each.name for each in case.telling_operators] if isinstance(case, Graph) else case.names
-    names = listed(dict.fromkeys(telling), 6)
+    original = [each.name for each in case.original_operators] if isinstance(case, Graph) else case.names
+    names = listed(dict.fromkeys(original), 6)
     return {"forward": "the output of", "backward": "the gradient of", "update": "the update of"}[
-        found.difference.phase
+        found.mismatch.phase
     ] + f" {names}"
 
 
@@ -61,7 +61,7 @@ def expected(found: Shrunk, evidence: Evidence) -> tuple[Tensor, Tensor | None, 
 
 
 def _assertion(found: Shrunk, evidence: Evidence, read: str) -> list[str]:
-    if found.difference.error:
+    if found.mismatch.error:
         return ["mx.nd.waitall()"]
     wanted = expected(found, evidence)
     assert wanted
@@ -69,7 +69,7 @@ def _assertion(found: Shrunk, evidence: Evidence, read: str) -> list[str]:
     failing = evidence.answers.get("good" if evidence.wrong == "good" else "run", right)
     if failing.size != right.size or (failing.shape != right.shape and right.size > 1):
         return [f"got = {read}", f"assert got.shape == {right.shape}, got.shape  # {source}"]
-    apart = Difference("", "", 0, failing.reshape(right.shape), right, known).positions
+    apart = Mismatch("", "", 0, failing.reshape(right.shape), right, known).positions
     if right.size > _MOST_ASSERTED or (known is not None and not known.all()):
         at = sorted(apart[:6].tolist())
         read, right, failing = f"({read})" if " " in read else read, right.ravel()[at], failing.ravel()[at]
@@ -79,7 +79,7 @@ def _assertion(found: Shrunk, evidence: Evidence, read: str) -> list[str]:
     tolerance = min(gap / 4, 0.03 * (largest(right) or 1))
     digits = max(4, int(np.ceil(np.log10(max(largest(right), tolerance) / tolerance))) + 2)
     rounded = np.where(np.abs(right) < tolerance / 30, 0, right)
-    stated = f"right = {spelled_out(rounded, digits)}"
+    stated = f"right = {array_literal(rounded, digits)}"
     return [
         f"got = {read}",
         *(
@@ -93,7 +93,7 @@ def _assertion(found: Shrunk, evidence: Evidence, read: str) -> list[str]:
 
 def _script(found: Shrunk, evidence: Evidence, side: Side, title: str) -> str:
     trial = side.trial(found.case)
-    read = trial.reads.get(found.difference.key, "")
+    read = trial.reads.get(found.mismatch.key, "")
     lines = [f"# {line}" for line in textwrap.wrap(title, _WIDTH - 2)]
     for line in [*trial.source.replace("\n\n\n", "\n\n").splitlines(), *_assertion(found, evidence, read)]:
         lines += _wrapped(line)
@@ -114,7 +114,7 @@ def _wrapped(line: str) -> list[str]:
 
 
 def failing_side(found: Shrunk, evidence: Evidence) -> str:
-    return "good" if evidence.wrong == "good" or found.difference.is_their_error else "run"
+    return "good" if evidence.wrong == "good" or found.mismatch.is_their_error else "run"
 
 
 def _title(found: Shrunk, evidence: Evidence, sides: Sides) -> str:
@@ -122,10 +122,10 @@ def _title(found: Shrunk, evidence: Evidence, sides: Sides) -> str:
     blamed = listed(dict.fromkeys(stacks[each] for each in stacks if evidence.wrong in (each, "both")))
     what = subject(found)
     failing = failing_side(found, evidence)
-    variables = sides[failing].bench.plan.spec.env or {}
+    variables = sides[failing].replayer.plan.spec.env or {}
     switches = [f"{name}={value}" for name, value in variables.items() if name.startswith("MXNET_")]
     claim = f"is wrong on {blamed}" if blamed else f"differs on {stacks['run']}"
-    claim = f"cannot be computed on {blamed or stacks[failing]}" if found.difference.error else claim
+    claim = f"cannot be computed on {blamed or stacks[failing]}" if found.mismatch.error else claim
     return f"{what[0].upper()}{what[1:]} {claim}{f', with {listed(switches)}' if switches else ''}."
 
 
@@ -136,7 +136,7 @@ def write_reproducer(fault: Fault, sides: Sides, folder: Path, listener: Listene
         case = found.case
         if isinstance(case, Graph) and not all(leaf.recipe for leaf in case.leaves.values()):
             continue
-        if not found.difference.error and not expected(found, evidence):
+        if not found.mismatch.error and not expected(found, evidence):
             why = "There is no right value to assert."
             continue
         title = _title(found, evidence, sides)
@@ -145,16 +145,17 @@ def write_reproducer(fault: Fault, sides: Sides, folder: Path, listener: Listene
         able = {
             label: side
             for label, side in sides.items()
-            if label in evidence.answers or (found.difference.error and label in failing)
+            if label in evidence.answers or (found.mismatch.error and label in failing)
         }
         scripts = {label: _script(found, evidence, side, title) for label, side in able.items()}
         with ThreadPoolExecutor() as pool:
             runs = {
-                n: pool.submit(run_fresh, sides[n].bench.plan, scripts[n], folder, listener) for n in scripts
+                n: pool.submit(run_script, sides[n].replayer.plan, scripts[n], folder, listener)
+                for n in scripts
             }
         errors = {label: run.result() for label, run in runs.items()}
         if shown in errors and all(
-            bool(error) == (label in failing) and (found.difference.error or error in ("", "AssertionError"))
+            bool(error) == (label in failing) and (found.mismatch.error or error in ("", "AssertionError"))
             for label, error in errors.items()
         ):
             return Reproducer(found, evidence, scripts[shown], _remark(case, scripts, errors, sides))

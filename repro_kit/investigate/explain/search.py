@@ -18,13 +18,13 @@ from repro_kit.investigate.comparison import (
     SavedBaseline,
     on_this_machine,
 )
-from repro_kit.investigate.explain.inquiry import Cause, cause_between, cause_in_one_stack
-from repro_kit.investigate.explain.leads import remedies_for, with_leads
+from repro_kit.investigate.explain.causes.diagnosis import Cause, diagnose_one_stack, diagnose_two_sides
+from repro_kit.investigate.explain.leads import with_leads, workaround_search
 from repro_kit.investigate.explain.reproducer import REPRODUCER_FILE, write_reproducer
 from repro_kit.investigate.explain.result import Explanation
-from repro_kit.investigate.explain.tapes import taped_like
-from repro_kit.investigate.explain.telling import told
-from repro_kit.investigate.explain.workshop import Workshop, in_own_modes, open_workshop
+from repro_kit.investigate.explain.session import Session, in_own_modes, open_session
+from repro_kit.investigate.explain.tape import taped_like
+from repro_kit.investigate.explain.wording import explanation_of
 from repro_kit.investigate.interface import FollowUp, on_the_same_run
 from repro_kit.outputs import Output
 from repro_kit.plan import Plan, make_plan
@@ -100,18 +100,20 @@ def _explain(spec: Spec, comparison: Comparison, clone: Clone | None, listener: 
     if good and good.refusal:
         raise Unsupported(f"the good side cannot run: {good.refusal}")
     run.program.inputs(run.spec, listener)  # bad data is refused before anything is installed
-    with open_workshop(run, good, listener) as workshop:  # its workers import MXNet while the run is judged
+    with open_session(run, good, listener) as session:  # its workers import MXNet while the run is judged
         if good and not result:
             listener.progress("search", "Judging the run")
             result = comparison.judge(replace(spec, device=run.spec.device), listener)
-        cause, workshop = _cause(workshop, result)
-        sides = workshop.sides
-        reproducer = write_reproducer(cause.fault, sides, workshop.folder, listener) if cause.fault else None
-        found = told(cause, reproducer, sides, result)
+        cause, session = _cause(session, result)
+        sides = session.sides
+        reproducer = write_reproducer(cause.fault, sides, session.folder, listener) if cause.fault else None
+        found = explanation_of(cause, reproducer, sides, result)
         if cause.is_clean or not (found.operators or (result and result.verdict in FAILING)):
             return found
         listener.found(found.to_dict())
-        return with_leads(found, cause, remedies_for(workshop, found, reproducer, comparison, result), clone)
+        return with_leads(
+            found, cause, workaround_search(session, found, reproducer, comparison, result), clone
+        )
 
 
 def _alone(spec: Spec, listener: Listener) -> Plan:
@@ -121,15 +123,15 @@ def _alone(spec: Spec, listener: Listener) -> Plan:
     return plan.changed({"device": settle_device([plan], listener)[0]})
 
 
-def _cause(workshop: Workshop, result: Result | None) -> tuple[Cause, Workshop]:
-    """With the workshop whose sides showed it."""
-    sides, listener = workshop.sides, workshop.listener
+def _cause(session: Session, result: Result | None) -> tuple[Cause, Session]:
+    """With the session whose sides showed it."""
+    sides, listener = session.sides, session.listener
     if not result or result.verdict in PASSING:
-        return cause_in_one_stack(workshop.tapes(taped_like(result), ("run",)), sides, listener), workshop
-    tapes = workshop.tapes(taped_like(result), ("run", "good"))
+        return diagnose_one_stack(session.tapes(taped_like(result), ("run",)), sides, listener), session
+    tapes = session.tapes(taped_like(result), ("run", "good"))
     own_modes = in_own_modes(sides)
-    if not own_modes or sides["run"].bench.launch != sides["good"].bench.launch:
-        cause = cause_between(tapes, sides, listener)
-        if not own_modes or cause.fault or (cause.parting and not cause.parting[0].own_input):
-            return cause, workshop
-    return cause_between(tapes, own_modes, listener), replace(workshop, sides=own_modes)
+    if not own_modes or sides["run"].replayer.launch != sides["good"].replayer.launch:
+        cause = diagnose_two_sides(tapes, sides, listener)
+        if not own_modes or cause.fault or (cause.divergence and not cause.divergence[0].own_input):
+            return cause, session
+    return diagnose_two_sides(tapes, own_modes, listener), replace(session, sides=own_modes)

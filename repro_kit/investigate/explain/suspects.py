@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
-from repro_kit.investigate.explain.cases import Graph, Replayable
+from repro_kit.operators.graph import Graph, Replayable
 from repro_kit.stacks import catalog
 from repro_kit.stacks.clone import PACKAGES, Clone
 

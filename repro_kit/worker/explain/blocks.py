@@ -21,7 +21,7 @@ def tape_blocks(tape: Tape) -> None:
     def calling(block: Any, *arrays: Any, **named: Any) -> Any:
         attributes = block.__dict__.get("_taped_arguments")
         if tape.is_on and attributes is not None and not named:
-            with tape.looking():
+            with tape.observing():
                 name = "gluon.{}.{}".format(type(block).__module__.split(".")[2], type(block).__name__)
                 key = name + str(attributes)
                 is_plain = all(type(array) is mx.nd.NDArray for array in arrays) and not block._children

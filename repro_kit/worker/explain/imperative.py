@@ -132,7 +132,7 @@ class Imperative:
             attributes = {keys[at].decode(): texts[at].decode() for at in range(plain(attribute_count))}
             return graph.facts_of(plain(operator), attributes, site())
 
-        with self._tape.looking():
+        with self._tape.observing():
             name = library.operator_info(plain(operator)).name
             if self._is_recording or not (name in _ONLY_FILLS or graph.OPAQUE.search(name)):
                 key = "{} {}".format(site()["line"], name)
@@ -140,22 +140,22 @@ class Imperative:
                     inputs = [self._value(handle) for handle in handles(given, count)]
                     facts = described()
 
-        def alone() -> List[Value]:
+        def isolated() -> List[Value]:
             known = facts or described()
             return self._made(known, [_as_leaf(handle) for handle in handles(given, count)], 1)
 
-        with self._tape.attempting(alone) as status:
+        with self._tape.attempting(isolated) as status:
             failed = function(*arguments)
             status.append(failed)
         if failed:  # any further call of the library could replace the message of its error
             return failed
-        with self._tape.looking():
+        with self._tape.observing():
             outputs = handles(made, made_count)
             for handle in outputs:
                 self._values.pop(handle, None)
             if facts and graph.is_opaque(facts):
-                made_up = [graph.opaque_output(library.read(h), inputs, facts["op"]) for h in outputs]
-                self._keep(key, made_up, outputs)
+                opaque = [graph.opaque_output(library.read(h), inputs, facts["op"]) for h in outputs]
+                self._keep(key, opaque, outputs)
             elif facts and facts["op"] == "_copyto":  # to another device, which a replay leaves out, or type
                 dtypes = [np.dtype(library.borrowed(h).dtype).name for h in (plain(given)[0], outputs[0])]
                 cast = self._apply("Cast", inputs[0], dtype=dtypes[1]) if len(set(dtypes)) > 1 else inputs[0]
@@ -181,13 +181,13 @@ class Imperative:
                 packed.traced(function, arguments, result), given, shapes, self._run(), site()
             )
 
-        with self._tape.looking():
+        with self._tape.observing():
             key = "{} {}".format(site()["line"], function.__name__)
             if self._is_recording or self._tape.has_room("value", key):
                 inputs = values_by(self._value)
         with self._tape.attempting(lambda: outputs_on(values_by(_as_leaf))):
             result = function(*arguments)
-        with self._tape.looking():
+        with self._tape.observing():
             outputs = [array.handle.value for array in packed.as_list(result)]
             for handle in outputs:
                 self._values.pop(handle, None)
@@ -201,7 +201,7 @@ class Imperative:
         def view(function: Call, source: Any, *arguments: Any) -> int:
             failed = function(source, *arguments)
             if self._is_recording and not failed:
-                with self._tape.looking():
+                with self._tape.observing():
                     value, made = self._value(plain(source)), plain(arguments[-1])
                     if kind != "reshape":
                         begin = int(plain(arguments[0]))
@@ -224,7 +224,7 @@ class Imperative:
     def _alias(self, function: Call, source: Any, made: Any) -> int:
         failed = function(source, made)
         if not failed:
-            with self._tape.looking():
+            with self._tape.observing():
                 if plain(source) in self._requests:
                     self._requests[plain(made)] = self._requests[plain(source)]
                 if self._is_recording or plain(source) in self._values:
@@ -233,7 +233,7 @@ class Imperative:
 
     def _custom_function(self, function: Call, *arguments: Any) -> int:
         count, given, made_count, made = arguments[:4]
-        with self._tape.looking():
+        with self._tape.observing():
             inputs = [self._value(handle) for handle in handles(given, count)]
             for handle in handles(made, made_count):
                 self._values[handle] = graph.opaque_output(library.read(handle), inputs, "autograd.Function")
@@ -243,7 +243,7 @@ class Imperative:
         """A recorded value may never see a backward pass."""
         value = self._values.get(plain(handle))
         if value and value.node and not value.node.is_taped:
-            with self._tape.looking():
+            with self._tape.observing():
                 key = "{} read".format(value.node.facts["line"])
                 self._tape.add_outcome(
                     self._tape.add_pass("value", key, [value]), [library.read(plain(handle))]
@@ -253,7 +253,7 @@ class Imperative:
     def _backward(self, function: Call, *arguments: Any) -> int:
         number, ends, heads, leaves = None, handles(arguments[1], arguments[0]), [], []
         is_training = bool(plain(arguments[7])) if len(arguments) > 7 else True
-        with self._tape.looking():
+        with self._tape.observing():
             heads = [self._values[handle] for handle in ends if handle in self._values]
             leaves = [leaf for leaf in graph.ancestry(heads)[1] if leaf.grad != "null"]
             number = self._tape.add_pass("gradient", "", heads, backward_training=is_training)
@@ -263,7 +263,7 @@ class Imperative:
             failed = function(*arguments)
             status.append(failed)
         if not failed and (len(arguments) < 8 or not plain(arguments[3])):  # autograd.grad fills no buffer
-            with self._tape.looking():
+            with self._tape.observing():
                 alive = [leaf.handle for leaf in leaves if leaf.handle in self._requests]
                 gradients = (library.borrowed(handle).grad.asnumpy() for handle in alive)
                 self._tape.add_outcome(number, map(library.read, ends), gradients)
@@ -296,13 +296,13 @@ class Imperative:
                 shapes = {name: array.shape for name, array in given.items()}
                 return graph.expand(symbol, inputs, shapes, self._run("hybridized", flags))
 
-            with self._tape.looking():
+            with self._tape.observing():
                 key = "{} cached op".format(site()["line"])
                 if self._is_recording or self._tape.has_room("value", key):
                     values = outputs_on(self._value)
             with self._tape.attempting(lambda: outputs_on(_as_leaf)):
                 result = call(op, *arrays, **named)
-            with self._tape.looking():
+            with self._tape.observing():
                 self._keep(key, values, [array.handle.value for array in packed.as_list(result)])
             return result
 

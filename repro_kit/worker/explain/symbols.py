@@ -48,7 +48,7 @@ def tape_executors(tape: Tape) -> None:
                 executor.arg_dict[name][:] = given[name]
             with tape.attempting(lambda: heads_of(executor, bool(is_train))):
                 outputs = forward(executor, is_train, **given)
-        with tape.looking():
+        with tape.observing():
             executor._taped_as_training = bool(is_train)
             key = "executor {}".format(bool(is_train))
             will_go_backward = is_train and set(_requests(executor).values()) - {"null"}
@@ -62,12 +62,12 @@ def tape_executors(tape: Tape) -> None:
             return backward(executor, *arguments, **named)
         number, heads = None, []
         is_training = bool(arguments[1] if len(arguments) > 1 else named.get("is_train", True))
-        with tape.looking():
+        with tape.observing():
             heads = heads_of(executor, executor._taped_as_training)
             number = tape.add_pass("gradient", "", heads, backward_training=is_training)
         with tape.attempting(lambda: heads, backward_training=is_training):
             backward(executor, *arguments, **named)
-        with tape.looking():
+        with tape.observing():
             wanted = [name for name, request in _requests(executor).items() if request != "null"]
             gradients = (executor.grad_dict[name].asnumpy() for name in wanted)
             tape.add_outcome(number, (output.asnumpy() for output in executor.outputs), gradients)

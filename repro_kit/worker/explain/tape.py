@@ -22,9 +22,9 @@ _MOST_ENTRIES = 20_000
 
 
 class Tape:
-    def __init__(self, folder: str, wanted: Iterable[int], most: int, is_wary: bool) -> None:
+    def __init__(self, folder: str, wanted: Iterable[int], most: int, is_synchronous: bool) -> None:
         """It stops after `most` backward passes. Those in `wanted` are kept whole, however large."""
-        self._is_wary = is_wary
+        self._is_synchronous = is_synchronous
         self._left_out: Set[str] = set()
         self._most = dict(_MOST_OF_A_KEY, gradient=most)
         self._folder, self._wanted = folder, set(wanted)
@@ -49,7 +49,7 @@ class Tape:
             self._is_paused = was_paused
 
     @contextlib.contextmanager
-    def looking(self) -> Iterator[None]:
+    def observing(self) -> Iterator[None]:
         """What goes wrong in the kit's own look is noted, and the run goes on."""
         with self.paused():
             try:
@@ -61,23 +61,23 @@ class Tape:
 
     @contextlib.contextmanager
     def attempting(self, heads: Callable[[], List[Value]], **how: Any) -> Iterator[List[int]]:
-        """A wary tape writes a call down first and waits for it, so that what stays written is what failed.
+        """A synchronous tape writes a call down first and waits for it, so that what stays written is what failed.
 
         It yields a list for the call's status, since the C library raises nothing.
         """
         status: List[int] = []
-        if not self._is_wary:
+        if not self._is_synchronous:
             yield status
             return
         self._attempts += 1
         stem = os.path.join(self._folder, "attempt{:09}".format(self._attempts))
-        with self.looking():
+        with self.observing():
             described = _described(stem, heads(), how)
             with open(stem + ".json", "w") as file:
                 json.dump(described, file)
         yield status
         if not any(status):
-            with self.looking():
+            with self.observing():
                 mx.nd.waitall()
                 os.remove(stem + ".json")
                 os.remove(stem + ".npz")

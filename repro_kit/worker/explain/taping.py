@@ -9,7 +9,7 @@ from .updates import tape_updates
 
 
 def start_taping(request: Job) -> None:
-    tape = Tape(request["folder"], request["wanted"], request["most"], request["wary"])
+    tape = Tape(request["folder"], request["wanted"], request["most"], request["synchronous"])
     Imperative(tape).install()
     note_symbol_sites()
     tape_executors(tape)

@@ -21,7 +21,7 @@ def tape_updates(tape: Tape) -> None:
             return update(updater, index, grad, weight)
         with tape.paused():
             update(updater, index, grad, weight)
-        with tape.looking():
+        with tape.observing():
             optimizer = updater.optimizer
             each = zip(index, grad, weight) if isinstance(index, (list, tuple)) else [(index, grad, weight)]
             for key, gradient, array in each:

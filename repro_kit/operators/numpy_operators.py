@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from repro_kit.investigate.explain.cases import Graph, Operator, Tensor, Tensors
+from repro_kit.operators.graph import Graph, Operator, Tensor, Tensors
 
 
 class _NoReference(Exception):

@@ -6,22 +6,24 @@ from dataclasses import replace
 
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.comparison import FAILING
-from repro_kit.investigate.explain.cases import Graph, Replayable, Updates
-from repro_kit.investigate.explain.drawing import case_boxes, parting_boxes, shown_values
-from repro_kit.investigate.explain.evidence import Sides, side_names
-from repro_kit.investigate.explain.inquiry import Cause
-from repro_kit.investigate.explain.parting import Branch
+from repro_kit.investigate.explain.causes.diagnosis import Cause
+from repro_kit.investigate.explain.causes.divergence import Branch
+from repro_kit.investigate.explain.diagram import case_boxes, divergence_boxes, shown_values
 from repro_kit.investigate.explain.reproducer import Reproducer, failing_side, subject
 from repro_kit.investigate.explain.result import Explanation
+from repro_kit.operators.graph import Graph, Replayable, Updates
+from repro_kit.operators.oracles import Sides, side_names
 from repro_kit.shown import count_of, listed
 
 
-def told(cause: Cause, reproducer: Reproducer | None, sides: Sides, result: Result | None) -> Explanation:
+def explanation_of(
+    cause: Cause, reproducer: Reproducer | None, sides: Sides, result: Result | None
+) -> Explanation:
     found = Explanation(cause.remark, "", wrong="neither" if cause.is_clean else None, evidence=cause.remark)
     if cause.fault and reproducer:
         found = _of_fault(cause.fault.whole.case, reproducer, sides)
-    if cause.parting:
-        found = _of_parting(found, cause.parting, reproducer)
+    if cause.divergence:
+        found = _of_divergence(found, cause.divergence, reproducer)
     if not result:
         return found
     verdict = (
@@ -41,10 +43,10 @@ def _of_fault(whole: Replayable, reproducer: Reproducer, sides: Sides) -> Explan
         else f"differs between {listed(names.values())}"
     )
     claim = claim if blamed or len(names) > 1 else f"is not consistent on {names['run']}"
-    if reproducer.found.difference.error:
+    if reproducer.found.mismatch.error:
         claim = f"cannot be computed on {blamed or names[failing_side(reproducer.found, evidence)]}"
     claim += ", which was given as the good side" * (evidence.wrong == "good" and blamed != "the good side")
-    operator = case.telling_operators[-1] if isinstance(case, Graph) else None
+    operator = case.original_operators[-1] if isinstance(case, Graph) else None
     sentences = [f"{what[0].upper()}{what[1:]} {claim}.", evidence.sentence, _size(whole, case)]
     if operator and operator.line:
         sentences.append(f"The run calls it as {Branch([operator])}.")
@@ -53,7 +55,7 @@ def _of_fault(whole: Replayable, reproducer: Reproducer, sides: Sides) -> Explan
         "",
         wrong=evidence.wrong,
         evidence=evidence.sentence,
-        phase=reproducer.found.difference.phase,
+        phase=reproducer.found.mismatch.phase,
         operators=case.names,
         block=(operator and operator.block) or None,
         line=(operator and operator.line) or None,
@@ -90,7 +92,7 @@ def _needs(case: Replayable) -> Iterator[str]:
     yield from ["train_mode=False"] * bool(requests and not (case.training and case.backward_training))
 
 
-def _of_parting(
+def _of_divergence(
     found: Explanation, places: tuple[Branch, Branch], reproducer: Reproducer | None
 ) -> Explanation:
     ours, theirs = places
@@ -120,5 +122,5 @@ def _of_parting(
         operators=list(dict.fromkeys(place.operator.name for place in places)),
         block=ours.operator.block or None,
         line=ours.operator.line or None,
-        _graph=parting_boxes(places),
+        _graph=divergence_boxes(places),
     )

@@ -11,8 +11,8 @@ from repro_kit.errors import KitError, Stopped
 from repro_kit.events import Listener
 from repro_kit.experiment.baselines import runs_beside
 from repro_kit.investigate.boundary import Mark, find_boundary, outward
-from repro_kit.investigate.explain.bench import run_fresh
-from repro_kit.investigate.explain.cases import Graph, Replayable, Updates
+from repro_kit.operators.graph import Graph, Replayable, Updates
+from repro_kit.operators.replay import run_script
 from repro_kit.plan import Plan, make_plan
 from repro_kit.shown import listed
 from repro_kit.spec import SETTINGS, Spec, spelled
@@ -33,7 +33,7 @@ _MOST_RELEASES, _MOST_DOWNLOADS, _MOST_RUNS = 8, 3, 6
 
 
 @dataclass(frozen=True)
-class Remedies:
+class WorkaroundSearch:
     """What to try for one run, and how to tell that it helped."""
 
     plan: Plan
@@ -157,7 +157,7 @@ class Remedies:
                 return "good" if self._heals(((self.axis, name),)) else "bad"
             self.listener.progress("search", f"Running the reproducer on {plan.spec.stack_name}")
             try:
-                error = run_fresh(plan, self.reproducer, self.folder, self.listener)
+                error = run_script(plan, self.reproducer, self.folder, self.listener)
             except Stopped:
                 raise
             except KitError:  # it could not be installed

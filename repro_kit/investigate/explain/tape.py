@@ -13,7 +13,7 @@ import numpy as np
 
 from repro_kit.events import Listener
 from repro_kit.experiment.result import Result
-from repro_kit.investigate.explain.cases import Graph, Leaf, Operator, Updates
+from repro_kit.operators.graph import Graph, Leaf, Operator, Updates
 from repro_kit.plan import Plan
 from repro_kit.runs.recording import Recording, Variation
 from repro_kit.runs.train import train
@@ -46,11 +46,13 @@ class Pass:
 
 
 @dataclass(frozen=True)
-class Taped:
+class Tape:
     run: Recording
     passes: Sequence[Pass]
     updates: Sequence[dict[str, Any]]
-    failures: Sequence[Pass]  # the calls that raised or aborted, the last first. Only a wary tape has them
+    failures: Sequence[
+        Pass
+    ]  # the calls that raised or aborted, the last first. Only a synchronous tape has them
     left_out: Sequence[str]  # what the run does and no replay will
     has_failed: bool  # the run crashed, or an operator's error was raised at the kit's own read
 
@@ -105,11 +107,22 @@ def taped_like(result: Result | None) -> Variation:
 
 
 def tape_run(
-    plan: Plan, variation: Variation, scratch: Path, listener: Listener, wanted: Iterable[int], *, wary: bool
-) -> Taped:
-    """`wanted` are backward passes to keep whole, however large. A `wary` tape waits for each call, which is slow."""
+    plan: Plan,
+    variation: Variation,
+    scratch: Path,
+    listener: Listener,
+    wanted: Iterable[int],
+    *,
+    synchronous: bool,
+) -> Tape:
+    """`wanted` are backward passes to keep whole, however large. `synchronous` waits for each call."""
     folder = Path(tempfile.mkdtemp(dir=scratch))
-    request = {**(variation.tape or {}), "folder": str(folder), "wanted": list(wanted), "wary": wary}
+    request = {
+        **(variation.tape or {}),
+        "folder": str(folder),
+        "wanted": list(wanted),
+        "synchronous": synchronous,
+    }
     run = train(plan, listener, replace(variation, tape=request))
     passes: dict[int, Pass] = {}
     updates, left_out, has_failed = [], [], run.status == "crashed" and not run.ends_by_itself
@@ -133,14 +146,14 @@ def tape_run(
                 left_out.append(what)
             case {"kind": "trouble", "is_mxnets": True}:
                 has_failed = True
-    if has_failed and not wary and run.can_be_a_good_side:  # the error never reached the run itself
+    if has_failed and not synchronous and run.can_be_a_good_side:  # the error never reached the run itself
         run = train(plan, listener, replace(variation, tape=None))
     failures = [
         Pass("failure", "", 0, file.with_suffix(".npz"), [], json.loads(text))
         for file in sorted(folder.glob("attempt*.json"), reverse=True)[:_MOST_FAILURES]
         if (text := file.read_text()).endswith("}")  # the run may have been ended while it wrote
     ]
-    return Taped(run, list(passes.values()), updates, failures, left_out, has_failed)
+    return Tape(run, list(passes.values()), updates, failures, left_out, has_failed)
 
 
 def _agree(ours: Sequence[float] | None, theirs: Sequence[float] | None) -> bool:
@@ -151,7 +164,7 @@ def _agree(ours: Sequence[float] | None, theirs: Sequence[float] | None) -> bool
     return bool(np.allclose(ours, theirs, rtol=1e-4, atol=1e-6 * max([*ours, 1e-3])))
 
 
-def differing(ours: Taped, theirs: Taped, role: str) -> Iterator[tuple[Pass, Pass]]:
+def differing(ours: Tape, theirs: Tape, role: str) -> Iterator[tuple[Pass, Pass]]:
     """The same pass on both tapes, wherever it gave other results."""
     others = {(each.key, each.turn): each for each in theirs.of(role)}
     for one in ours.of(role):
@@ -164,7 +177,7 @@ def starts_alike(one: Pass, other: Pass) -> bool:
     return _agree(one.inputs, other.inputs)
 
 
-def optimizer_settings_apart(ours: Taped, theirs: Taped) -> str:
+def optimizer_settings_apart(ours: Tape, theirs: Tape) -> str:
     """Where the two sides ask different things of their optimizers."""
     turns = Counter[str]()
     for one, other in zip(ours.updates, theirs.updates, strict=False):

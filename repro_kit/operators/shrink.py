@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from repro_kit.investigate.explain.cases import NEUTRAL, Graph, Leaf, Operator, Replayable, Tensors, Updates
-from repro_kit.investigate.explain.made_up import stand_ins
-from repro_kit.investigate.explain.shapes import smaller_shapes
-from repro_kit.investigate.explain.sides import Difference, Test, distances, largest
-from repro_kit.investigate.explain.source import public_call, trial_of
+from repro_kit.operators.codegen import public_call, trial_of
+from repro_kit.operators.graph import NEUTRAL, Graph, Leaf, Operator, Replayable, Tensors, Updates
+from repro_kit.operators.shapes import smaller_shapes
+from repro_kit.operators.sides import Mismatch, Test, distances, largest
+from repro_kit.operators.synthetic import synthetic_leaves
 
 # Of each stage. The count is the limit that is meant, so that a busy machine gives the same answer.
 _MOST_TRIALS, _MOST_SECONDS = 300, 120
@@ -23,12 +23,12 @@ _FEW = 4  # operators
 @dataclass(frozen=True)
 class Shrunk:
     case: Replayable
-    difference: Difference
+    mismatch: Mismatch
 
 
-class _Cutter:
+class _Shrinker:
     def __init__(self, start: Shrunk, test: Test) -> None:
-        self.best, self._first, self._test = start, start.difference, test
+        self.best, self._first, self._test = start, start.mismatch, test
         self._failed: set[object] = set()
         self._trials = 0
 
@@ -57,8 +57,8 @@ class _Cutter:
             self._first = found
         return True
 
-    def _is_unchanged(self, found: Difference) -> bool:
-        before = self.best.difference
+    def _is_unchanged(self, found: Mismatch) -> bool:
+        before = self.best.mismatch
         return all(
             now.shape == then.shape and distances(now, then).max(initial=0) <= 1e-3 * largest(then)
             for now, then in ((found.ours, before.ours), (found.theirs, before.theirs))
@@ -85,27 +85,27 @@ def _identity(case: Replayable) -> object:
 
 def shrink(start: Shrunk, test: Test, values: Tensors | None) -> list[Shrunk]:
     """The case after each stage, the smallest last. `values` are those between a graph's operators."""
-    cutter = _Cutter(start, test)
+    shrinker = _Shrinker(start, test)
     if isinstance(start.case, Updates):
-        cutter.exhaust(_plainer_updates)
-        return [cutter.best]
-    cutter.accepts(cutter.graph.without_defaults())
-    cutter.exhaust(_plainer_execution)
-    if cutter.graph.mode == "hybridized" and len(cutter.graph.operators) > 1:
+        shrinker.exhaust(_plainer_updates)
+        return [shrinker.best]
+    shrinker.accepts(shrinker.graph.without_defaults())
+    shrinker.exhaust(_plainer_execution)
+    if shrinker.graph.mode == "hybridized" and len(shrinker.graph.operators) > 1:
         # MXNet runs a cached op of one or two operators imperatively, unless it is told not to.
-        cutter.accepts(replace(cutter.graph, flags={**cutter.graph.flags, "inline_limit": "0"}))
+        shrinker.accepts(replace(shrinker.graph, flags={**shrinker.graph.flags, "inline_limit": "0"}))
     if values:
-        cutter.exhaust(partial(_one_operator, values=values))
-        cutter.exhaust(partial(_fewer_operators, values=values), partial(_bypassed, values=values))
-        cutter.exhaust(partial(_neutral_neighbours, values=values))
-    cutter.exhaust(_plainer_execution, _fewer_inputs)
-    stages = [cutter.best]
+        shrinker.exhaust(partial(_one_operator, values=values))
+        shrinker.exhaust(partial(_fewer_operators, values=values), partial(_bypassed, values=values))
+        shrinker.exhaust(partial(_neutral_neighbours, values=values))
+    shrinker.exhaust(_plainer_execution, _fewer_inputs)
+    stages = [shrinker.best]
     for least in (2, 1):  # an axis of 1 has faults of its own, so the case before it is kept too
-        cutter.exhaust(partial(smaller_shapes, least=least))
-        cutter.exhaust(_publicly_spelled, _fewer_attributes, only_if_unchanged=True)
-        _make_up_values(cutter)
-        cutter.exhaust(_plainer_execution, _clean_buffers, _unweighted)
-        stages.append(cutter.best)
+        shrinker.exhaust(partial(smaller_shapes, least=least))
+        shrinker.exhaust(_publicly_spelled, _fewer_attributes, only_if_unchanged=True)
+        _synthesize_values(shrinker)
+        shrinker.exhaust(_plainer_execution, _clean_buffers, _unweighted)
+        stages.append(shrinker.best)
     return stages
 
 
@@ -141,12 +141,12 @@ def _plainer_execution(graph: Graph) -> Iterator[Graph]:
 def distinct_operators(graph: Graph, values: Tensors, seen: set[object] | None = None) -> Iterator[Graph]:
     """Each operator alone with its real inputs. Repeats are left out, unless their values are of another kind."""
     seen = set() if seen is None else seen
-    carrying = graph.carrying() & graph.reached()
+    requiring_grad = graph.requiring_grad() & graph.reached()
     for operator in graph.operators:
         kinds = [
             (
                 values[name].shape,
-                name in carrying,
+                name in requiring_grad,
                 bool((values[name] == 0).any()),
                 largest(values[name]) > 50,
             )
@@ -182,9 +182,12 @@ def _bypassed(graph: Graph, values: Tensors) -> Iterator[Graph]:
 
 def _neutral_neighbours(graph: Graph, values: Tensors) -> Iterator[Graph]:
     """A fault in the reuse of memory needs operators around its own, but any will do."""
-    if len(graph.operators) > _FEW or len(graph.telling_operators) < 2:
+    if len(graph.operators) > _FEW or len(graph.original_operators) < 2:
         return
-    used, carrying = {name for operator in graph.operators for name in operator.inputs}, graph.carrying()
+    used, requiring_grad = (
+        {name for operator in graph.operators for name in operator.inputs},
+        graph.requiring_grad(),
+    )
     for position, operator in enumerate(graph.operators):
         output, made = operator.outputs[0], [name for name in operator.inputs if name not in graph.leaves]
         if operator.op == NEUTRAL or len(operator.outputs) > 1:
@@ -193,7 +196,7 @@ def _neutral_neighbours(graph: Graph, values: Tensors) -> Iterator[Graph]:
             Operator(NEUTRAL, tuple(made), operator.outputs, {"scalar": "2"}, ("data",), is_public=True)
         )
         if not made:
-            half = Leaf(values[output] / 2, "write" if output in carrying else "null")
+            half = Leaf(values[output] / 2, "write" if output in requiring_grad else "null")
             fed = replace(graph, leaves={**graph.leaves, f"{output}_half": half})
             yield fed.with_operator(position, **neutral | {"inputs": (f"{output}_half",)}).pruned()
         elif len(made) == 1 and output not in used:
@@ -254,17 +257,20 @@ def _unweighted(graph: Graph) -> Iterator[Graph]:
         yield replace(graph, weighted=False)
 
 
-def _make_up_values(cutter: _Cutter) -> None:
-    graph = cutter.graph
+def _synthesize_values(shrinker: _Shrinker) -> None:
+    graph = shrinker.graph
     plainest = {
-        name: leaf if leaf.recipe else next(stand_ins(graph, name)) for name, leaf in graph.leaves.items()
+        name: leaf if leaf.recipe else next(synthetic_leaves(graph, name))
+        for name, leaf in graph.leaves.items()
     }
-    if all(leaf.recipe for leaf in graph.leaves.values()) or cutter.accepts(replace(graph, leaves=plainest)):
+    if all(leaf.recipe for leaf in graph.leaves.values()) or shrinker.accepts(
+        replace(graph, leaves=plainest)
+    ):
         return
-    may_go_on = cutter.allowance()
+    may_go_on = shrinker.allowance()
     for name in [name for name, leaf in graph.leaves.items() if not leaf.recipe]:
-        for leaf in stand_ins(cutter.graph, name):
+        for leaf in synthetic_leaves(shrinker.graph, name):
             if not may_go_on():
                 return
-            if cutter.accepts(replace(cutter.graph, leaves={**cutter.graph.leaves, name: leaf})):
+            if shrinker.accepts(replace(shrinker.graph, leaves={**shrinker.graph.leaves, name: leaf})):
                 break

@@ -6,13 +6,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from repro_kit.investigate.explain.bench import ABORTED
-from repro_kit.investigate.explain.cases import Graph, Replayable, Tensor, Updates
-from repro_kit.investigate.explain.numpy_operators import numpy_forward
-from repro_kit.investigate.explain.numpy_optimizers import numpy_updates
-from repro_kit.investigate.explain.shrinking import Shrunk
-from repro_kit.investigate.explain.sides import Difference, Side, first_difference
-from repro_kit.investigate.explain.slopes import differentiable, has_own_gradient, measure_slopes
+from repro_kit.operators.gradcheck import differentiable, has_custom_gradient, numerical_gradients
+from repro_kit.operators.graph import Graph, Replayable, Tensor, Updates
+from repro_kit.operators.numpy_operators import numpy_forward
+from repro_kit.operators.numpy_optimizers import numpy_updates
+from repro_kit.operators.replay import ABORTED
+from repro_kit.operators.shrink import Shrunk
+from repro_kit.operators.sides import Mismatch, Side, first_mismatch
 from repro_kit.shown import listed
 
 Wrong = Literal["run", "good", "both", "neither"]
@@ -68,7 +68,7 @@ def variants_of(side: Side, graph: Graph) -> Iterator[Variant]:
         yield Variant("on a first call into clean buffers", afresh, True)
     if graph.mode != "imperative":
         yield Variant("imperatively", replace(side, adapt=Graph.imperative), False)
-    plan = side.bench.plan
+    plan = side.replayer.plan
     if not plan.build.ignores("MXNET_MKLDNN_ENABLED") and "MXNET_MKLDNN_ENABLED" not in (plan.spec.env or ()):
         yield Variant("with MKL-DNN off", replace(side, environment={"MXNET_MKLDNN_ENABLED": "0"}), False)
 
@@ -83,28 +83,28 @@ def side_names(sides: Sides) -> dict[str, str]:
     return {label: side.name for label, side in sides.items()}
 
 
-def weigh(found: Shrunk, sides: Sides) -> Evidence:
-    case, difference = found.case, found.difference
+def consult_oracles(found: Shrunk, sides: Sides) -> Evidence:
+    case, mismatch = found.case, found.mismatch
     names = side_names(sides)
-    if difference.error:
-        return _of_failure(case, difference, sides)
+    if mismatch.error:
+        return _of_failure(case, mismatch, sides)
     outcomes = {label: side.compute(case) for label, side in sides.items()}
-    answers = {label: each.values[difference.key] for label, each in outcomes.items() if not each.error}
-    if isinstance(case, Graph) and difference.phase == "backward":
-        decided = _by_slopes(case, difference, answers, sides)
+    answers = {label: each.values[mismatch.key] for label, each in outcomes.items() if not each.error}
+    if isinstance(case, Graph) and mismatch.phase == "backward":
+        decided = _by_gradcheck(case, mismatch, answers, sides)
     else:
-        decided = _by_numpy(case, difference, answers, names)
+        decided = _by_numpy(case, mismatch, answers, names)
     if decided is None and isinstance(case, Graph) and not case.mixes_modes:
-        decided = _by_itself(case, difference, answers, sides)
-    return decided or Evidence(None, _why_undecided(case, difference), answers)
+        decided = _by_itself(case, mismatch, answers, sides)
+    return decided or Evidence(None, _why_undecided(case, mismatch), answers)
 
 
-def _of_failure(case: Replayable, difference: Difference, sides: Sides) -> Evidence:
-    names, label = side_names(sides), "good" if difference.is_their_error else "run"
-    errors = {each: difference.error if each == label else sides[each].compute(case).error for each in sides}
+def _of_failure(case: Replayable, mismatch: Mismatch, sides: Sides) -> Evidence:
+    names, label = side_names(sides), "good" if mismatch.is_their_error else "run"
+    errors = {each: mismatch.error if each == label else sides[each].compute(case).error for each in sides}
     silent = {each: np.zeros(0) for each, error in errors.items() if not error}
-    if difference.error != ABORTED:
-        sentence = f"Only {names[label]} refuses this input ({difference.error}), which may be intended."
+    if mismatch.error != ABORTED:
+        sentence = f"Only {names[label]} refuses this input ({mismatch.error}), which may be intended."
         return Evidence(None, sentence, silent)
     aborting = [each for each, error in errors.items() if error == ABORTED]
     who = listed(names[each] for each in aborting)
@@ -129,38 +129,38 @@ def _against(
     return f"Where {source} {right.flat[position]:.4g}, {given}."
 
 
-def _by_slopes(
-    graph: Graph, difference: Difference, answers: Mapping[str, Tensor], sides: Sides
+def _by_gradcheck(
+    graph: Graph, mismatch: Mismatch, answers: Mapping[str, Tensor], sides: Sides
 ) -> Evidence | None:
-    name, size = difference.name, difference.ours.size
+    name, size = mismatch.name, mismatch.ours.size
     if not answers or name not in differentiable(graph):
         return None
-    positions = range(size) if size <= _MOST_POSITIONS else difference.positions[:_MOST_POSITIONS].tolist()
-    slopes = measure_slopes(sides[next(iter(answers))], graph, {name: positions}).get(name)
-    if slopes is None:
+    positions = range(size) if size <= _MOST_POSITIONS else mismatch.positions[:_MOST_POSITIONS].tolist()
+    numerical = numerical_gradients(sides[next(iter(answers))], graph, {name: positions}).get(name)
+    if numerical is None:
         return None
-    misses = {label: slopes.contradict(values) for label, values in answers.items()}
+    misses = {label: numerical.contradict(values) for label, values in answers.items()}
     if not (wrong := [label for label, missed in misses.items() if missed.any()]):
         return None
-    estimate = slopes.against(name, answers[wrong[0]])
-    position = int(slopes.positions[misses[wrong[0]].argmax()])
+    estimate = numerical.against(name, answers[wrong[0]])
+    position = int(numerical.positions[misses[wrong[0]].argmax()])
     opening = "finite differences of the forward pass give a gradient of"
     sentence = _against(opening, estimate.theirs, position, answers, side_names(sides))
     return Evidence(_wrong(wrong), sentence, answers, estimate.theirs, estimate.known, "finite differences")
 
 
-def _is_apart(case: Replayable, difference: Difference, one: Tensor, other: Tensor) -> Difference | None:
-    return first_difference(case, {difference.key: one}, {difference.key: other}, CLEARLY_WRONG)
+def _is_apart(case: Replayable, mismatch: Mismatch, one: Tensor, other: Tensor) -> Mismatch | None:
+    return first_mismatch(case, {mismatch.key: one}, {mismatch.key: other}, CLEARLY_WRONG)
 
 
 def _by_numpy(
-    case: Replayable, difference: Difference, answers: Mapping[str, Tensor], names: Mapping[str, str]
+    case: Replayable, mismatch: Mismatch, answers: Mapping[str, Tensor], names: Mapping[str, str]
 ) -> Evidence | None:
-    right = numpy_answer(case, difference.key)
+    right = numpy_answer(case, mismatch.key)
     if right is None or any(values.size != right.size for values in answers.values()):
         return None
     misses = {
-        label: _is_apart(case, difference, values.ravel(), right.ravel()) for label, values in answers.items()
+        label: _is_apart(case, mismatch, values.ravel(), right.ravel()) for label, values in answers.items()
     }
     if not (wrong := {label: miss for label, miss in misses.items() if miss}):
         return None
@@ -168,19 +168,19 @@ def _by_numpy(
     what = "the same updates in NumPy leave a weight of" if isinstance(case, Updates) else "NumPy gives"
     sentence = _against(what, right, position, answers, names)
     return Evidence(
-        _wrong(list(wrong)), sentence, answers, right.reshape(difference.ours.shape), source="NumPy"
+        _wrong(list(wrong)), sentence, answers, right.reshape(mismatch.ours.shape), source="NumPy"
     )
 
 
 def _by_itself(
-    graph: Graph, difference: Difference, answers: Mapping[str, Tensor], sides: Sides
+    graph: Graph, mismatch: Mismatch, answers: Mapping[str, Tensor], sides: Sides
 ) -> Evidence | None:
     """A build that disagrees with itself has a fault. Which of its two answers is the wrong one takes more."""
     names, found = side_names(sides), {}
     for label, values in answers.items():
         for variant in [*variants_of(sides[label], graph), in_float64(sides[label])]:
-            other = variant.side.compute(graph).values.get(difference.key)
-            if other is not None and _is_apart(graph, difference, values, other):
+            other = variant.side.compute(graph).values.get(mismatch.key)
+            if other is not None and _is_apart(graph, mismatch, values, other):
                 found[label] = variant, other
                 break
     if not found:
@@ -191,7 +191,7 @@ def _by_itself(
     if (
         variant.is_the_right_one
         and len(found) == 1
-        and not any(_is_apart(graph, difference, v, other) for v in the_rest)
+        and not any(_is_apart(graph, mismatch, v, other) for v in the_rest)
     ):
         source = f"the same build {variant.how}"
         return Evidence(_wrong([label]), f"{sentence}, which it must not.", answers, other, source=source)
@@ -203,23 +203,23 @@ def _by_itself(
     )
 
 
-def _why_undecided(case: Replayable, difference: Difference) -> str:
+def _why_undecided(case: Replayable, mismatch: Mismatch) -> str:
     if isinstance(case, Updates):
         return (
             "The two updates differ over something that libraries settle by convention, so neither is blamed."
         )
     if case.names[0].startswith("gluon."):
         return "Each side computes its own formula correctly, so the change may be intended."
-    if difference.phase == "backward" and case.mixes_modes:
+    if mismatch.phase == "backward" and case.mixes_modes:
         return (
             "The run gives `record` and `backward` different values of train_mode, and MXNet leaves this "
             "gradient undefined then. Give both the same one."
         )
-    if difference.phase == "backward" and not has_own_gradient(case):
+    if mismatch.phase == "backward" and not has_custom_gradient(case):
         return (
             "Finite differences contradict neither side, as at a kink or a tie, where the gradient is a "
             "convention, or where the gap is too small for them."
         )
-    if np.isinf(difference.gap) and difference.ours.shape != difference.theirs.shape:
+    if np.isinf(mismatch.gap) and mismatch.ours.shape != mismatch.theirs.shape:
         return "The two sides give other shapes, which is a matter of convention."
     return "No independent computation decides between the two, so the change may be intended."

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from repro_kit.investigate.explain.cases import Graph, Leaf, Operator, Replayable, Tensors, Updates
+from repro_kit.operators.graph import Graph, Leaf, Operator, Replayable, Tensors, Updates
 
 _SUBMODULES = re.compile(r"^_(contrib|linalg|image|sparse|npx|np)_")
 _SIGNS = {"plus": "+", "add": "+", "minus": "-", "subtract": "-", "mul": "*", "multiply": "*", "div": "/"}
@@ -17,7 +17,7 @@ _TAKEN = ("mx", "np", "net", "run", "F", "self", "given", "arrays", "grads", "go
 
 
 @dataclass(frozen=True)
-class CaseText:
+class GeneratedCode:
     source: str
     reads: Mapping[str, str]  # an expression for each `phase:name`
     given: Tensors = field(default_factory=dict)  # the user's own values, which the text only names
@@ -25,20 +25,20 @@ class CaseText:
     period: int = 1  # the gradients that arrive at an output count from 1 up to this, over and over
 
 
-def trial_of(case: Replayable, device: str = "cpu", *, is_gluon2: bool = False) -> CaseText:
+def trial_of(case: Replayable, device: str = "cpu", *, is_gluon2: bool = False) -> GeneratedCode:
     opening = ["import mxnet as mx", "import numpy as np", ""]
     if device == "gpu":
         opening.append("mx.test_utils.set_default_context(mx.gpu(0))")
     if isinstance(case, Updates):
         weight = "weights[-1]" if case.devices > 1 else "weight"
         lines = [*opening, *_update_lines(case, device)]
-        return CaseText(
+        return GeneratedCode(
             "\n".join(lines), {"update:weight": f"{weight}.asnumpy()"}, labels={"weight": "weight"}
         )
     text = _GraphText(case, device, is_gluon2)
     given = {name: leaf.values for name, leaf in case.leaves.items() if leaf.recipe is None}
     period = _PERIOD if case.weighted else 1
-    return CaseText("\n".join([*opening, *text.lines()]), text.reads(), given, text.labels, period)
+    return GeneratedCode("\n".join([*opening, *text.lines()]), text.reads(), given, text.labels, period)
 
 
 def _update_lines(case: Updates, device: str) -> Iterator[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from repro_kit.investigate.explain.cases import Tensor, Updates
+from repro_kit.operators.graph import Tensor, Updates
 
 Steps = Iterator[tuple[float, Tensor]]  # the learning rate and the gradient of each update
 Rule = Callable[..., Iterator[Any]]  # gives what each update takes off the weight

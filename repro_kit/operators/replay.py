@@ -14,8 +14,8 @@ import numpy as np
 
 from repro_kit.errors import Unsupported
 from repro_kit.events import Listener
-from repro_kit.investigate.explain.cases import Tensors
-from repro_kit.investigate.explain.source import CaseText
+from repro_kit.operators.codegen import GeneratedCode
+from repro_kit.operators.graph import Tensors
 from repro_kit.plan import Plan
 from repro_kit.runs.process import Launch, Worker
 
@@ -37,7 +37,7 @@ def _launch(plan: Plan, listener: Listener) -> Launch:
     return Launch(str(stack.python), environment, (), stack.identity)
 
 
-class Bench:
+class Replayer:
     def __init__(self, plan: Plan, folder: Path, listener: Listener) -> None:
         self.plan, self._folder, self._listener = plan, folder, listener
         self.launch = _launch(plan, listener)
@@ -52,7 +52,9 @@ class Bench:
         self._worker.close()
         os.close(self._requests)
 
-    def start(self, trial: CaseText, environment: Mapping[str, str], probes: Sequence[Probe] = ()) -> None:
+    def start(
+        self, trial: GeneratedCode, environment: Mapping[str, str], probes: Sequence[Probe] = ()
+    ) -> None:
         """With `probes`, it measures how the weighted outputs move as each input is moved."""
         (self._folder / "error.txt").unlink(missing_ok=True)
         (self._folder / "case.py").write_text(trial.source)
@@ -93,7 +95,7 @@ def _message(error: str) -> str:
     return re.sub(r"\[\d\d:\d\d:\d\d\] \S+ ", "", line)[:200]
 
 
-def run_fresh(plan: Plan, code: str, folder: Path, listener: Listener) -> str:
+def run_script(plan: Plan, code: str, folder: Path, listener: Listener) -> str:
     """A script as a user would run it, in a new process. Returns its error, or nothing if it passed."""
     listener.raise_if_stopped()
     launch = _launch(plan, listener)

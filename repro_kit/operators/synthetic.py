@@ -5,23 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from repro_kit.investigate.explain.cases import Graph, Leaf, Tensor
-from repro_kit.investigate.explain.shapes import is_positions
+from repro_kit.operators.graph import Graph, Leaf, Tensor
+from repro_kit.operators.shapes import holds_indices
 
 _WRITTEN_OUT = 12  # values; a larger input is drawn from a seed
 _PATTERN_WRITTEN_OUT = 64
 
 
-def spelled_out(values: Tensor, digits: int = 4) -> str:
+def array_literal(values: Tensor, digits: int = 4) -> str:
     """As a nested list."""
     if values.ndim:
-        return f"[{', '.join(spelled_out(row, digits) for row in values)}]"
+        return f"[{', '.join(array_literal(row, digits) for row in values)}]"
     if not np.isfinite(number := float(values)):
         return "np.nan" if np.isnan(number) else "np.inf" if number > 0 else "-np.inf"
     return str(int(number)) if number.is_integer() and abs(number) < 1e9 else f"{number:.{digits}g}"
 
 
-def stand_ins(graph: Graph, name: str) -> Iterator[Leaf]:
+def synthetic_leaves(graph: Graph, name: str) -> Iterator[Leaf]:
     """The plainest first. Later ones keep only a kind of value: its range, its zeros, its ties, its magnitude."""
     leaf, seed = graph.leaves[name], list(graph.leaves).index(name)
     real = leaf.values
@@ -29,7 +29,7 @@ def stand_ins(graph: Graph, name: str) -> Iterator[Leaf]:
     def written(values: Tensor) -> Iterator[Leaf]:
         if values.size <= _PATTERN_WRITTEN_OUT:
             rounded = np.array([float(f"{value:.4g}") for value in values.ravel()]).reshape(real.shape)
-            yield replace(leaf, values=rounded.astype(real.dtype), recipe=spelled_out(rounded))
+            yield replace(leaf, values=rounded.astype(real.dtype), recipe=array_literal(rounded))
 
     def formula(values: Tensor, recipe: str) -> Iterator[Leaf]:
         if 0 < values.size <= _WRITTEN_OUT:
@@ -48,7 +48,7 @@ def stand_ins(graph: Graph, name: str) -> Iterator[Leaf]:
         yield from formula(real, f"np.zeros({real.shape})")
         return
     ranks = np.unique(real, return_inverse=True)[1].reshape(real.shape)
-    if is_positions(graph, name):
+    if holds_indices(graph, name):
         low, count = (
             int(np.clip(real.min(), -1, 1)),
             int(np.clip(float(real.max()) - float(real.min()) + 1, 1, 3)),

@@ -3,8 +3,8 @@
 import bisect
 from dataclasses import replace
 
-from repro_kit.investigate.explain.cases import Graph, Tensors
-from repro_kit.investigate.explain.sides import Side
+from repro_kit.operators.graph import Graph, Tensors
+from repro_kit.operators.sides import Side
 
 
 def failing_part(side: Side, graph: Graph) -> Graph:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from repro_kit.investigate.explain.bench import ABORTED, Bench, Replayed
-from repro_kit.investigate.explain.cases import Graph, Replayable, Tensor, Tensors, Updates
-from repro_kit.investigate.explain.source import CaseText, trial_of
+from repro_kit.operators.codegen import GeneratedCode, trial_of
+from repro_kit.operators.graph import Graph, Replayable, Tensor, Tensors, Updates
+from repro_kit.operators.replay import ABORTED, Replayed, Replayer
 
 SMALLEST_GAP = 2e-4  # between two float32 answers, as a share of the larger
 _HALF_PRECISION_GAP = 3e-2
@@ -17,7 +17,7 @@ _ROUNDING = 3e-6  # what is left of a sum whose true value is zero
 
 
 @dataclass(frozen=True)
-class Difference:
+class Mismatch:
     phase: str  # forward, backward or update
     name: str = ""  # of the output, or of the input whose gradient it is
     gap: float = np.inf
@@ -43,7 +43,7 @@ class Difference:
         order = np.argsort(-apart, kind="stable")
         return np.asarray(order[(apart[order] > 0) & (apart[order] >= 0.01 * apart.max(initial=0))])
 
-    def is_like(self, first: Difference) -> bool:
+    def is_like(self, first: Mismatch) -> bool:
         """So that shrinking does not slide to another fault, or down to rounding."""
         if first.may_be_silent and not self.error:  # stray memory either aborts or is read
             return bool(np.isfinite(self.ours if first.is_their_error else self.theirs).all())
@@ -59,32 +59,32 @@ class Difference:
         return self.phase == first.phase and is_as_finite and self.gap >= min(first.gap / 4, 0.02)
 
 
-Test = Callable[[Replayable], Difference | None]
+Test = Callable[[Replayable], Mismatch | None]
 
 
 @dataclass(frozen=True)
 class Side:
-    bench: Bench
+    replayer: Replayer
     adapt: Callable[[Graph], Graph] = lambda graph: graph
     environment: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
-        return self.bench.plan.spec.stack_name
+        return self.replayer.plan.spec.stack_name
 
     def adapted(self, case: Replayable) -> Replayable:
         return self.adapt(case) if isinstance(case, Graph) else case
 
-    def trial(self, case: Replayable) -> CaseText:
-        plan = self.bench.plan
+    def trial(self, case: Replayable) -> GeneratedCode:
+        plan = self.replayer.plan
         return trial_of(self.adapted(case), plan.spec.device or "cpu", is_gluon2=plan.build.number >= (2,))
 
     def start(self, case: Replayable) -> None:
-        self.bench.start(self.trial(case), self.environment)
+        self.replayer.start(self.trial(case), self.environment)
 
     def compute(self, case: Replayable) -> Replayed:
         self.start(case)
-        return self.bench.finish()
+        return self.replayer.finish()
 
     def every_value(self, graph: Graph) -> Tensors | None:
         """What each operator puts out, and the leaves. None if this side cannot run the graph."""
@@ -98,26 +98,26 @@ class Side:
 
 
 def on_both(ours: Side, theirs: Side, case: Replayable) -> tuple[Replayed, Replayed]:
-    if ours.bench is theirs.bench:
+    if ours.replayer is theirs.replayer:
         return ours.compute(case), theirs.compute(case)
     ours.start(case)
     theirs.start(case)
-    return ours.bench.finish(), theirs.bench.finish()
+    return ours.replayer.finish(), theirs.replayer.finish()
 
 
 def disagreement(ours: Side, theirs: Side, least: float = SMALLEST_GAP, *, errors: bool = False) -> Test:
     """It is a difference too that only one of them aborts, or with `errors`, that only one raises."""
 
-    def test(case: Replayable) -> Difference | None:
+    def test(case: Replayable) -> Mismatch | None:
         one, other = on_both(ours, theirs, case)
         if not (one.error or other.error):
-            return first_difference(case, one.values, other.values, least)
+            return first_mismatch(case, one.values, other.values, least)
         error = one.error or other.error
         if (one.error and other.error) or not (
             error == ABORTED or (errors and error.startswith("MXNetError"))
         ):
             return None
-        return Difference(
+        return Mismatch(
             last_phase(case), error=error, is_their_error=bool(other.error), may_be_silent=not errors
         )
 
@@ -141,7 +141,7 @@ def largest(*tensors: Tensor) -> float:
     return max((float(each.max(initial=0)) for each in sizes), default=0.0)
 
 
-def first_difference(case: Replayable, ours: Tensors, theirs: Tensors, least: float) -> Difference | None:
+def first_mismatch(case: Replayable, ours: Tensors, theirs: Tensors, least: float) -> Mismatch | None:
     """In the earliest phase that has one, the widest."""
     if any(values.dtype == "float16" for values in ours.values()) or (
         isinstance(case, Graph) and any(leaf.values.dtype == "float16" for leaf in case.leaves.values())
@@ -155,13 +155,13 @@ def first_difference(case: Replayable, ours: Tensors, theirs: Tensors, least: fl
         for key in keys:
             one, other = ours[key], theirs[key]
             if one.size != other.size or (one.shape != other.shape and one.size > 1):
-                found.append(Difference(phase, key.partition(":")[2], np.inf, one, other))
+                found.append(Mismatch(phase, key.partition(":")[2], np.inf, one, other))
                 continue
             other = other.reshape(one.shape)
             start = np.array(case.start if isinstance(case, Updates) else 0.0)
             apart, size = float(distances(one, other).max(initial=0)), largest(one - start, other - start)
             if apart > least * size + _ROUNDING * max(1, others):
-                found.append(Difference(phase, key.partition(":")[2], apart / (size or 1), one, other))
+                found.append(Mismatch(phase, key.partition(":")[2], apart / (size or 1), one, other))
         if found:
-            return max(found, key=lambda difference: difference.gap)
+            return max(found, key=lambda mismatch: mismatch.gap)
     return None

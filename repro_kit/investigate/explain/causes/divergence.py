@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from repro_kit.investigate.explain.cases import Graph, Operator, Tensor, Tensors
-from repro_kit.investigate.explain.sides import distances, largest
+from repro_kit.operators.graph import Graph, Operator, Tensor, Tensors
+from repro_kit.operators.sides import distances, largest
 
 _ONLY_RESHAPES = ("Reshape", "reshape", "expand_dims", "squeeze", "Flatten", "_copy")
 _AROUND = 3  # operators shown of each graph
@@ -46,16 +46,19 @@ class _Walked:
                 if theirs.size == ours.size
             )
         }
-        carrying = self.graph.carrying() or set(self.values)
+        requiring_grad = self.graph.requiring_grad() or set(self.values)
         meets_again: set[str] = set()
         for operator in reversed(self.graph.operators):
-            if any(name in meets_again or (name in shared and name in carrying) for name in operator.outputs):
+            if any(
+                name in meets_again or (name in shared and name in requiring_grad)
+                for name in operator.outputs
+            ):
                 meets_again.update(operator.inputs)
         return next(
             (
                 operator
                 for operator in self.graph.operators
-                if operator.outputs[0] in carrying
+                if operator.outputs[0] in requiring_grad
                 and not (meets_again | shared).intersection(operator.outputs)
             ),
             None,
@@ -78,14 +81,16 @@ def _is_same(one: Tensor, other: Tensor) -> bool:
     return bool(distances(one.ravel(), other.ravel()).max(initial=0) <= 1e-4 * largest(one) + 1e-7)
 
 
-def find_parting(
+def find_divergence(
     ours: Graph, our_values: Tensors, theirs: Graph, their_values: Tensors
 ) -> tuple[Branch, Branch] | None:
     one, other = _Walked(ours, our_values), _Walked(theirs, their_values)
     first, second = one.first_apart(other), other.first_apart(one)
     if not (first and second):  # the values agree, so only the way back can differ
         pairs = zip(ours.operators, theirs.operators, strict=False)
-        unlike = next(((a, b) for a, b in pairs if a.op != b.op and (a.is_flat or b.is_flat)), None)
+        unlike = next(
+            ((a, b) for a, b in pairs if a.op != b.op and (a.has_no_gradient or b.has_no_gradient)), None
+        )
         return (one.place(unlike[0]), other.place(unlike[1])) if unlike else None
     if first.op == second.op:
         # The same operator was given the same numbers in another order, or other numbers from the start.

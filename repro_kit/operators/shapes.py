@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from repro_kit.investigate.explain.cases import Graph, Leaf, Operator, Tensor
+from repro_kit.operators.graph import Graph, Leaf, Operator, Tensor
 
 _SIZES = (
     "num_hidden",
@@ -24,11 +24,11 @@ _GATES = {"lstm": 4, "gru": 3}
 Resize = Callable[[str, int, int], int]  # from a leaf's name, an axis and its size
 
 
-def is_positions(graph: Graph, name: str) -> bool:
+def holds_indices(graph: Graph, name: str) -> bool:
     """Whether an input says where to look, so that it has to stay whole and in range."""
     leaf = graph.leaves[name]
     return leaf.values.dtype.kind != "f" or any(
-        operator.takes_positions(at) and bool((leaf.values == np.round(leaf.values)).all())
+        operator.takes_indices(at) and bool((leaf.values == np.round(leaf.values)).all())
         for operator in graph.operators
         for at, taken in enumerate(operator.inputs)
         if taken == name
@@ -101,7 +101,7 @@ def _resized(graph: Graph, resize: Resize, old: int, new: int, *, from_end: bool
     def cut(name: str, leaf: Leaf) -> Leaf:
         sizes = [resize(name, axis, size) for axis, size in enumerate(leaf.values.shape)]
         values = leaf.values[(*(slice(-n, None) if from_end else slice(n) for n in sizes), ...)]
-        if new and is_positions(graph, name) and values.size and values.max() >= new:
+        if new and holds_indices(graph, name) and values.size and values.max() >= new:
             values = _in_range(values, old, new)
         return (
             leaf if np.array_equal(values, leaf.values) else replace(leaf, values=values.copy(), recipe=None)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from repro_kit.investigate.explain.cases import Graph, Leaf, Operator, Replayable, Tensor
-from repro_kit.investigate.explain.sides import Difference, Side, Test, largest
+from repro_kit.operators.graph import Graph, Leaf, Operator, Replayable, Tensor
+from repro_kit.operators.sides import Mismatch, Side, Test, largest
 
 # Their backward pass is by design not the derivative of their forward pass.
-_OWN_GRADIENT = re.compile(
+_CUSTOM_GRADIENT = re.compile(
     r"Output$|^Softmax$|(?i:make_?loss)|BlockGrad|_ste$|gradientmultiplier|SparseReg|quantiz"
     r"|potr[fi]|syevd|cholesky|eig|tr[sm]m"
 )  # these read one triangle, and spread the gradient over both
@@ -21,7 +21,7 @@ _STEPS = (1e-2, 2.5e-3)
 
 
 @dataclass(frozen=True)
-class Slopes:
+class NumericalGradient:
     """Only at the positions where the function is smooth: a kink or a tie has no one right gradient."""
 
     positions: Tensor
@@ -34,18 +34,18 @@ class Slopes:
         with np.errstate(invalid="ignore"):
             return np.asarray(~(np.abs(gradient.ravel()[self.positions] - self.values) <= allowed))
 
-    def against(self, name: str, gradient: Tensor) -> Difference:
+    def against(self, name: str, gradient: Tensor) -> Mismatch:
         estimate, known = np.zeros(gradient.shape), np.zeros(gradient.shape, bool)
         estimate.flat[self.positions], known.flat[self.positions] = self.values, True
         apart = np.nan_to_num(np.abs(gradient.ravel()[self.positions] - self.values), nan=np.inf).max()
         size = largest(self.values, gradient.ravel()[self.positions]) or 1
-        return Difference("backward", name, float(apart / size), gradient, estimate, known)
+        return Mismatch("backward", name, float(apart / size), gradient, estimate, known)
 
 
-def has_own_gradient(graph: Graph) -> bool:
+def has_custom_gradient(graph: Graph) -> bool:
     """A cast to a coarser type passes its gradient straight through."""
     return graph.mixes_modes or any(
-        _OWN_GRADIENT.search(each.op)
+        _CUSTOM_GRADIENT.search(each.op)
         or _writes_a_place_twice(each, graph)
         or ("cast" in each.op.lower() and re.search("int|16", each.attributes.get("dtype", "")))
         for each in graph.operators
@@ -61,14 +61,16 @@ def _writes_a_place_twice(operator: Operator, graph: Graph) -> bool:
     return bool(np.unique(columns, axis=1).size < columns.size)
 
 
-def measure_slopes(side: Side, graph: Graph, wanted: dict[str, Sequence[int]]) -> dict[str, Slopes]:
+def numerical_gradients(
+    side: Side, graph: Graph, wanted: dict[str, Sequence[int]]
+) -> dict[str, NumericalGradient]:
     """At these positions of these inputs."""
     wanted = {
         n: at
         for n, at in wanted.items()
         if len(at) and graph.leaves[n].values.dtype.name in ("float32", "float64")
     }
-    if has_own_gradient(graph) or not wanted:
+    if has_custom_gradient(graph) or not wanted:
         return {}
     leaves = {name: Leaf(leaf.values, storage=leaf.storage) for name, leaf in graph.leaves.items()}
     forward = replace(graph.first_call().forward_only(), leaves=leaves)
@@ -80,8 +82,8 @@ def measure_slopes(side: Side, graph: Graph, wanted: dict[str, Sequence[int]]) -
         for step in _STEPS
         for sign in (1, -1)
     ]
-    side.bench.start(side.trial(forward), side.environment, probes)
-    if (outcome := side.bench.finish()).error:
+    side.replayer.start(side.trial(forward), side.environment, probes)
+    if (outcome := side.replayer.finish()).error:
         return {}
     ends = np.cumsum([len(positions) for positions in wanted.values()])[:-1]
     rows = np.split(outcome.values["probes"].reshape(-1, len(_STEPS), 2, 3), ends)
@@ -98,7 +100,7 @@ def _scale(values: Tensor, position: int) -> float:
     return min(1.0, max(abs(float(np.nan_to_num(values.flat[position]))), typical, 0.02))
 
 
-def _smooth(graph: Graph, name: str, positions: Tensor, measured: Tensor, size: float) -> Slopes:
+def _smooth(graph: Graph, name: str, positions: Tensor, measured: Tensor, size: float) -> NumericalGradient:
     """`measured` is by position, step and direction: the step taken, the rise, and the size of what rose."""
     taken, rise, moved = np.moveaxis(measured, -1, 0)
     with np.errstate(all="ignore"):
@@ -115,10 +117,10 @@ def _smooth(graph: Graph, name: str, positions: Tensor, measured: Tensor, size: 
         # Between tied values a kink can look straight from both directions.
         is_smooth &= np.array([np.count_nonzero(values == values[at]) == 1 for at in positions])
     doubts = unsteady + bent / 2 + rounding
-    return Slopes(positions[is_smooth], slope[is_smooth], doubts[is_smooth])
+    return NumericalGradient(positions[is_smooth], slope[is_smooth], doubts[is_smooth])
 
 
-def _telling_positions(values: Tensor, gradient: Tensor) -> list[int]:
+def _sampled_positions(values: Tensor, gradient: Tensor) -> list[int]:
     if values.size <= _EVERY_POSITION_UP_TO:
         return list(range(values.size))
     flat, draws = gradient.ravel(), np.random.RandomState(0)
@@ -128,21 +130,21 @@ def _telling_positions(values: Tensor, gradient: Tensor) -> list[int]:
     return sorted({0, values.size - 1, steepest, *map(int, np.concatenate(picked))})
 
 
-def wrong_gradient(side: Side) -> Test:
-    def test(graph: Replayable) -> Difference | None:
-        if not isinstance(graph, Graph) or not graph.differentiated or has_own_gradient(graph):
+def gradcheck(side: Side) -> Test:
+    def test(graph: Replayable) -> Mismatch | None:
+        if not isinstance(graph, Graph) or not graph.differentiated or has_custom_gradient(graph):
             return None
         if (outcome := side.compute(graph)).error:
             return None
         gradients = {name: outcome.values[f"backward:{name}"] for name in graph.differentiated}
         wanted: dict[str, Sequence[int]] = {
-            name: _telling_positions(graph.leaves[name].values, gradient)
+            name: _sampled_positions(graph.leaves[name].values, gradient)
             for name, gradient in gradients.items()
             if name in differentiable(graph)
         }
-        for name, slopes in measure_slopes(side, graph, wanted).items():
-            if slopes.contradict(gradients[name]).any():
-                return slopes.against(name, gradients[name])
+        for name, numerical in numerical_gradients(side, graph, wanted).items():
+            if numerical.contradict(gradients[name]).any():
+                return numerical.against(name, gradients[name])
         return None
 
     return test
@@ -154,5 +156,5 @@ def differentiable(graph: Graph) -> set[str]:
         name
         for operator in graph.operators
         for position, name in enumerate(operator.inputs)
-        if not operator.is_flat and not operator.takes_positions(position)
+        if not operator.has_no_gradient and not operator.takes_indices(position)
     }

@@ -53,7 +53,7 @@ class Operator:
         return {name: text for name, text in self.attributes.items() if name not in self.defaults}
 
     @property
-    def is_flat(self) -> bool:
+    def has_no_gradient(self) -> bool:
         gives_whole_numbers = self.op == "topk" and self.attributes.get("ret_typ") not in ("value", "both")
         gives_whole_numbers |= "cast" in self.op.lower() and "int" in self.attributes.get("dtype", "")
         return gives_whole_numbers or (bool(_FLAT.search(self.op)) and self.op not in _FLAT_EXCEPTIONS)
@@ -61,7 +61,7 @@ class Operator:
     def argument(self, position: int) -> str:
         return self.arguments[position] if position < len(self.arguments) else "data"
 
-    def takes_positions(self, position: int) -> bool:
+    def takes_indices(self, position: int) -> bool:
         is_lookup = "Embedding" in self.op and position == 0
         return (
             is_lookup or self.argument(position) in _POSITIONS or self.argument(position).endswith("_lengths")
@@ -95,7 +95,7 @@ class Graph:
         return [operator.name for operator in self.operators]
 
     @property
-    def telling_operators(self) -> list[Operator]:
+    def original_operators(self) -> list[Operator]:
         """Without the stand-ins, which come from no line of the run."""
         return [each for each in self.operators if each.op != NEUTRAL or each.line] or [*self.operators]
 
@@ -117,21 +117,21 @@ class Graph:
         """An optimizer's operator writes into its inputs, so a later call is meant to give other values."""
         return any("_update" in each.op for each in self.operators)
 
-    def carrying(self) -> set[str]:
+    def requiring_grad(self) -> set[str]:
         """The values that a gradient flows back through."""
-        carrying = set(self.differentiated)
+        requiring_grad = set(self.differentiated)
         for operator in self.operators:
-            fed = (name for at, name in enumerate(operator.inputs) if not operator.takes_positions(at))
-            if not operator.is_flat and carrying.intersection(fed):
-                carrying.update(operator.outputs)
-        return carrying
+            fed = (name for at, name in enumerate(operator.inputs) if not operator.takes_indices(at))
+            if not operator.has_no_gradient and requiring_grad.intersection(fed):
+                requiring_grad.update(operator.outputs)
+        return requiring_grad
 
     def reached(self) -> set[str]:
         """The values that a gradient from the heads arrives at."""
         reached = set(self.heads)
         for operator in reversed(self.operators):
-            if not operator.is_flat and reached.intersection(operator.outputs):
-                reached.update(n for at, n in enumerate(operator.inputs) if not operator.takes_positions(at))
+            if not operator.has_no_gradient and reached.intersection(operator.outputs):
+                reached.update(n for at, n in enumerate(operator.inputs) if not operator.takes_indices(at))
         return reached
 
     def part(self, kept: Sequence[Operator], values: Tensors) -> Graph:
@@ -142,10 +142,10 @@ class Graph:
         heads = [
             n for each in kept for n in each.outputs if n in self.heads or (n in wanted and n not in used)
         ]
-        carrying = self.carrying()
+        requiring_grad = self.requiring_grad()
 
         def leaf(name: str) -> Leaf:
-            has_gradient = name in carrying and values[name].dtype.kind == "f"
+            has_gradient = name in requiring_grad and values[name].dtype.kind == "f"
             return Leaf(values[name], "write" if has_gradient else "null")
 
         leaves = {name: self.leaves.get(name) or leaf(name) for name in used if name not in made}

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from repro_kit.investigate.explain.cases import Graph, Tensors
-from repro_kit.investigate.explain.evidence import Evidence, Sides, weigh
-from repro_kit.investigate.explain.shrinking import Shrunk, shrink
-from repro_kit.investigate.explain.sides import Test
+from repro_kit.operators.graph import Graph, Tensors
+from repro_kit.operators.oracles import Evidence, Sides, consult_oracles
+from repro_kit.operators.shrink import Shrunk, shrink
+from repro_kit.operators.sides import Test
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def cut_down(start: Shrunk, test: Test, values: Tensors | None, sides: Sides) ->
     for stage in shrink(start, test, values):
         if stages and stage is stages[0][0]:
             continue
-        evidence = weigh(stage, sides)
+        evidence = consult_oracles(stage, sides)
         if not stages or stages[0][1].wrong in (None, evidence.wrong):
             stages.insert(0, (stage, evidence))
     return Fault(stages, start)

@@ -1,0 +1,1 @@
+"""Small graphs of MXNet operators: writing them as Python, replaying, checking and shrinking them."""
