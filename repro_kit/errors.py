@@ -9,6 +9,14 @@ class KitError(Exception):
     """Bad input or a failed set-up. The command line exits 128."""
 
 
+class Conflict(KitError):
+    """Settings that do not go together on any stack. A form shows the cause beside a choice that it disables."""
+
+    def __init__(self, cause: str, way_out: str = "") -> None:
+        super().__init__(f"{cause}. {way_out}." if way_out else cause)
+        self.cause = cause
+
+
 class Unsupported(KitError):
     """This stack or machine cannot run the spec. A comparison reports it as `cannot-tell`."""
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from repro_kit.ending import Ending
 from repro_kit.errors import KitError, Refusal, Unsupported
 from repro_kit.events import Listener
 from repro_kit.programs import program_of
@@ -16,6 +18,7 @@ from repro_kit.stacks import catalog
 from repro_kit.stacks.build import Build, find_build
 from repro_kit.stacks.cuda import cards_in_use
 from repro_kit.stacks.gluonnlp import find_gluonnlp
+from repro_kit.stacks.idle_flags import facts_of_run, facts_of_spec, why_idle
 from repro_kit.stacks.install import install_stack
 from repro_kit.stacks.machine import cores
 from repro_kit.stacks.stack import Stack
@@ -39,6 +42,7 @@ class Plan:
             name = spec.gluonnlp or catalog.ladder("gluonnlp")[0].name
             yield find_gluonnlp(name).misfit(number)
         yield from (catalog.lacks(name, number) for name in spec.cached_op_flags)
+        yield from self.idle_flags()
         if spec.update_on_kvstore is not None and "update_on_kvstore" not in self.program.lacks:
             yield catalog.lacks("update_on_kvstore", number)
         yield from map(self.build.ignores, spec.env or ())
@@ -47,6 +51,18 @@ class Plan:
                 self.build.require_fit(cards_in_use())
             except Unsupported as why:
                 yield Refusal("device", f"the GPU cannot be used, since {str(why).rstrip('.')}")
+
+    def idle_flags(self, readback: Mapping[str, Any] | None = None) -> list[Refusal]:
+        """The flags that cannot act, as far as the settings show it, or else a run's `readback`."""
+        cached_ops = [facts_of_spec(self.spec)] if readback is None else facts_of_run(readback)
+        reasons = (why_idle(name, cached_ops, self.build.number) for name in self.spec.cached_op_flags)
+        return [reason for reason in reasons if reason]
+
+    def unless_a_flag_was_idle(self, ending: Ending, readback: Mapping[str, Any]) -> Ending:
+        """A run that went well says nothing of a flag that did not act. A crash is still a crash."""
+        if ending.how == "finished" and (idle := self.idle_flags(readback)):
+            return Ending("refused", idle[0].reason)
+        return ending
 
     @property
     def runs_at_once(self) -> int:
@@ -91,6 +107,13 @@ def make_plan(spec: Spec, program: Program | None = None) -> Plan:
         gluonnlp = fitting.name
     named = replace(spec, mxnet=build.name, gluonnlp=gluonnlp)
     return Plan(program, build, program.filled(named, build))
+
+
+def without_idle_flags(stored: Spec) -> Spec:
+    """For running a stored spec again. It is the same run, since those flags did nothing when it was made."""
+    with contextlib.suppress(KitError):  # which the run itself will raise
+        return stored.changed({idle.setting: None for idle in make_plan(stored).idle_flags()})
+    return stored
 
 
 def stack_plan(settings: Mapping[str, Any]) -> Plan:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from repro_kit import values
-from repro_kit.errors import KitError
+from repro_kit.errors import Conflict, KitError
 from repro_kit.workloads import WORKLOADS
 
 OPTIMIZERS = ("sgd", "nag", "adam", "bertadam", "adagrad", "rmsprop", "lamb")
@@ -106,10 +106,10 @@ class Spec:
                 raise KitError(f"-m takes a module's name, such as package.train, not {module!r}.")
             object.__setattr__(self, "workload", f"-m {module}")
         if self.static_shape and self.static_alloc is False:
-            raise KitError("static_shape needs static_alloc. Turn static_alloc on, or static_shape off.")
+            raise Conflict("static_shape needs static_alloc", "Turn static_alloc on, or static_shape off")
         if self.hybridize is False and (flags := self.cached_op_flags):
             name = next(iter(flags))
-            raise KitError(f"{name} needs hybridize. Turn hybridize on, or leave {name} out.")
+            raise Conflict(f"{name} needs hybridize", f"Turn hybridize on, or leave {name} out")
 
     @property
     def is_script(self) -> bool:

@@ -16,7 +16,7 @@ from repro_kit.experiment.portable import SAVED_VARIABLES
 from repro_kit.experiment.result import Result
 from repro_kit.experiment.run import run_experiment
 from repro_kit.paths import ELSEWHERE
-from repro_kit.plan import Plan, make_plan
+from repro_kit.plan import Plan, make_plan, without_idle_flags
 from repro_kit.runs.train import Kept
 from repro_kit.spec import Spec, change_words, comparison_words, read_changes
 from repro_kit.stacks.build import find_build
@@ -93,6 +93,7 @@ def on_this_machine(saved: Spec, ours: Spec) -> Spec:
     spec = replace(
         saved, env=unsaved | dict(saved.env or {}), **{name: getattr(ours, name) for name in places}
     )
+    spec = without_idle_flags(spec)
     if any(ELSEWHERE in package for package in saved.packages or ()):
         return replace(spec, packages=ours.packages)
     return spec

@@ -84,6 +84,7 @@ def _run_afresh(
         followed = Supervision(worker, plan, meter, pause, good_side)
         ending = program.ending(spec, followed.follow(listener, show), followed.said, followed.output())
         ending = ending.unless_starved(followed.last_words())
+        ending = plan.unless_a_flag_was_idle(ending, followed.said.get("readback", {}))
     computed = meter.computed()
     if computed and ending.how == "timed-out":
         computed = replace(computed, is_cut=True)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from repro_kit.errors import KitError, Unsupported
+from repro_kit.errors import Conflict, KitError, Refusal, Unsupported
 from repro_kit.plan import make_plan
 from repro_kit.programs import program_of
-from repro_kit.spec import DEVICES, DTYPES, KVSTORES, OPTIMIZERS, SETTINGS, Spec
+from repro_kit.spec import DEVICES, DTYPES, KVSTORES, MODE_FLAGS, OPTIMIZERS, SETTINGS, Spec
 from repro_kit.stacks import catalog
 from repro_kit.stacks.cuda import cards_in_use
 from repro_kit.workloads import WORKLOADS
@@ -38,28 +38,38 @@ def menu(name: str, spec: Spec) -> Sequence[Any]:
     )
 
 
-def objection(spec: Spec, name: str, value: Any) -> str | None:
+def objection(spec: Spec, name: str, value: Any) -> Refusal | None:
     """Why `value` cannot go with the spec's MXNet and flags."""
+    needs_a_card = value in ("gpu", "float16")
     try:
-        base = Spec(spec.workload, devices=spec.devices, batch_size=spec.batch_size)
-        if name != "mxnet":
-            above = {"hybridize": (), "static_alloc": ("hybridize",)}.get(name, ("hybridize", "static_alloc"))
-            base = base.changed({setting: getattr(spec, setting) for setting in ("mxnet", *above)})
-        tried = make_plan(base.changed({name: value}))
-        if value in ("gpu", "float16") and not tried.build.is_own:
+        tried = make_plan(_what_decides(name, spec).changed({name: value}))
+        if needs_a_card and not tried.build.is_own:
             tried.build.require_fit(cards_in_use())
-        return tried.refusal.reason if tried.refusal else None
+        return tried.refusal
     except KitError as error:
-        reason = error.cause if isinstance(error, Unsupported) else str(error).partition(". ")[0]
-        return f"{value}, since {reason}" if value in ("gpu", "float16") else reason
+        reason = error.cause if isinstance(error, Conflict | Unsupported) else str(error)
+        return Refusal(name, f"{value}, since {reason}" if needs_a_card else reason)
 
 
-def why_not_offered(name: str, objections: Mapping[Any, str], values: Sequence[Any]) -> list[str]:
+def _what_decides(name: str, spec: Spec) -> Spec:
+    """Only the settings that this one depends on, so that a mistake in another does not disable it."""
+    kept = ["devices", "batch_size", "directory", "packages"]
+    if name != "mxnet":
+        kept.append("mxnet")
+        kept += MODE_FLAGS[: MODE_FLAGS.index(name)] if name in MODE_FLAGS else MODE_FLAGS[:2]
+    if name in ("forward_bulk_size", "backward_bulk_size"):
+        kept += ["static_shape", "env"]
+    return Spec(spec.workload, **{setting: getattr(spec, setting) for setting in kept})
+
+
+def why_not_offered(name: str, objections: Mapping[Any, Refusal], values: Sequence[Any]) -> list[str]:
     """The objections to a menu's values, with a run of versions said once."""
     if name not in ("mxnet", "gluonnlp") or not objections:
-        return list(objections.values())
-    offered = sorted((value for value in values if value not in objections), key=catalog.version_number)
+        return [refusal.reason for refusal in objections.values()]
     if name == "mxnet":
+        offered = sorted((value for value in values if value not in objections), key=catalog.version_number)
         return [f"MXNets outside {offered[0]} to {offered[-1]}, which cannot run this workload"]
     oldest = min(objections, key=catalog.version_number)
-    return [objections[oldest].replace(f"{oldest} needs", f"from {oldest} on, which needs")]
+    if needed := objections[oldest].needs_mxnet:
+        return [f"GluonNLP from {oldest} on, which needs MXNet {needed} or later"]
+    return [objections[oldest].reason]

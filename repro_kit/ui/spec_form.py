@@ -195,13 +195,13 @@ def _field(form: Form, setting: SettingControl, spec: Spec, plan: Plan | None) -
     # Asking an own build about each value would start its Python dozens of times.
     if plan and (name == "mxnet" or not plan.build.is_own):
         tried = setting.values or ((1,) if name in CACHED_OP_FLAGS else ())
-        objections = {value: reason for value in tried if (reason := objection(spec, name, value))}
+        objections = {value: refusal for value in tried if (refusal := objection(spec, name, value))}
         reasons = why_not_offered(name, objections, setting.values)
         form.not_offered += [reason for reason in reasons if reason not in form.not_offered]
     return setting.field(
         f"{FRONT} flags" if name in (*MODE_FLAGS, "args") else FRONT if name in _IN_FRONT else FOLDED,
         getattr(plan.spec if plan else _defaults(spec), name, None),
-        objections,
+        {value: refusal.reason for value, refusal in objections.items()},
         unset=None if name in _NEVER_OPEN else "auto",
         is_switch=name in MODE_FLAGS and not spec.is_script,
     )

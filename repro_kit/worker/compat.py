@@ -6,6 +6,7 @@ from typing import Any, Callable, Dict, Iterator, List, Optional
 
 import mxnet as mx
 
+from .cached_ops import cached_op_facts
 from .channel import Job, Refused
 
 _MOMENTUM = {"sgd": {"momentum": 0.9}, "nag": {"momentum": 0.9}}
@@ -99,6 +100,7 @@ def read_cached_ops(root: Any) -> Dict[str, Any]:
     return {
         "hybridize": bool(built),
         "flags": {name: flags[name] for name in flags if flags[name] is not False},
+        "cached_ops": [cached_op_facts(block) for block in built],
     }
 
 

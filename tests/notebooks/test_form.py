@@ -221,10 +221,7 @@ def test_a_mysterys_panel_offers_no_example_to_give_it_away(bench):
 
 def test_no_sentence_of_the_kit_names_a_flag_on_a_page():
     for file in (ROOT / "repro_kit").rglob("*.py"):
-        if {"cli", "worker"} & set(file.parts) or file.name in (
-            "sections.py",
-            "privacy.py",
-        ):  # a report's own
+        if {"cli", "worker", "redact"} & set(file.parts) or file.name == "sections.py":  # a report's own
             continue
         tree = ast.parse(file.read_text())
         docs = [node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)]
@@ -238,3 +235,21 @@ def test_a_flag_becomes_its_control_unless_the_script_said_it():
     assert on_page("Add --devices 2, or lower --steps.") == "Add “devices” (2), or lower “steps”."
     said = "ValueError: --steps is too low"
     assert on_page(f"{said}; raise --timeout", [said]) == f"{said}; raise “timeout”"
+
+
+def test_a_flag_that_cannot_act_is_disabled_with_the_reason(bench, asked):
+    bench.run_cell(kit.run_panel, "ptb-lm")
+    bench.set("More settings", True)
+    assert bench.find("inline_limit").disabled and "inline_limit has no effect" in bench.text
+    bench.set("static_alloc", False)
+    assert not bench.find("inline_limit").disabled and not bench.find("forward_bulk_size").disabled
+    bench.set("MXNET_ENGINE_TYPE", "NaiveEngine")
+    assert bench.find("forward_bulk_size").disabled and bench.find("backward_bulk_size").disabled
+
+
+def test_a_panel_that_holds_an_idle_flag_opens_and_lets_it_be_cleared(bench, asked):
+    bench.run_cell(kit.run_panel, "ptb-lm", inline_limit=0)
+    bench.set("More settings", True)
+    assert "cannot be judged" in bench.text
+    bench.set("inline_limit", "")
+    assert asked()[0] == Spec("ptb-lm")

@@ -77,7 +77,7 @@ def test_its_neighbours_match_under_every_flag(only_1_6, gluonnlp, flag):
             "1.9.1",
             "1.9.1",
             "lamb",
-            {"static_alloc": True, "inline_limit": 0, "forward_bulk_size": 3, "backward_bulk_size": 4},
+            {"static_alloc": False, "inline_limit": 0, "forward_bulk_size": 3, "backward_bulk_size": 4},
         ),
     ],
 )
@@ -88,7 +88,7 @@ def test_ptb_matches_and_mxnet_reads_back_the_spec(mxnet, version, optimizer, fl
     assert (read["optimizer"], read["hybridize"], read["flags"], read["contexts"]) == (
         optimizer,
         True,
-        flags,
+        {name: value for name, value in flags.items() if value is not False},
         ["cpu(0)"],
     )
     assert len(found["curves"]["perplexity"]) == 20

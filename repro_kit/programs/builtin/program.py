@@ -9,7 +9,7 @@ from typing import Any
 
 from repro_kit.computed import Computed
 from repro_kit.curves import Curve, Curves, Role, steps_in
-from repro_kit.errors import KitError, Refusal
+from repro_kit.errors import Conflict, Refusal
 from repro_kit.events import Listener
 from repro_kit.inputs.datasets import DATASETS, local_inputs
 from repro_kit.inputs.hub import is_hub_name
@@ -44,7 +44,7 @@ class Builtin(Program):
         workload = self._workload
         if spec.dataset in DATASETS and spec.dataset not in workload.datasets:
             fitting = ", ".join(workload.datasets)
-            raise KitError(f"{self.kind} cannot train on {spec.dataset}. Choose {fitting} or a file.")
+            raise Conflict(f"{self.kind} cannot train on {spec.dataset}", f"Choose {fitting} or a file")
         defaults: dict[str, Any] = {**_DEFAULTS, **workload.defaults}
         defaults["lr"] = workload.rates[spec.optimizer or defaults["optimizer"]]
         if spec.epochs:
@@ -59,12 +59,12 @@ class Builtin(Program):
                 defaults["loss_scale"] = 1024.0
         spec = Spec(spec.workload, **(defaults | spec.settings()))
         if (parts := (spec.devices or 1) * (spec.accumulate or 1)) > (spec.batch_size or 0):
-            raise KitError(
-                f"A batch of {spec.batch_size} cannot be split into {parts} parts. Raise --batch-size."
+            raise Conflict(
+                f"A batch of {spec.batch_size} cannot be split into {parts} parts", "Raise --batch-size"
             )
         if spec.devices == 1 and (spec.kvstore or spec.update_on_kvstore):
-            raise KitError(
-                "One device uses no kvstore, so its settings would have no effect. Add --devices 2."
+            raise Conflict(
+                "One device uses no kvstore, so its settings would have no effect", "Add --devices 2"
             )
         return spec
 
