@@ -15,7 +15,7 @@ from repro_kit.logs.series import build_series
 from repro_kit.logs.tracks import LineShape, Track, TrackKey, order
 
 _T = TypeVar("_T")
-_WORTH_COLUMNS = 6
+_WORTH_COLUMNS = 6  # a shorter stretch is quicker line by line than column by column
 
 
 @dataclass
@@ -39,33 +39,48 @@ class _Evaluation:
 def assemble(records: Iterable[Record | Stretch], name: str) -> list[LogRun]:
     assembler = _Assembler()
     for record in records:
-        if isinstance(record, tuple):
-            assembler.add_stretch(*record)
+        if isinstance(record, Stretch):
+            assembler.add_stretch(record.kind, record.matches)
         else:
             assembler.add(record)
     assembler.keep_settings()
-    built = [(run, build_series(run.tracks.values())) for run in assembler.runs]
-    found = [(run, series) for run, series in built if series or run.failure]
-    return [
-        LogRun(
-            f"{name} ({run.label or f'run {number}'})" if len(found) > 1 else name,
-            series,
-            run.settings,
-            run.failure,
-        )
-        for number, (run, series) in enumerate(found, 1)
-    ]
+    found = []
+    for run in assembler.runs:
+        series = build_series(run.tracks.values())
+        if series or run.failure:
+            found.append((run, series))
+    runs = []
+    for number, (run, series) in enumerate(found, 1):
+        label = run.label or f"run {number}"
+        full_name = f"{name} ({label})" if len(found) > 1 else name
+        runs.append(LogRun(full_name, series, run.settings, run.failure))
+    return runs
 
 
 def _shape(record: Record) -> LineShape:
-    return "step" if record.step is not None else "epoch" if record.epoch is not None else "none"
+    if record.step is not None:
+        return "step"
+    return "none" if record.epoch is None else "epoch"
 
 
 def _moves_on(shape: LineShape, tracks: list[Track]) -> bool:
+    """Whether a line says where training is. An evaluation's own batch counter does not."""
     return shape == "epoch" or (shape == "step" and any(track.split == "train" for track in tracks))
 
 
+def _is_surely_a_metric_line(record: Record, shape: LineShape) -> bool:
+    """Prose and settings hold numbers too, but have neither a counter nor a known metric's name."""
+    return shape != "none" or any(metric_kind(value.name) != "other" for value in record.values)
+
+
 class _Assembler:
+    """Takes the records in order, and remembers what a reader of the log would.
+
+    A line seldom says all about itself. It may leave out its epoch, belong to an evaluation that a sentence above
+    announced, or be the first of another run. So the assembler keeps where training is and what is going on, and
+    with that sends each value to a track of the current run.
+    """
+
     def __init__(self) -> None:
         self.run = _Run()
         self.runs = [self.run]
@@ -73,9 +88,11 @@ class _Assembler:
         self.pending: dict[str, str] = {}
         """Settings that wait for the next value to show which run they belong to."""
         self.opening = False
+        """Those settings are of the kind that a script prints as it starts."""
         self.here: Position = (None, None)
         """Where training last said it was, for lines that do not say."""
         self.epoch_is_heading = False
+        """Epochs are numbered on lines of their own, above their values."""
         self.trained = False
         self.evaluation: _Evaluation | None = None
         self.finished = False
@@ -96,6 +113,7 @@ class _Assembler:
         take: Callable[[Route, _T, Position, Position | None], Position | None],
         lines: _T,
     ) -> bool:
+        """Tries the short cut, which holds only while nothing but plain training is going on."""
         route = self.run.routes.get(kind)
         if not route or self.evaluation or self.pending or self.finished or self.run.failure:
             return False
@@ -121,7 +139,8 @@ class _Assembler:
     def add(self, record: Record) -> None:
         if record.failure:
             self._add_failure(record.failure)
-        self.finished = self.finished or (record.finishes and self.trained)
+        if record.finishes and self.trained:
+            self.finished = True
         if record.settings:
             self.pending.update(record.settings)
             if record.opens_run:
@@ -143,13 +162,14 @@ class _Assembler:
         self.pending, self.opening = {}, False
 
     def _add_failure(self, failure: Failure) -> None:
-        if self.opening and self.run.tracks and len(self.pending.keys() & self.run.settings.keys()) > 1:
+        repeats_settings = len(self.pending.keys() & self.run.settings.keys()) > 1
+        if self.opening and self.run.tracks and repeats_settings:
             self._start_run()  # the script was started again, and failed before its first value
             self.keep_settings()
-        first = self.run.failure
-        self.run.failure = (
-            likelier_cause(first, failure) if first else replace(failure, after_finish=self.finished)
-        )
+        if self.run.failure:
+            self.run.failure = likelier_cause(self.run.failure, failure)
+        else:
+            self.run.failure = replace(failure, after_finish=self.finished)
 
     def _start_run(self) -> None:
         self.run, self.finished = _Run(), False
@@ -170,42 +190,59 @@ class _Assembler:
         known = self._known_track(record, shape)
         if self.evaluation and not self._is_evaluating(self.evaluation, record, shape, known):
             self.evaluation = None
-        default: Split = "eval" if self.evaluation else "train"
         if known and not self.evaluation and not record.run and self._restarts(known, record):
             self._start_run()
-        if self.pending and (known or shape != "none" or self._has_known_name(record)):
+        if self.pending and (known or _is_surely_a_metric_line(record, shape)):
             self.keep_settings()
 
         position = self._position(record)
+        tracks = self._add_to_tracks(record, shape, position)
+        # An error's message may quote a value, but only a run that goes on has survived the error.
+        goes_on = bool(known) or len(tracks[0].y) > 1 or (shape != "none" and self._is_not_behind(position))
+        self._remember(record, shape, position, tracks, goes_on)
+        return tracks
+
+    def _add_to_tracks(self, record: Record, shape: LineShape, position: Position) -> list[Track]:
+        default_split: Split = "eval" if self.evaluation else "train"
         follows_reset = shape == "step" and position == self.reset_at and not record.resets_metrics
         tracks = []
         for value in record.values:
-            split = value.split or default
+            split = value.split or default_split
             tag = record.tag if split == "eval" else ""
-            is_empty = follows_reset and split == "train" and math.isnan(value.number)
-            key = (value.name.lower(), split, shape, record.rank, tag, is_empty)
+            after_reset = follows_reset and split == "train" and math.isnan(value.number)
+            key = (value.name.lower(), split, shape, record.rank, tag, after_reset)
             track = self.run.tracks.get(key)
             if track is None:
-                track = self.run.tracks[key] = Track(value.name, *key[1:])
+                track = self.run.tracks[key] = Track(value.name, split, shape, record.rank, tag, after_reset)
             track.steps_per_epoch = max(track.steps_per_epoch, record.steps_per_epoch)
             track.add(_with_laps(track, record, position), value)
             tracks.append(track)
+        return tracks
+
+    def _remember(
+        self, record: Record, shape: LineShape, position: Position, tracks: list[Track], goes_on: bool
+    ) -> None:
+        """What a line of values means for the lines after it."""
         trains = any(track.split == "train" for track in tracks)
-        # An error's message may quote a value, but only a run that goes on has survived the error.
-        if known or len(tracks[0].y) > 1 or (shape != "none" and self._is_not_behind(position)):
-            self.run.failure, self.finished = None, self.finished and not trains
+        if goes_on:
+            self.run.failure = None
+        if goes_on and trains:
+            self.finished = False
+        if trains and not self.trained:
+            self.trained = _is_surely_a_metric_line(record, shape)
         if _moves_on(shape, tracks):
             self.here = position
         if record.resets_metrics:
             self.reset_at = position
-        self.trained = self.trained or (trains and (shape != "none" or self._has_known_name(record)))
-        if all(value.split for value in record.values):
+        if self.evaluation and all(value.split for value in record.values):
             self.evaluation = None  # lines that name their split need no announcement
-        return tracks
 
     def _is_not_behind(self, position: Position) -> bool:
-        (epoch, step), (last_epoch, last_step) = order(position), order(self.here)
-        return epoch > last_epoch or (epoch == last_epoch and (position[1] is None or step >= last_step))
+        epoch, step = order(position)
+        last_epoch, last_step = order(self.here)
+        if epoch != last_epoch:
+            return epoch > last_epoch
+        return position[1] is None or step >= last_step
 
     def _switch_to(self, label: str) -> None:
         if label not in self.labelled:
@@ -213,16 +250,12 @@ class _Assembler:
             self.runs.append(self.labelled[label])
         self.run = self.labelled[label]
 
-    @staticmethod
-    def _has_known_name(record: Record) -> bool:
-        return any(metric_kind(value.name) != "other" for value in record.values)
-
     def _known_track(self, record: Record, shape: LineShape) -> Track | None:
         """A curve that this record would extend. Evaluation curves count only where they print an epoch."""
         for value in record.values:
             split = value.split or "train"
             if value.last_digit >= 1 and metric_kind(value.name) == "other":
-                continue
+                continue  # a whole number under an unknown name is probably a count
             if split == "eval" and (shape != "epoch" or self.trained):
                 continue
             tag = record.tag if split == "eval" else ""
@@ -233,23 +266,32 @@ class _Assembler:
     def _is_evaluating(
         self, block: _Evaluation, record: Record, shape: LineShape, known: Track | None
     ) -> bool:
-        stride = None if block.step is None or record.step is None else record.step - block.step
+        """Whether a line still belongs to the announced evaluation. If so, `block` takes note of it.
+
+        Nothing announces that training goes on. Only a line that would extend a `known` curve is in doubt, and
+        its counters settle it: an evaluation counts its own batches from the start, in one shape of line.
+        """
+        stride = None
+        if block.step is not None and record.step is not None:
+            stride = record.step - block.step
         if known:
             position, last = self._position(record), known.recent[-1]
             advances = order(position) > order(last)
-            if block.shape is None:
-                went_back = record.epoch is not None and order(position)[0] < order(last)[0]
-                if advances or went_back or shape == "none":
+            if block.shape is None:  # the first line after the announcement
+                is_earlier_epoch = record.epoch is not None and order(position)[0] < order(last)[0]
+                if advances or is_earlier_epoch or shape == "none":
                     return False
             else:
-                goes_on = shape == block.shape and stride is not None and stride > 0
+                counts_on = shape == block.shape and stride is not None and stride > 0
                 # A long evaluation may count past training's last step, but then it keeps its stride.
-                if not goes_on or (advances and (position[0] != last[0] or stride != block.stride)):
+                keeps_stride = position[0] == last[0] and stride == block.stride
+                if not counts_on or (advances and not keeps_stride):
                     return False
         block.shape, block.step, block.stride = shape, record.step, stride
         return True
 
     def _restarts(self, track: Track, record: Record) -> bool:
+        """Whether the counters go back in a way that only a new run explains."""
         position, last = self._position(record), track.recent[-1]
         now, furthest = order(position), order(last)
         if self.opening and now <= furthest:
@@ -271,7 +313,11 @@ def _with_laps(track: Track, record: Record, position: Position) -> Position:
     if record.epoch is not None or record.step is None or not track.positions:
         return position
     last_epoch, last_step = track.positions[-1]
-    same_epoch = (epoch or 0) + track.laps == (last_epoch or 0)
-    if same_epoch and record.step < (last_step or 0) and record.step <= (track.positions[0][1] or 0):
+    _, first_step = track.positions[0]
+    is_same_epoch = (epoch or 0) + track.laps == (last_epoch or 0)
+    is_back_at_start = record.step < (last_step or 0) and record.step <= (first_step or 0)
+    if is_same_epoch and is_back_at_start:
         track.laps += 1
-    return ((epoch or 0) + track.laps, step) if track.laps else position
+    if not track.laps:
+        return position
+    return (epoch or 0) + track.laps, step

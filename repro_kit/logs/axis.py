@@ -2,8 +2,8 @@
 
 import operator
 from collections.abc import Sequence
-from itertools import groupby, islice, pairwise
-from typing import Any
+from itertools import chain, groupby, islice, pairwise
+from typing import Any, cast
 
 from repro_kit.logs.model import Position
 from repro_kit.logs.numbers import int_if_whole
@@ -12,24 +12,30 @@ Axis = tuple[float, ...]
 
 
 def lay_out(curves: Sequence[Sequence[Position]], steps_per_epoch: float = 0) -> tuple[str, list[Axis]]:
-    """One axis for all the curves, each of whose positions are in order. Gives its name and their x."""
-    steps = [[step for _, step in curve if step is not None] for curve in curves]
-    has_steps = all(len(found) == len(curve) for found, curve in zip(steps, curves, strict=True))
-    if has_steps and all(map(is_rising, steps)):
-        return "step", list(map(tuple, steps))
-    if has_steps and not any(map(_starts_again, curves)):
-        return "step", [_spread(found) for found in steps]
+    """One axis for all the curves, each of whose positions are in order. Gives its name and their x.
 
-    epochs = [[epoch for epoch, _ in curve if epoch is not None] for curve in curves]
-    has_epochs = all(len(found) == len(curve) for found, curve in zip(epochs, curves, strict=True))
-    if has_epochs and (not has_steps or all(len(set(found)) == len(found) for found in epochs)):
-        return "epoch", [_spread(found) for found in epochs]
-    if has_epochs:
-        # The batch counter starts again each epoch, so count on from the first epoch that any curve has.
-        first = min(found[0] for found in epochs)
-        length = max(steps_per_epoch, _epoch_length(sorted({step for found in steps for step in found})))
-        return "step", [_spread(_counted_on(e, s, first, length)) for e, s in zip(epochs, steps, strict=True)]
-    return "line", [_count(curve) for curve in curves]
+    It is the finest counter that every value has. Steps serve as they are, unless they start again with each
+    epoch. Then they are counted on through the epochs, or give way to them where each epoch has one value.
+    With no counter, the values are numbered.
+    """
+    steps = _if_all_printed([[step for _, step in curve] for curve in curves])
+    if steps and all(map(is_rising, steps)):
+        return "step", list(map(tuple, steps))
+    if steps and not any(map(_starts_again, curves)):
+        return "step", list(map(_spread, steps))
+
+    epochs = _if_all_printed([[epoch for epoch, _ in curve] for curve in curves])
+    if not epochs:
+        return "line", list(map(_numbered, curves))
+    if not steps or all(len(set(each)) == len(each) for each in epochs):
+        return "epoch", list(map(_spread, epochs))
+    return "step", _counted_on(epochs, steps, steps_per_epoch)
+
+
+def _if_all_printed(counters: list[list[float | None]]) -> list[list[float]] | None:
+    if any(None in each for each in counters):
+        return None
+    return cast(list[list[float]], counters)
 
 
 def is_rising(items: Sequence[Any]) -> bool:
@@ -38,20 +44,29 @@ def is_rising(items: Sequence[Any]) -> bool:
 
 def _epoch_length(steps: list[float]) -> float:
     """Batches printed as 0, 100, ... or as 99, 199, ... are counted from 0."""
-    from_zero = steps[0] == 0 or (len(steps) > 1 and steps[1] == 2 * steps[0] + 1)
-    return steps[-1] + from_zero
+    is_from_zero = steps[0] == 0 or (len(steps) > 1 and steps[1] == 2 * steps[0] + 1)
+    return steps[-1] + 1 if is_from_zero else steps[-1]
 
 
-def _counted_on(epochs: list[float], steps: list[float], first: float, length: float) -> list[float]:
-    starts = {epoch: int_if_whole((epoch - first) * length) for epoch in set(epochs)}
-    return [starts[epoch] + step for epoch, step in zip(epochs, steps, strict=True)]
+def _counted_on(epochs: list[list[float]], steps: list[list[float]], steps_per_epoch: float) -> list[Axis]:
+    """Each curve's batches, counted from the first epoch that any curve has."""
+    first = min(each[0] for each in epochs)
+    length = max(steps_per_epoch, _epoch_length(sorted(set(chain.from_iterable(steps)))))
+    starts = {epoch: int_if_whole((epoch - first) * length) for epoch in set(chain.from_iterable(epochs))}
+    axes = []
+    for its_epochs, its_steps in zip(epochs, steps, strict=True):
+        axes.append(
+            _spread([starts[epoch] + step for epoch, step in zip(its_epochs, its_steps, strict=True)])
+        )
+    return axes
 
 
 def _starts_again(curve: Sequence[Position]) -> bool:
-    return any(a != b and (b[1] or 0) <= (a[1] or 0) for a, b in pairwise(curve))
+    """Whether the step ever fails to rise from one position to another."""
+    return any(after != before and (after[1] or 0) <= (before[1] or 0) for before, after in pairwise(curve))
 
 
-def _count(curve: Sequence[object]) -> Axis:
+def _numbered(curve: Sequence[object]) -> Axis:
     return tuple(range(1, len(curve) + 1))
 
 
@@ -60,7 +75,7 @@ def _spread(xs: list[float]) -> Axis:
     if is_rising(xs):
         return tuple(xs)
     groups = [(x, sum(1 for _ in same)) for x, same in groupby(xs)]
-    room = min([1, *(b[0] - a[0] for a, b in pairwise(groups))])
+    room = min([1, *(after - before for (before, _), (after, _) in pairwise(groups))])
     spread = tuple(x + room * k / count if k else x for x, count in groups for k in range(count))
     # Counters that jump about, or are too large to add a fraction to, cannot be kept.
-    return spread if is_rising(spread) else _count(xs)
+    return spread if is_rising(spread) else _numbered(xs)

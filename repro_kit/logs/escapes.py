@@ -33,7 +33,7 @@ def without_escapes(text: str) -> str:
 def _from_octal(match: re.Match[str]) -> str:
     """`Batch #011` is the eleventh batch, and `Batch [20]#011Speed` holds a tab."""
     at = match.start()
-    if match.string[at - 1 : at] in " hprneHPRNE":
+    if match.string[at - 1 : at] in " hprneHPRNE":  # a quick test for the end of a counter's name
         near = _NUMBERED.finditer(match.string, max(0, at - 10), at + 8)
         if any(numbered.start() < at < numbered.end() for numbered in near):
             return match[0]
@@ -42,4 +42,8 @@ def _from_octal(match: re.Match[str]) -> str:
 
 def _from_backslashed(match: re.Match[str]) -> str:
     code = match[0].lstrip("\\")
-    return "\x1b" if code == "e" else chr(int(code, 8) if code.isdigit() else int(code[1:], 16))
+    if code == "e":
+        return "\x1b"
+    if code.isdigit():
+        return chr(int(code, 8))
+    return chr(int(code[1:], 16))  # after its `x` or `u`

@@ -47,28 +47,40 @@ _LONGEST_MESSAGE = 200
 
 
 def with_tracebacks_folded(lines: Iterable[str]) -> Iterator[str]:
-    """Each traceback as one line, its header and its error. The source that it quotes holds no metrics."""
-    header, margin, before = "", 0, ""
+    """Each traceback as one line, its header and its error. The source that it quotes holds no metrics.
+
+    After a header, indented lines are frames. The first line that is not one ends the traceback, and is as a
+    rule the error.
+    """
+    header = ""  # of the traceback that is open
+    margin = 0  # where its own text starts on a line
+    before = ""  # the line above it
     for line in lines:
         if header:
             if (at := line.find("  File ")) >= 0:
                 margin = at  # a launcher may put a prefix on every line
-            if line[margin : margin + 1].isspace() or line.isspace() or _NOTEBOOK_FRAME.match(line):
+            if _is_frame(line, margin):
                 continue
             raised = _RAISED.match(line, margin) or _RAISED.match(line)
             if "Exception ignored" not in before:  # Python says so of a destructor, and carries on
                 yield f"{header} {line[raised.start() :]}" if raised else header
             header = before = ""
-            if raised and _HEADER not in line:
-                continue
-            line = _HEADER if raised else line  # from 1.7, an MXNetError holds a C++ traceback
+            if raised:
+                if _HEADER not in line:
+                    continue
+                line = _HEADER  # from 1.7, an MXNetError holds a C++ traceback
         if _HEADER in line and (opening := _OPENING.search(line)):
-            header, margin = line, opening.start() if opening["colon"] else 0  # a notebook prints no colon
+            header = line
+            margin = opening.start() if opening["colon"] else 0  # a notebook prints no colon
         else:
             before = line
             yield line
     if header:
         yield header
+
+
+def _is_frame(line: str, margin: int) -> bool:
+    return line[margin : margin + 1].isspace() or line.isspace() or bool(_NOTEBOOK_FRAME.match(line))
 
 
 def split_failures(line: str) -> Iterator[str | Failure]:
@@ -78,8 +90,9 @@ def split_failures(line: str) -> Iterator[str | Failure]:
         lead = line[max(start, mark.start() - 80) : mark.start()]
         if mark[0] != _HEADER and _HARMLESS.search(lead):
             continue
-        word = _WORD_SO_FAR.search(lead) if mark[0].endswith(("Error:", "Exception:")) else None
-        begin = mark.start() - (len(word[0]) if word else 0)
+        begin = mark.start()
+        if mark[0].endswith(("Error:", "Exception:")) and (word := _WORD_SO_FAR.search(lead)):
+            begin -= len(word[0])  # the `Value` of `ValueError:`
         yield line[start:begin]
         yield _failure(line[begin : begin + 2 * _LONGEST_MESSAGE])
         start = mark.end()
@@ -92,13 +105,16 @@ def _failure(text: str) -> Failure:
     shown = clipped(message, _LONGEST_MESSAGE)
     if _IS_MEMORY.search(message):
         return Failure("memory", shown)
-    return Failure("outside" if _IS_OUTSIDE.match(text) or _IS_OUTSIDE.search(message) else "crash", shown)
+    if _IS_OUTSIDE.match(text) or _IS_OUTSIDE.search(message):
+        return Failure("outside", shown)
+    return Failure("crash", shown)
 
 
 def likelier_cause(first: Failure, then: Failure) -> Failure:
     """The first mark that says anything, since one failure sets off others. Lack of memory explains them all."""
     is_vague = first.cause == "crash" and _VAGUE.match(first.message) and not _VAGUE.match(then.message)
-    if not first.message or is_vague or (then.cause == "memory" and first.cause != "memory"):
+    memory_explains_it = then.cause == "memory" and first.cause != "memory"
+    if not first.message or is_vague or memory_explains_it:
         return replace(then, after_finish=first.after_finish)
     return first
 

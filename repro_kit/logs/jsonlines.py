@@ -52,9 +52,8 @@ def _items(value: Any, depth: int) -> Iterator[Record | str]:
 
 
 def _object_items(value: dict[str, Any], depth: int) -> Iterator[Record | str]:
-    for key in value:
-        if key in _SETTINGS_KEYS and isinstance(value[key], dict):
-            yield Record(settings={k: str(v) for k, v in value[key].items() if isinstance(v, str | bool)})
+    """An object may hold a list of rows, a list for each metric, one row, or a line of text."""
+    yield from _settings_in(value)
     cells = dict(_flatten(value, "", 0))
     lists = {name: cell for name, cell in cells.items() if isinstance(cell, list) and cell}
     nested = [cell for cell in lists.values() if isinstance(cell[0], dict)]
@@ -69,8 +68,15 @@ def _object_items(value: dict[str, Any], depth: int) -> Iterator[Record | str]:
         yield next((value[key] for key in _MESSAGE_KEYS if isinstance(value.get(key), str)), record)
 
 
+def _settings_in(value: dict[str, Any]) -> Iterator[Record]:
+    for key, inner in value.items():
+        if key in _SETTINGS_KEYS and isinstance(inner, dict):
+            plain = {name: str(cell) for name, cell in inner.items() if isinstance(cell, str | bool)}
+            yield Record(settings=plain)
+
+
 def _columns(lists: dict[str, list[Any]]) -> Iterator[Record]:
-    # Only lists of the greatest length are curves; this also keeps the work in proportion to the text.
+    # A list that is far shorter than the longest is no curve. This keeps the work in proportion to the text.
     longest = max(map(len, lists.values()))
     lists = {name: cells for name, cells in lists.items() if len(cells) * 100 >= longest}
     for row in zip_longest(*lists.values()):

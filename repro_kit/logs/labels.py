@@ -26,6 +26,7 @@ _QUOTED = re.compile(r"""(['"])([^'",]{1,80}+)\1$""")
 _PHRASE_END = re.compile(r"""[,;|\[\]{}()\t:"]| {2}|(?:^| )[-=>*#~/]++ |[.!?] """)
 _SEPARATOR = re.compile(r" *+(?:[-=]>|:?=|:|(?<='),)$")
 _BRACKETS = re.compile(r" ?\([^()]{0,16}+\)$")  # the end of `acc (%)` or `D(x)`
+_RECAP = re.compile(r"(?i)(?<![\w/.-])(?:best|restored|restoring)\b(?![/.-])")
 _PROSE = frozenset(
     {"to", "from", "near", "than", "about", "around", "at", "by", "with", "and", "the", "a", "in", "for"}
     | {"after", "but", "my", "i", "we", "got", "get", "reached", "below", "above", "under", "over", "if"}
@@ -59,21 +60,30 @@ def read_label(text: str) -> Label:
 
 @lru_cache(maxsize=8192)
 def _read_label(text: str) -> Label:
+    """The last phrase of the text names a counter or a metric, and the words before it may name a split.
+
+    `explicit` means that `=` or `:` ties the phrase to the number. Without that, a word of prose in the phrase
+    makes the number a mention, as in `the loss went from 0.5`.
+    """
     before, phrase, explicit = _take_phrase(text)
-    recap = bool(re.search(r"(?i)(?<![\w/.-])(?:best|restored|restoring)\b(?![/.-])", text))
+    recap = bool(_RECAP.search(text))
     scope = _scope(before)
     if not phrase:
         return Label(None, scope=scope, recap=recap, loose=not explicit)
 
     role = role_of(phrase[-1])
-    if role not in ("metric", "ignored") and not (explicit and _qualifies_metric(phrase)):
+    ends_in_a_counter = role not in ("metric", "ignored")
+    if ends_in_a_counter and not (explicit and _qualifies_metric(phrase)):
         return _counter(role, phrase, scope, recap)
-    if _PROSE.intersection(word.lower() for word in phrase):
-        last = max(i for i, word in enumerate(phrase) if word.lower() in _PROSE)
-        if metric_kind(" ".join(phrase[:last])) == "other" or not explicit:
-            if not explicit and phrase[last].lower() not in ("the", "and", "with"):
-                return Label("ignored", scope=scope, recap=recap)
-            scope, phrase = _scope(" ".join(phrase[:last])) or scope, phrase[last + 1 :]
+    if prose := [at for at, word in enumerate(phrase) if word.lower() in _PROSE]:
+        last = prose[-1]
+        lead = " ".join(phrase[:last])
+        if not explicit and phrase[last].lower() not in ("the", "and", "with"):
+            return Label("ignored", scope=scope, recap=recap)
+        is_part_of_the_name = explicit and metric_kind(lead) != "other"  # `loss for class: 0.5`
+        if not is_part_of_the_name:
+            scope = _scope(lead) or scope
+            phrase = phrase[last + 1 :]
     phrase = _own_words(phrase)
     name = " ".join(phrase)
     if len(phrase) > 1:

@@ -88,3 +88,7 @@ class Record:
     failure: Failure | None = None
     finishes: bool = False
     """Set by a sentence such as "Training finished"."""
+
+    @property
+    def has_counter(self) -> bool:
+        return self.epoch is not None or self.step is not None

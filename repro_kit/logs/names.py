@@ -122,7 +122,9 @@ def timings_among(names: Iterable[str]) -> set[str]:
     """A `cost` is a loss, but `forward_cost` is a time, and so is a `total_cost` printed with it."""
     costs = {name for name in names if "cost" in name_parts(name) and len(name_parts(name)) > 1}
     phases = {name for name in costs if _PHASES.intersection(name_parts(name))}
-    return phases | {name for name in costs if phases and "total" in name_parts(name)}
+    if not phases:
+        return set()
+    return phases | {name for name in costs if "total" in name_parts(name)}
 
 
 def pairing_key(name: str) -> tuple[str, ...]:

@@ -73,8 +73,10 @@ def _runs(text: str, name: str) -> list[LogRun]:
     text = _CONTINUED.sub(" ", respell_text(clean(text)))
     runs = assemble(records_in(text), name)
     # Perhaps a CSV file that lost its newlines.
-    if not runs and "\n" not in text.strip() and (rows := _LOST_ROW_END.sub("\n", text)) != text:
-        runs = assemble(records_in(rows), name)
+    if not runs and "\n" not in text.strip():
+        rows = _LOST_ROW_END.sub("\n", text)
+        if rows != text:
+            runs = assemble(records_in(rows), name)
     script, settings = command_in(text)
     if script and not runs:
         return [LogRun(name, (), settings, script=script)]
@@ -99,11 +101,11 @@ def _not_text(name: str) -> KitError:
 def _checked_runs(text: str, name: str) -> list[LogRun]:
     # A log that was truncated while open starts with NULs, and is still a log.
     head = text.lstrip("\0")[:4096].rstrip("\0")
-    if len(_CONTROL.findall(head)) > len(head) / 20 or (text and not head):
+    is_all_nul = bool(text) and not head
+    if is_all_nul or len(_CONTROL.findall(head)) > len(head) / 20:
         raise _not_text(name)
     if runs := _runs(text, name):
         return runs
-    problem = (
-        f"Found no metrics in {one_safe_line(name)}" if text.strip() else f"{one_safe_line(name)} is empty"
-    )
-    raise KitError(f"{problem}. {_EXPECTED}")
+    if not text.strip():
+        raise KitError(f"{one_safe_line(name)} is empty. {_EXPECTED}")
+    raise KitError(f"Found no metrics in {one_safe_line(name)}. {_EXPECTED}")

@@ -17,25 +17,33 @@ _LONGEST_STRETCH = 64  # one that holds the end of an epoch is taken line by lin
 
 
 def records_in(text: str) -> Iterator[Record | Stretch]:
+    """A line that is like earlier ones but for its digits joins a stretch, and any other is read in full.
+
+    What a line means depends on the table whose header came last, so each table has its own known kinds of line.
+    """
     repeats_under = cache(lambda table: Repeats(partial(_only_record, table)))
     table: Table | None = None
     recognise = repeats_under(table).recognise
     # First as a whole, for a JSON document that spans lines.
-    for part in [text] if is_one_object_a_line(text) else json_items(text):
+    parts = [text] if is_one_object_a_line(text) else json_items(text)
+    for part in parts:
         if isinstance(part, Record):
             yield part
             continue
         stretch: Stretch | None = None
         for line in with_tracebacks_folded(lines(part)):
-            repeat = recognise(line)
-            if repeat and stretch and repeat[0] is stretch[0] and len(stretch[1]) < _LONGEST_STRETCH:
-                stretch[1].append(repeat[1])
+            if repeat := recognise(line):
+                kind, match = repeat
+                if stretch and kind is stretch.kind and len(stretch.matches) < _LONGEST_STRETCH:
+                    stretch.matches.append(match)
+                    continue
+                if stretch:
+                    yield stretch
+                stretch = Stretch(kind, [match])
                 continue
             if stretch:
                 yield stretch
-            stretch = (repeat[0], [repeat[1]]) if repeat else None
-            if stretch:
-                continue
+                stretch = None
             for item in _line_items(table, line):
                 if isinstance(item, Table):
                     table, recognise = item, repeats_under(item).recognise
@@ -67,17 +75,23 @@ def _line_items(table: Table | None, line: str) -> Iterator[Record | Stretch | T
         if says_finished(first):
             yield Record(finishes=True)
         for part in parts:
-            yield from [Record(failure=part)] if isinstance(part, Failure) else _after_failure(part)
+            if isinstance(part, Failure):
+                yield Record(failure=part)
+            else:
+                yield from _after_failure(part)
 
 
 def _after_failure(text: str) -> list[Record]:
     """An error's message may quote a value. Several steps mean that the log lost its newlines and goes on."""
-    items = _text_records(text)
-    records = [item if isinstance(item, Record) else item[0].record(item[1][0]) for item in items]
-    placed = [r for r in records if r.values and (r.step is not None or r.epoch is not None)]
+    records = []
+    for item in _text_records(text):
+        records.append(item if isinstance(item, Record) else item.kind.record(item.matches[0]))
+    placed = [record for record in records if record.values and record.has_counter]
     if len(placed) < 2:
         return []
-    first = next(record for record in placed if record.values[0].loose == placed[-1].values[0].loose)
+    # The log goes on from the first line that ties a name to its value as the last one does.
+    is_loose = placed[-1].values[0].loose
+    first = next(record for record in placed if record.values[0].loose == is_loose)
     return records[records.index(first) :]
 
 

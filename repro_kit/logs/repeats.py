@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from repro_kit.logs.model import Record, Value
 from repro_kit.logs.numbers import read_counter, read_number
@@ -21,6 +22,8 @@ _MOST_KEPT = 4096
 
 ReadInFull = Callable[[str], Record | None]
 """Gives None for a line that one record cannot stand for."""
+_Role = Literal["epoch", "step", "identifying", "unread"] | int
+"""What a number in a line is. An int is the index of a value. `identifying` digits belong to a name or a rank."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -44,8 +47,12 @@ class LineKind:
         )
 
 
-Stretch = tuple[LineKind, list[re.Match[str]]]
-"""Lines of one kind that follow each other."""
+@dataclass(slots=True)
+class Stretch:
+    """Lines of one kind that follow each other."""
+
+    kind: LineKind
+    matches: list[re.Match[str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,8 +61,8 @@ class _Family:
 
     pattern: re.Pattern[str]
     first: LineKind
-    telling: tuple[int, ...]
-    kinds: dict[object, LineKind | None]
+    identifying: tuple[int, ...]  # the groups that hold those digits
+    kinds: dict[object, LineKind | None]  # by those digits
 
 
 class Repeats:
@@ -74,9 +81,9 @@ class Repeats:
         match = family.pattern.fullmatch(line)
         if match is None:
             return None
-        if not family.telling:
+        if not family.identifying:
             return family.first, match
-        digits = match.group(*family.telling)
+        digits = match.group(*family.identifying)
         kind = family.kinds.get(digits)
         if kind is None and digits not in family.kinds and len(family.kinds) < _MOST_KEPT:
             family.kinds[digits] = _checked(family.first, self._read_in_full(line), match)
@@ -89,68 +96,91 @@ class Repeats:
             self._sightings.clear()
         self._sightings[wording] += 1
         # Learning takes a reading for each number, so wait until as many have been spent on this wording.
-        if self._sightings[wording] > _FEWEST_SIGHTINGS + len(line) - len(wording):
+        digit_count = len(line) - len(wording)
+        if self._sightings[wording] > _FEWEST_SIGHTINGS + digit_count:
             self._families[wording] = _learn(line, self._read_in_full)
 
 
 def sole_record(records: Iterable[Record]) -> Record | None:
     """The one record that says anything, if it gives no more than counters, values and a split."""
-    said = [record for record in records if replace(record, rank="") != Record()] or [Record()]
-    return None if len(said) > 1 or said[0].settings or said[0].failure else said[0]
+    said = [record for record in records if replace(record, rank="") != Record()]
+    if not said:
+        return Record()
+    if len(said) > 1 or said[0].settings or said[0].failure:
+        return None
+    return said[0]
 
 
 def _learn(line: str, read_in_full: ReadInFull) -> _Family | None:
+    """Turns the line into a pattern, with a group for each number that matters, and tries it on that line."""
     record = read_in_full(line)
     if record is None:
         return None
     pattern, end = "", 0
-    roles: list[str | int] = ["the whole match"]
+    roles: list[_Role] = []  # of the groups
     for number in _NUMBER.finditer(line):
         start, role = _role(line, number, record, read_in_full)
-        text = line[start : number.end()]
-        # Three digits at most in an exponent and 15 in a counter: the full reading takes no more.
-        mantissa, e, exponent = text.lower().partition("e")
-        digits = "[0-9]{1,15}+" if role in ("epoch", "step") else "[0-9]++"
-        shape = _DIGITS.sub(digits, re.escape(text[: len(mantissa) + len(e)]))
-        shape += _DIGITS.sub("[0-9]{1,3}+", re.escape(exponent))
-        pattern += re.escape(line[end:start]) + (shape if role == "unread" else f"({shape})")
-        roles += [] if role == "unread" else [role]
+        like_it = _pattern_of(line[start : number.end()], role)
+        pattern += re.escape(line[end:start])
+        if role == "unread":
+            pattern += like_it
+        else:
+            pattern += f"({like_it})"
+            roles.append(role)
         end = number.end()
     compiled = re.compile(pattern + re.escape(line[end:]))
-    epoch, step, *values = (_group(roles, role) for role in ("epoch", "step", *range(len(record.values))))
+    value_groups = tuple(_group(roles, index) for index in range(len(record.values)))
     match = compiled.fullmatch(line)
-    if not match or not all(values):
+    if not match or not all(value_groups):
         return None
-    kind = _checked(LineKind(record, epoch, step, tuple(values)), record, match)
-    telling = tuple(group for group, role in enumerate(roles) if role == "telling")
-    return _Family(compiled, kind, telling, {}) if kind else None
+    guess = LineKind(record, _group(roles, "epoch"), _group(roles, "step"), value_groups)
+    kind = _checked(guess, record, match)
+    identifying = tuple(group for group, role in enumerate(roles, 1) if role == "identifying")
+    return _Family(compiled, kind, identifying, {}) if kind else None
 
 
-def _group(roles: Sequence[str | int], role: str | int) -> int:
-    return roles.index(role) if role in roles else 0
+def _pattern_of(number: str, role: _Role) -> str:
+    """Matches the numbers that are written like this one, with any digits."""
+    # Three digits at most in an exponent and 15 in a counter: the full reading takes no more.
+    mantissa, e, exponent = number.lower().partition("e")
+    up_to_exponent = number[: len(mantissa) + len(e)]
+    digits = "[0-9]{1,15}+" if role in ("epoch", "step") else "[0-9]++"
+    return _DIGITS.sub(digits, re.escape(up_to_exponent)) + _DIGITS.sub("[0-9]{1,3}+", re.escape(exponent))
 
 
-def _role(line: str, number: re.Match[str], record: Record, read: ReadInFull) -> tuple[int, str | int]:
-    """Where the number starts, and what it is: a counter, the index of a value, `telling` or `unread`."""
+def _group(roles: Sequence[_Role], role: _Role) -> int:
+    return roles.index(role) + 1 if role in roles else 0
+
+
+def _role(line: str, number: re.Match[str], record: Record, read: ReadInFull) -> tuple[int, _Role]:
+    """Where the number starts, with any sign, and what it is. That shows when the line is read with another."""
     start, text = number.start(), number[0]
-    other = "1.5" if text.isalpha() else ("2" if text[0] == "1" else "1") + text[1:]
+    other = _another_number(text)
     changed = read(line[:start] + other + line[number.end() :])
     before = line[start - 1 : start]
     if _same(changed, record):
-        return start, "telling" if before.isalpha() or before == "_" else "unread"
+        is_in_a_name = before.isalpha() or before == "_"
+        return start, "identifying" if is_in_a_name else "unread"
     if text.isdigit() and _same(changed, replace(record, epoch=int(other))):
         return start, "epoch"
     if text.isdigit() and _same(changed, replace(record, step=int(other))):
         return start, "step"
-    for sign in ("", "-") if before == "-" else ("",):
+    signs = ("", "-") if before == "-" else ("",)
+    for sign in signs:
         for index, value in enumerate(record.values):
             values = list(record.values)
             values[index] = Value(value.name, value.split, *read_number(sign + other), value.loose)
-            if changed and _same(changed.values[index : index + 1], values[index : index + 1]):
-                return start - len(sign), index if _same(
-                    changed, replace(record, values=values)
-                ) else "telling"
-    return start, "telling"
+            if changed and _same(changed.values[index : index + 1], [values[index]]):
+                moves_only_that = _same(changed, replace(record, values=values))
+                return start - len(sign), index if moves_only_that else "identifying"
+    return start, "identifying"
+
+
+def _another_number(text: str) -> str:
+    if text.isalpha():  # nan or inf
+        return "1.5"
+    first_digit = "2" if text[0] == "1" else "1"
+    return first_digit + text[1:]
 
 
 def _checked(like: LineKind, record: Record | None, match: re.Match[str]) -> LineKind | None:

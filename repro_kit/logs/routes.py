@@ -14,7 +14,11 @@ from repro_kit.logs.tracks import Track
 
 @dataclass(frozen=True, slots=True)
 class Route:
-    """Each method gives the position reached, or None, with nothing added, unless the tracks plainly go on."""
+    """Each method gives the position reached, or None, with nothing added, unless the tracks plainly go on.
+
+    `here` is where training was, for a line that does not say. At `avoided` the metrics were just emptied, so a
+    line there has to be read in full.
+    """
 
     kind: LineKind
     targets: tuple[tuple[Track, int], ...]
@@ -23,13 +27,15 @@ class Route:
     """The line says where training is."""
 
     def take_one(self, match: re.Match[str], here: Position, avoided: Position | None) -> Position | None:
-        epoch, step = self.kind.epoch, self.kind.step
-        position = (
-            int(match[epoch]) if epoch else here[0],
-            int(match[step]) if step else None if epoch else here[1],
-        )
-        if step and position == avoided:
-            return None
+        epoch_group, step_group = self.kind.epoch, self.kind.step
+        position = here
+        if step_group:
+            epoch = int(match[epoch_group]) if epoch_group else here[0]
+            position = (epoch, int(match[step_group]))
+            if position == avoided:
+                return None
+        elif epoch_group:
+            position = (int(match[epoch_group]), None)
         for track, _ in self.targets:
             if not track.leads_to(position):
                 return None
@@ -46,15 +52,17 @@ class Route:
         self, matches: Sequence[re.Match[str]], here: Position, avoided: Position | None
     ) -> Position | None:
         """A column at a time, which is quicker."""
-        epoch, step = self.kind.epoch, self.kind.step
-        if not (epoch or step):
+        epoch_group, step_group = self.kind.epoch, self.kind.step
+        if not (epoch_group or step_group):
             return None
-        epochs = [int(match[epoch]) for match in matches] if epoch else repeat(here[0])
-        steps = [int(match[step]) for match in matches] if step else repeat(None)
+        epochs = [int(match[epoch_group]) for match in matches] if epoch_group else repeat(here[0])
+        steps = [int(match[step_group]) for match in matches] if step_group else repeat(None)
         positions: list[Position] = list(zip(epochs, steps, strict=False))
         ends = positions[0], positions[-1]
         goes_on = all(track.leads_to(end) for track, _ in self.targets for end in ends)
-        if not (goes_on and is_rising(positions)) or (avoided and avoided in positions):
+        if not goes_on or not is_rising(positions):
+            return None
+        if avoided and avoided in positions:
             return None
         for track, group in self.targets:
             numbers, last_digits = read_numbers([match[group] for match in matches])

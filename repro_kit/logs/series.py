@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from repro_kit.logs.axis import is_rising, lay_out
@@ -13,43 +13,59 @@ from repro_kit.logs.tracks import Track, order
 
 
 def build_series(tracks: Iterable[Track]) -> tuple[Series, ...]:
-    kept = list(filter(_is_metric, tracks))
-    timings = timings_among(track.name for track in kept)
-    kept = [track for track in kept if track.name not in timings]
-    kept = [track for track in kept if not _is_stray(track)] or kept
-    tags: dict[str, set[str]] = defaultdict(set)
-    for track in kept:
-        tags[track.name.lower()] |= {track.tag} - {""}
+    """A name gains a word only where it would otherwise stand for two curves."""
     groups: dict[tuple[str, Split, str], list[Track]] = defaultdict(list)
-    for track in kept:
-        if track.tag and len(tags[track.name.lower()]) > 1:  # one metric on several sets
-            track = replace(track, name=f"{track.tag} {track.name}")
-        elif track.after_reset:
-            track = replace(track, name=f"{track.name} (after reset)")
+    for track in _with_qualified_names(_metrics_among(tracks)):
         groups[track.name.lower(), track.split, track.rank].append(track)
-    ranked = len({rank for _, _, rank in groups if rank}) > 1
+    has_several_ranks = len({rank for _, _, rank in groups if rank}) > 1
     found: dict[tuple[str, Split], Series] = {}
     for (_, split, rank), group in groups.items():
         for series in _tell_apart(group):
-            name = f"{series.metric} [rank {rank}]" if ranked and rank else series.metric
+            name = f"{series.metric} [rank {rank}]" if has_several_ranks and rank else series.metric
             while (name, split) in found:
                 name += "'"
             found[name, split] = replace(series, metric=name)
     return tuple(found.values())
 
 
+def _metrics_among(tracks: Iterable[Track]) -> list[Track]:
+    kept = list(filter(_is_metric, tracks))
+    timings = timings_among(track.name for track in kept)
+    kept = [track for track in kept if track.name not in timings]
+    return [track for track in kept if not _is_stray(track)] or kept
+
+
+def _with_qualified_names(tracks: list[Track]) -> Iterator[Track]:
+    tags: dict[str, set[str]] = defaultdict(set)
+    for track in tracks:
+        if track.tag:
+            tags[track.name.lower()].add(track.tag)
+    for track in tracks:
+        if track.tag and len(tags[track.name.lower()]) > 1:  # one metric on several sets
+            yield replace(track, name=f"{track.tag} {track.name}")
+        elif track.after_reset:
+            yield replace(track, name=f"{track.name} (after reset)")
+        else:
+            yield track
+
+
 def _is_metric(track: Track) -> bool:
     """Known names count. Others must look like a measurement, and not like a count, a setting or prose."""
-    fractional = any(digit < 1 for digit in track.last_digit)
+    has_decimals = any(digit < 1 for digit in track.last_digit)
+    has_counter = track.shape != "none"
+    is_repeated = len(track.y) > 1
     if metric_kind(track.name) != "other":
-        if fractional or "error" in track.name.lower():  # `CUDA error: 77`
-            return fractional
-        return track.shape != "none" or (len(track.y) > 1 and not track.loose)
-    if not fractional:
+        if has_decimals:
+            return True
+        if "error" in track.name.lower():  # `CUDA error: 77`
+            return False
+        return has_counter or (is_repeated and not track.loose)
+    if not has_decimals:
         return False
+    is_placed = has_counter or track.split == "eval"
     if track.loose:
-        return len(track.y) > 1 and (track.shape != "none" or track.split == "eval")
-    return track.shape != "none" or track.split == "eval" or len(set(track.y)) > 1
+        return is_placed and is_repeated
+    return is_placed or len(set(track.y)) > 1
 
 
 def _is_stray(track: Track) -> bool:
@@ -72,7 +88,9 @@ def _without_closing_value(track: Track) -> tuple[Track, Track | None]:
     if len(y) < 3 or positions[-1] != positions[-2]:
         return track, None
     end = positions.index(positions[-1]) + 1
-    if end < 2 or len(y) - end > 2 or len(set(positions)) != end:
+    closing_lines = len(y) - end
+    repeats_elsewhere = len(set(positions)) != end  # as workers do
+    if end < 2 or closing_lines > 2 or repeats_elsewhere:
         return track, None
     curve = replace(track, positions=positions[:end], y=y[:end], last_digit=digits[:end])
     if agree(y[end - 1], y[-1], digits[end - 1], digits[-1]):
@@ -82,6 +100,7 @@ def _without_closing_value(track: Track) -> tuple[Track, Track | None]:
 
 
 def _with_totals(group: list[Track]) -> list[Series]:
+    """The tracks go from the finest counter to none: batches, each epoch's total, and a last word."""
     fine, *totals = map(_series, group)
     if not totals:
         return [fine]
@@ -107,12 +126,11 @@ def _series(track: Track) -> Series:
     positions, y, last_digit = _with_first_epoch(track.positions), track.y, track.last_digit
     if track.shape != "none" and not _is_in_order(positions):
         keep = _once_each(positions, track)
-        positions, y, last_digit = (
-            [positions[i] for i in keep],
-            [y[i] for i in keep],
-            [last_digit[i] for i in keep],
-        )
-    if len(y) > (1 if track.shape == "none" else 8) and all(each == positions[0] for each in positions):
+        positions = [positions[i] for i in keep]
+        y = [y[i] for i in keep]
+        last_digit = [last_digit[i] for i in keep]
+    most_at_one_position = 1 if track.shape == "none" else 8  # several workers may print one step
+    if len(y) > most_at_one_position and all(each == positions[0] for each in positions):
         positions = [(None, None)] * len(y)  # a number that never moves is no counter
     axis, (x,) = lay_out([positions], track.steps_per_epoch)
     return Series(

@@ -45,11 +45,15 @@ def _listed(line: str) -> dict[str, str]:
     else:
         return {}
     # A command that lost its newline runs on into the log.
-    measures = any(
-        role_of(name) == "metric" and metric_kind(name) != "other" for name in _MEASURE.findall(line)
-    )
-    counts = any(name.lower() in ("epoch", "step", "iter") for name in found)
-    return found if len(found) > 1 and not measures and not counts else {}
+    has_metric = any(map(_is_known_metric, _MEASURE.findall(line)))
+    has_counter = any(name.lower() in ("epoch", "step", "iter") for name in found)
+    if len(found) < 2 or has_metric or has_counter:
+        return {}
+    return found
+
+
+def _is_known_metric(name: str) -> bool:
+    return role_of(name) == "metric" and metric_kind(name) != "other"
 
 
 def _options(command: str) -> dict[str, str]:
@@ -68,6 +72,7 @@ def command_in(text: str) -> tuple[str, dict[str, str]]:
 
 
 def _read_pairs(line: str, start: int) -> tuple[dict[str, str], int]:
+    """The `name=value` pairs up to the closing bracket, and where they end. A nested comma parts nothing."""
     found: dict[str, str] = {}
 
     def keep(text: str) -> None:

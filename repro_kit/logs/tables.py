@@ -10,7 +10,8 @@ from repro_kit.logs.numbers import cell_number
 from repro_kit.logs.rows import row_record
 
 _LONGEST_ROW = 100_000
-_DELIMITERS = ("|", "\t", ";", ",", "  ", " ")
+_MARKS = ("|", "\t", ";", ",")
+_SPACES = ("  ", " ")
 _FIELD = re.compile(r"[=: ] ?[-+]?[0-9]++\.[0-9]|[0-9]\]")
 _WIDE_SPACE = re.compile(r" {2,}+")
 
@@ -25,23 +26,34 @@ class Table:
         """None if the line is no row of this table."""
         if len(line) > _LONGEST_ROW:
             return None
-        aligned = self.delimiter.isspace() and self.delimiter != "\t"
+        is_aligned = self.delimiter in _SPACES
+        cells = self._aligned_cells(line) if is_aligned else self._delimited_cells(line)
+        if cells is None:
+            return None
+        decimal_comma = self.delimiter in (";", "\t")
+        record = row_record(zip(self.columns, cells, strict=False), decimal_comma)
+        if record.has_counter:
+            return record
+        if self.has_counter:  # a row of totals or means
+            return None
+        if is_aligned and not cell_number(cells[0]):  # prose with as many words as there are columns
+            return None
+        return record if record.values else None
+
+    def _aligned_cells(self, line: str) -> list[str] | None:
+        """Spaces cannot mark an empty cell, so each column must have one."""
         cells = _cells(line, self.delimiter)
-        if aligned and len(cells) != len(self.columns):
+        if len(cells) != len(self.columns):
             cells = line.split()
             if len(cells) == len(self.columns) + 1 and cells[0].isdigit():  # a data frame's index
                 del cells[0]
-            if len(cells) != len(self.columns):
-                return None
-        if any(cells[len(self.columns) :]) or len(cells) < min(2, len(self.columns)):
-            return None
-        record = row_record(zip(self.columns, cells, strict=False), self.delimiter in ";\t")
-        placed = record.epoch is not None or record.step is not None
-        if aligned and not placed and not cell_number(cells[0]):
-            return None
-        if self.has_counter and not placed:
-            record.values.clear()  # a row of totals or means
-        return record if record.values or placed else None
+        return cells if len(cells) == len(self.columns) else None
+
+    def _delimited_cells(self, line: str) -> list[str] | None:
+        cells = _cells(line, self.delimiter)
+        is_too_long = any(cells[len(self.columns) :])
+        is_too_short = len(cells) < min(2, len(self.columns))
+        return None if is_too_long or is_too_short else cells
 
 
 def read_header(line: str) -> Table | None:
@@ -49,17 +61,25 @@ def read_header(line: str) -> Table | None:
     if len(line) > _LONGEST_ROW or _FIELD.search(line):
         return None
     line = line.lstrip("# ")
-    # The delimiter that gives the most columns, since a name may hold one of the others.
-    present = [mark for mark in _DELIMITERS[:4] if mark in line]
-    delimiter = max(present, key=line.count) if present else "  " if "  " in line.strip() else " "
+    delimiter = _delimiter_of(line)
     columns = tuple(name[:160] for name in _cells(line, delimiter))
     if any(cell_number(name) for name in columns):
         return None
     has_counter = any(role_of(name) in ("epoch", "step", "batch") for name in columns)
+    if has_counter and len(columns) > 1:
+        return Table(columns, delimiter, has_counter)
     known = [metric_kind(name) != "other" for name in columns]
-    if (has_counter and len(columns) > 1) or (any(known) and (delimiter != " " or all(known))):
+    may_be_prose = delimiter == " " and not all(known)
+    if any(known) and not may_be_prose:
         return Table(columns, delimiter, has_counter)
     return None
+
+
+def _delimiter_of(header: str) -> str:
+    """The mark that gives the most columns, since a name may hold one of the others."""
+    if present := [mark for mark in _MARKS if mark in header]:
+        return max(present, key=header.count)
+    return "  " if "  " in header.strip() else " "
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -54,5 +54,6 @@ class Track:
 
 
 def order(position: Position) -> tuple[float, float]:
+    """A key to sort by, in which a counter that was not printed comes first."""
     epoch, step = position
     return -1 if epoch is None else epoch, -1 if step is None else step
