@@ -1,1 +1,5 @@
-"""Comparing printed logs, which have no measured noise."""
+"""Comparing printed logs, which have no measured noise.
+
+`pairing` matches up the curves of two runs, and `gaps` measures each pair against `thresholds`. `verdicts` turns
+that into a typed finding, `endings` weighs any failure, and `wording` says it. `comparison` is the way in.
+"""

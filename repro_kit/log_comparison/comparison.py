@@ -3,22 +3,27 @@
 import csv
 import io
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from repro_kit.curves import to_json_number
 from repro_kit.errors import KitError
-from repro_kit.log_comparison.endings import with_endings, with_own_ending
+from repro_kit.log_comparison.endings import with_ending
+from repro_kit.log_comparison.findings import LogFinding, LogVerdict
 from repro_kit.log_comparison.pairing import share_axes
 from repro_kit.log_comparison.suggestion import suggest
-from repro_kit.log_comparison.verdicts import Verdict, judge_alone, judge_pair
+from repro_kit.log_comparison.verdicts import judge_alone, judge_pair
+from repro_kit.log_comparison.wording import reason_for
 from repro_kit.logs.cleaning import one_safe_line
 from repro_kit.logs.model import LogRun, Series
 from repro_kit.shown import Shown, as_cell, listed
 
 _MOST_LISTED = 30
 _MOST_RUNS = 200
+_MOST_REASONS = 5
+_MOST_SETTINGS_NAMED = 8
 _GRAVITY = ("crashes", "diverges", "cannot-tell", "matches", None)
 
 
@@ -27,7 +32,7 @@ class LogComparison(Shown):
     runs: tuple[LogRun, ...]
     """With distinct names, and with the same x for the same epoch and batch."""
     against: int
-    verdict: Verdict | None
+    verdict: LogVerdict | None
     first_step: float | None
     reason: str
     worse: str | None
@@ -37,6 +42,8 @@ class LogComparison(Shown):
     dropped: tuple[str, ...] = ()
     """The settings in the log that the suggestion does not carry over."""
     suggestion_notes: tuple[str, ...] = ()
+    findings: tuple[LogFinding, ...] = ()
+    """What `reason` was made from, the gravest first. These are the kit's own, and no part of its public interface."""
 
     def __str__(self) -> str:
         return self.describe()
@@ -87,23 +94,24 @@ class LogComparison(Shown):
         return "\n".join([self._describe_runs(), *map(one_safe_line, closing)])
 
     def _about_the_suggestion(self) -> list[str]:
-        dropped = f"Dropped, since the kit has no such setting or cannot take its value: {listed(self.dropped, 30)}."
-        return [*self.suggestion_notes, *[one_safe_line(dropped)] * bool(self.dropped)]
+        notes = list(self.suggestion_notes)
+        if self.dropped:
+            names = one_safe_line(listed(self.dropped, _MOST_LISTED))
+            notes.append(f"Dropped, since the kit has no such setting or cannot take its value: {names}.")
+        return notes
 
     def _describe_runs(self) -> str:
         lines = []
         if self.settings_differences:
             lines.append(f"Settings that differ ({' | '.join(run.name for run in self.runs)}):")
-            lines += _listed([_setting(name, each) for name, each in self.settings_differences.items()])
+            lines += _indented([_setting(name, each) for name, each in self.settings_differences.items()])
             lines.append("")
         elif sum(bool(run.settings) for run in self.runs) > 1:
             lines += ["The printed settings are the same.", ""]
         for number, run in enumerate(self.runs):
             role = ", the reference" if number == self.against and len(self.runs) > 1 else ""
             lines.append(f"Run {number + 1}{role}: {run.name}")
-            ordered = sorted(run.series, key=lambda series: series.split == "eval")
-            width = min(40, max((len(series.metric) for series in ordered), default=0))
-            lines += [*_listed([_summary(series, width) for series in ordered] or ["no metrics"]), ""]
+            lines += [*_series_lines(run), ""]
         return "\n".join(map(one_safe_line, lines))
 
 
@@ -119,38 +127,43 @@ def compare_runs(runs: Sequence[LogRun], against: int = 0) -> LogComparison:
     if not 0 <= against < len(runs):
         raise KitError(f"There is no run {against + 1} to compare against. Choose from 1 to {len(runs)}.")
     runs = share_axes(_with_distinct_names(runs))
-    reference = runs[against]
-    findings = [
-        (run, with_endings(reference, run, judge_pair(reference, run)))
-        for run in runs
-        if run is not reference
-    ]
-    findings = findings or [(reference, with_own_ending(reference, judge_alone(reference)))]
-    findings.sort(key=lambda entry: _GRAVITY.index(entry[1].verdict))
-    other, gravest = findings[0]
-
-    reason = " ".join(finding.reason for _, finding in findings[:5])
-    if len(findings) > 5:
-        reason += f" {len(findings) - 5} more runs were compared, and none has a graver verdict."
+    findings = _findings(runs, runs[against])
+    gravest = findings[0]
     differences = _settings_differences(runs)
-    if differences and gravest.verdict != "matches":
-        reason += (
-            f" Their printed settings differ too, which may explain it: {', '.join([*differences][:8])}."
-        )
-    good, suspect = (other, reference) if gravest.worse == reference.name else (reference, other)
-    suggestion = suggest(good, suspect)
+    suspect = gravest.worse or gravest.run
+    suggestion = suggest(gravest.other_than(suspect), suspect)
     return LogComparison(
         runs=tuple(runs),
         against=against,
         verdict=gravest.verdict,
         first_step=gravest.first_step,
-        reason=one_safe_line(reason),
-        worse=gravest.worse,
+        reason=_reason(findings, list(differences)),
+        worse=gravest.worse.name if gravest.worse else None,
         settings_differences=differences,
         suggestion=suggestion.command,
         dropped=suggestion.dropped,
         suggestion_notes=suggestion.notes,
+        findings=tuple(findings),
     )
+
+
+def _findings(runs: Sequence[LogRun], reference: LogRun) -> list[LogFinding]:
+    """The gravest first."""
+    if len(runs) == 1:
+        on_curves = [judge_alone(reference)]
+    else:
+        on_curves = [judge_pair(reference, run) for run in runs if run is not reference]
+    return sorted(map(with_ending, on_curves), key=lambda finding: _GRAVITY.index(finding.verdict))
+
+
+def _reason(findings: list[LogFinding], differing_settings: list[str]) -> str:
+    sentences = [reason_for(finding) for finding in findings[:_MOST_REASONS]]
+    if unsaid := findings[_MOST_REASONS:]:
+        sentences.append(f"{len(unsaid)} more runs were compared, and none has a graver verdict.")
+    if differing_settings and findings[0].verdict != "matches":
+        names = ", ".join(differing_settings[:_MOST_SETTINGS_NAMED])
+        sentences.append(f"Their printed settings differ too, which may explain it: {names}.")
+    return one_safe_line(" ".join(sentences))
 
 
 def _with_distinct_names(runs: Sequence[LogRun]) -> list[LogRun]:
@@ -162,14 +175,16 @@ def _with_distinct_names(runs: Sequence[LogRun]) -> list[LogRun]:
 def _settings_differences(runs: Sequence[LogRun]) -> dict[str, tuple[str | None, ...]]:
     """A run that printed no settings at all does not make every setting differ."""
     printing = [run.settings for run in runs if run.settings]
-    holders: dict[str, list[str]] = {}
+    values_of: dict[str, list[str]] = defaultdict(list)
     for settings in printing:
         for name, value in settings.items():
-            holders.setdefault(name, []).append(value)
-    changed = [name for name, values in holders.items() if len(set(values)) > 1]
-    missing = [
-        name for name, values in holders.items() if len(set(values)) == 1 and len(values) < len(printing)
-    ]
+            values_of[name].append(value)
+    changed, missing = [], []
+    for name, values in values_of.items():
+        if len(set(values)) > 1:
+            changed.append(name)
+        elif len(values) < len(printing):
+            missing.append(name)
     return {name: tuple(run.settings.get(name) for run in runs) for name in changed + missing}
 
 
@@ -189,6 +204,14 @@ def _setting(name: str, values: tuple[str | None, ...]) -> str:
     return f"{name}: " + " | ".join("not printed" if value is None else value[:80] for value in values)
 
 
+def _series_lines(run: LogRun) -> list[str]:
+    if not run.series:
+        return _indented(["no metrics"])
+    training_first = sorted(run.series, key=lambda series: series.split == "eval")
+    width = min(40, max(len(series.metric) for series in run.series))
+    return _indented([_summary(series, width) for series in training_first])
+
+
 def _summary(series: Series, width: int) -> str:
     x, y = series.x, series.y
     text = f"{series.split:5}  {series.metric:{width}}  "
@@ -196,11 +219,13 @@ def _summary(series: Series, width: int) -> str:
         text += f"{y[0]:g} at {series.axis} {x[0]:.12g}"
     else:
         text += f"{len(y)} values, {series.axis} {x[0]:.12g} to {x[-1]:.12g}: {y[0]:g} -> {y[-1]:g}"
-    if broken := sum(not math.isfinite(value) for value in y):
-        text += f", {broken} not finite"
+    if nonfinite := sum(not math.isfinite(value) for value in y):
+        text += f", {nonfinite} not finite"
     return text if series.judged else f"{text} (not judged)"
 
 
-def _listed(items: list[str]) -> list[str]:
-    more = [f"and {len(items) - _MOST_LISTED} more"] if len(items) > _MOST_LISTED else []
-    return [f"  {item}" for item in items[:_MOST_LISTED] + more]
+def _indented(items: list[str]) -> list[str]:
+    lines = [f"  {item}" for item in items[:_MOST_LISTED]]
+    if len(items) > _MOST_LISTED:
+        lines.append(f"  and {len(items) - _MOST_LISTED} more")
+    return lines

@@ -2,80 +2,67 @@
 
 from dataclasses import replace
 
+from repro_kit.log_comparison.findings import LogEnding, LogFinding
 from repro_kit.log_comparison.pairing import pair_series
-from repro_kit.log_comparison.verdicts import LogFinding, last_place
-from repro_kit.logs.model import Failure, LogRun
-
-_WHAT_HAPPENED = {"crash": "crashes", "memory": "runs out of memory", "outside": "is stopped from outside"}
-_NO_EVIDENCE = "That may be the doing of the machine or a person, and says nothing certain of the release."
+from repro_kit.logs.model import LogRun
 
 
-def with_own_ending(run: LogRun, curves: LogFinding) -> LogFinding:
-    """`curves` is the finding on the values of a run that has no other beside it."""
-    if not run.failure:
+def with_ending(curves: LogFinding) -> LogFinding:
+    """Amends the finding on the curves, where a log ends in a failure.
+
+    Only a crash is held against a run, and beside another run only if that one gets past the same point. Any other
+    failure that cuts training short leaves it open how the run would have gone on, unless it had diverged already.
+    """
+    if not curves.failed_runs:
         return curves
-    told = _told(run, run.failure)
-    if run.failure.after_finish:
-        return curves.followed_by(told)
-    if run.failure.cause == "crash":
-        return _before(LogFinding("crashes", told, worse=run.name), curves)
-    return curves.followed_by(told) if curves.verdict else LogFinding("cannot-tell", f"{told} {_NO_EVIDENCE}")
-
-
-def with_endings(reference: LogRun, other: LogRun, curves: LogFinding) -> LogFinding:
-    """`curves` is the finding on the values that the two runs print."""
-    failed = [(run, run.failure) for run in (other, reference) if run.failure]
-    if not failed:
-        return curves
-    told = " ".join(_told(run, failure) for run, failure in failed)
-    unfinished = [(run, failure) for run, failure in failed if not failure.after_finish]
-    crashed = [run for run, failure in unfinished if failure.cause == "crash"]
-    if len(crashed) == 1:
-        run, rest = (other, reference) if crashed[0] is other else (reference, other)
-        if _stops_short(run, rest):
-            same = run.series and last_place(run) == last_place(rest)
-            reason = f"{told} {rest.name} goes on to {'print more' if same else last_place(rest)}."
-            return _before(LogFinding("crashes", reason, _first_missing(run, rest), run.name), curves)
-    if curves.verdict == "diverges" or not unfinished:
-        return curves.followed_by(told)
+    unfinished = [run for run in curves.failed_runs if run.failure and not run.failure.after_finish]
+    crashed = [run for run in unfinished if run.failure and run.failure.cause == "crash"]
+    if len(crashed) == 1 and (crash := _as_a_crash(curves, crashed[0])):
+        return crash
+    if not unfinished:
+        return replace(curves, ending=LogEnding.AFTER_FINISH)
+    if curves.verdict == "diverges":
+        return replace(curves, ending=LogEnding.AFTER_DIVERGING)
     if len(unfinished) == 2:
-        doubt = "Neither run finishes, so the logs do not show that one is at fault."
-    elif any(_stops_short(a, b) for a, b in ((reference, other), (other, reference))):
-        doubt = "The other log ends sooner, so it might have crashed there too." if crashed else _NO_EVIDENCE
-    else:
-        return curves.followed_by(f"{told} Both logs end at that point, so training seems to have been over.")
-    compared = f" {curves.reason}" if reference.series and other.series else ""
-    return replace(curves, verdict="cannot-tell", reason=f"{told} {doubt}{compared}")
+        return replace(curves, verdict="cannot-tell", ending=LogEnding.BOTH_FAIL)
+    if not curves.is_alone and _end_together(curves.reference, curves.run):
+        return replace(curves, ending=LogEnding.WHERE_BOTH_END)
+    doubt = LogEnding.OTHER_ENDS_SOONER if crashed else LogEnding.NOT_A_CRASH
+    return replace(curves, verdict="cannot-tell", ending=doubt)
 
 
-def _before(crash: LogFinding, curves: LogFinding) -> LogFinding:
-    if curves.verdict == "matches":
-        return crash.followed_by("Until then, every value that both print agrees.")
-    return crash.followed_by(curves.reason) if curves.first_step is not None else crash
+def _as_a_crash(curves: LogFinding, crashed: LogRun) -> LogFinding | None:
+    """None unless the crash can be held against that run."""
+    first_step = None
+    if not curves.is_alone:
+        survivor = curves.other_than(crashed)
+        if not _stops_short(crashed, survivor):
+            return None
+        first_step = _first_missing(crashed, survivor)
+    return replace(curves, verdict="crashes", first_step=first_step, worse=crashed, ending=LogEnding.CRASH)
 
 
-def _told(run: LogRun, failure: Failure) -> str:
-    when = f"after {last_place(run)}" if run.series else "before its first metric"
-    when = "after it has finished training" if failure.after_finish else when
-    quoted = f', with "{failure.message}"' if failure.message else ", with a traceback"
-    return f"{run.name} {_WHAT_HAPPENED[failure.cause]} {when}{quoted}."
+def _end_together(one: LogRun, other: LogRun) -> bool:
+    return not _stops_short(one, other) and not _stops_short(other, one)
 
 
-def _stops_short(run: LogRun, rest: LogRun) -> bool:
-    """Whether `rest` prints something later than all that `run` prints."""
-    pairs = pair_series(run, rest)
+def _stops_short(run: LogRun, other: LogRun) -> bool:
+    """Whether `other` prints something later than all that `run` prints."""
+    pairs = pair_series(run, other)
     if not pairs:
-        return bool(rest.series)
-    if any(a.x[-1] > b.x[-1] for a, b in pairs):
+        return bool(other.series)
+    if any(own.x[-1] > others.x[-1] for own, others in pairs):
         return False
     # A run that fails in its first evaluation has every training step, and lacks a whole curve.
-    lacks_eval = {series.split for series in rest.series} > {series.split for series in run.series}
-    return lacks_eval or any(a.x[-1] < b.x[-1] for a, b in pairs)
+    lacks_eval = {series.split for series in other.series} > {series.split for series in run.series}
+    return lacks_eval or any(own.x[-1] < others.x[-1] for own, others in pairs)
 
 
-def _first_missing(run: LogRun, rest: LogRun) -> float | None:
-    ends = [(a.x[-1], b) for a, b in pair_series(run, rest)] or [
-        (-1, b) for b in rest.series if not run.series
-    ]
-    ends.sort(key=lambda end: (end[1].split == "eval", end[1].summary))
-    return next((x for last, series in ends for x in series.x if x > last), None)
+def _first_missing(run: LogRun, other: LogRun) -> float | None:
+    """The first x that only `other` prints, on a curve of training's batches if there is one."""
+    if run.series:
+        ends = [(others, own.x[-1]) for own, others in pair_series(run, other)]
+    else:
+        ends = [(others, -1) for others in other.series]
+    ends.sort(key=lambda end: (end[0].split == "eval", end[0].summary))
+    return next((x for others, last in ends for x in others.x if x > last), None)

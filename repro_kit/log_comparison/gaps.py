@@ -1,19 +1,15 @@
-"""How far apart two printed curves are. A log has no measured noise band, so the bar is high."""
+"""How far apart two printed curves are. `a` is always the reference's values, and `b` the other run's."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import median, median_low
 
-from repro_kit.logs.model import Series
+from repro_kit.log_comparison import thresholds
+from repro_kit.logs.model import LogRun, Series
 from repro_kit.logs.names import Kind, metric_kind
 from repro_kit.logs.numbers import agree
-
-GROSS_SHARE = 0.3
-"""Of the larger loss or perplexity."""
-GROSS_SCORE = 0.1
-"""Of a score's full scale: ten points of accuracy."""
-_FEW = 5
 
 
 @dataclass(frozen=True)
@@ -25,7 +21,9 @@ class SeriesGap:
     x: tuple[float, ...]
     a: tuple[float, ...]
     b: tuple[float, ...]
-    first_difference: int | None
+    last_digit: tuple[float, ...]
+    """Of whichever of the two values has fewer digits."""
+    first_difference: int | None = None
     """An index into `x`; None where the curves agree to the printed digits throughout."""
     opens: int | None = None
     """Where a gross, lasting gap begins."""
@@ -35,99 +33,155 @@ class SeriesGap:
     def kind(self) -> Kind:
         return metric_kind(self.reference.metric)
 
+    @property
+    def widest(self) -> int:
+        """Where the finite values are furthest apart."""
+        sizes = [abs(a - b) for a, b in zip(self.a, self.b, strict=True)]
+        return max(range(len(sizes)), key=lambda at: sizes[at] if math.isfinite(sizes[at]) else -1)
+
+    def worse_of(self, reference: LogRun, other: LogRun) -> LogRun | None:
+        if self.other_is_worse is None:
+            return None
+        return other if self.other_is_worse else reference
+
 
 def measure(reference: Series, other: Series) -> SeriesGap | None:
-    """None if the curves share no x."""
-    index = {x: j for j, x in enumerate(other.x)}
-    shared = [(i, index[x]) for i, x in enumerate(reference.x) if x in index]
+    """None if the curves share no x.
+
+    Any difference in the printed digits is noted. Whether it matters is judged on the tail of the curves, where
+    training has settled, and a gap that is gross there is then traced back to where it opens.
+    """
+    gap = _aligned(reference, other)
+    if gap is None or gap.first_difference is None:
+        return gap
+    finite = [at for at in range(len(gap.x)) if math.isfinite(gap.a[at]) and math.isfinite(gap.b[at])]
+    if not finite or _is_fraction_and_percentage(gap):
+        return gap
+
+    a, b = [gap.a[at] for at in finite], [gap.b[at] for at in finite]
+    tails = _tail_lengths(len(finite))
+    for tail in tails:
+        size = _lasting_gap(a, b, tail, gap.last_digit[finite[-1]])
+        if size is not None and _is_gross(size, gap.kind, a, b, tail):
+            opens = max(gap.first_difference, finite[_opening(a, b, tail)])
+            return replace(gap, opens=opens, other_is_worse=_ends_worse(gap.kind, a, b, tail))
+    return replace(gap, other_is_worse=_ends_worse(gap.kind, a, b, tails[0]))
+
+
+def _aligned(reference: Series, other: Series) -> SeriesGap | None:
+    in_other = {x: j for j, x in enumerate(other.x)}
+    shared = [(i, in_other[x]) for i, x in enumerate(reference.x) if x in in_other]
     if not shared or reference.axis != other.axis:
         return None
-    x = tuple(reference.x[i] for i, _ in shared)
-    a = tuple(reference.y[i] for i, _ in shared)
-    b = tuple(other.y[j] for _, j in shared)
-    digits_a, digits_b = _digits(reference), _digits(other)
-    first = next(
-        (n for n, (i, j) in enumerate(shared) if not agree(a[n], b[n], digits_a[i], digits_b[j])), None
+    digits_a, digits_b = _last_digits(reference), _last_digits(other)
+    agreeing = [agree(reference.y[i], other.y[j], digits_a[i], digits_b[j]) for i, j in shared]
+    return SeriesGap(
+        reference,
+        other,
+        x=tuple(reference.x[i] for i, _ in shared),
+        a=tuple(reference.y[i] for i, _ in shared),
+        b=tuple(other.y[j] for _, j in shared),
+        last_digit=tuple(max(digits_a[i], digits_b[j]) for i, j in shared),
+        first_difference=None if all(agreeing) else agreeing.index(False),
     )
-    kind = metric_kind(reference.metric)
-    finite = [n for n in range(len(x)) if math.isfinite(a[n]) and math.isfinite(b[n])]
-    if (
-        first is None
-        or not finite
-        or (kind == "score" and _is_percent(a) != _is_percent(b) and _rescaled(a, b))
-    ):
-        return SeriesGap(reference, other, x, a, b, first)
-
-    left, right = [a[n] for n in finite], [b[n] for n in finite]
-    size = min(len(finite), max(2, math.ceil(len(finite) / 3)))
-    digit = max(digits_a[shared[finite[-1]][0]], digits_b[shared[finite[-1]][1]])
-    # A run that breaks late has a short tail, so try the last three points as well as the last third.
-    tails = [size, 3] if size > 3 else [size]
-    lasting = next((tail for tail in tails if _is_gross(kind, left, right, tail, digit)), None)
-    ends = [median(curve[-(lasting or size) :]) for curve in (left, right)]
-    worse = None if kind == "other" or ends[0] == ends[1] else (ends[1] > ends[0]) != (kind == "score")
-    opens = None if lasting is None else max(first, finite[_opening(left, right, lasting)])
-    return SeriesGap(reference, other, x, a, b, first, opens, worse)
 
 
-def _digits(series: Series) -> list[float]:
+def _last_digits(series: Series) -> list[float]:
     """`%g` and JSON drop trailing zeros, so 0.5 among 0.4312 and 0.3876 is as exact as they are."""
     usual = median_low([digit for digit in series.last_digit if digit] or [0.0])
     return [min(digit, usual) for digit in series.last_digit]
 
 
-def _is_percent(scores: tuple[float, ...] | list[float]) -> bool:
+def _is_percent(scores: Sequence[float]) -> bool:
     return any(score > 1 for score in scores)
 
 
-def _rescaled(a: tuple[float, ...], b: tuple[float, ...]) -> bool:
-    """One log prints a fraction and the other a percentage: the ratio is near 100 from start to end."""
-    return all(30 * min(p, q) < max(p, q) < 300 * min(p, q) for p, q in ((a[0], b[0]), (a[-1], b[-1])))
+def _is_fraction_and_percentage(gap: SeriesGap) -> bool:
+    """One log prints 0.91 where the other prints 91, from start to end."""
+    if gap.kind != "score" or _is_percent(gap.a) == _is_percent(gap.b):
+        return False
+    least, most = thresholds.PERCENT_RATIO
+    ends = (gap.a[0], gap.b[0]), (gap.a[-1], gap.b[-1])
+    return all(least * min(pair) < max(pair) < most * min(pair) for pair in ends)
+
+
+def _tail_lengths(count: int) -> list[int]:
+    usual = max(thresholds.FEWEST_IN_TAIL, math.ceil(count / thresholds.TAIL_PARTS))
+    if usual > thresholds.LATE_TAIL:
+        return [usual, thresholds.LATE_TAIL]
+    return [min(usual, count)]
 
 
 def _jitter(curve: list[float]) -> float:
     """The usual change from one print to the next, with the trend taken out."""
     moves = [after - before for before, after in pairwise(curve)]
-    return median(abs(after - before) for before, after in pairwise(moves)) / 2 if len(moves) > 2 else 0.0
+    if len(moves) <= 2:
+        return 0.0
+    return median(abs(after - before) for before, after in pairwise(moves)) / 2
 
 
-def _is_gross(kind: Kind, a: list[float], b: list[float], tail: int, digit: float) -> bool:
-    if tail < 2:
-        return False
+def _lasting_gap(a: list[float], b: list[float], tail: int, last_digit: float) -> float | None:
+    """The size of the gap over the last `tail` values, if it keeps its sign and stands clear of the jitter."""
+    if tail < thresholds.FEWEST_IN_TAIL:
+        return None
     gaps = [q - p for p, q in zip(a[-tail:], b[-tail:], strict=True)]
-    if max(sum(gap > 0 for gap in gaps), sum(gap < 0 for gap in gaps)) < 0.9 * tail:
-        return False
-    short = tail < len(a) / 3
-    gap = min(map(abs, gaps)) if short else abs(median(gaps))
-    window = max(tail, 6, len(a) // 3)
-    noise = min(_jitter(a[-window:]), _jitter(b[-window:]))
-    if gap <= (10 if short else 3) * max(noise, digit):
-        return False
-    if kind == "score":
-        return gap > GROSS_SCORE * (100 if _is_percent(a + b) else 1)
+    same_sign = max(sum(gap > 0 for gap in gaps), sum(gap < 0 for gap in gaps))
+    if same_sign < thresholds.SAME_SIGN_SHARE * tail:
+        return None
+    is_late = tail < len(a) / thresholds.TAIL_PARTS
+    if is_late:
+        size, times_jitter = min(map(abs, gaps)), thresholds.TIMES_JITTER_IF_LATE
+    else:
+        size, times_jitter = abs(median(gaps)), thresholds.TIMES_JITTER
+    window = max(tail, thresholds.FEWEST_FOR_JITTER, len(a) // thresholds.TAIL_PARTS)
+    jitter = min(_jitter(a[-window:]), _jitter(b[-window:]))
+    if size <= times_jitter * max(jitter, last_digit):
+        return None
+    return size
 
-    low, high = sorted((median(a[-tail:]), median(b[-tail:])))
-    size = max(abs(low), abs(high))
+
+def _is_gross(size: float, kind: Kind, a: list[float], b: list[float], tail: int) -> bool:
+    """A score is held against its full scale. A loss is held against itself, and against how far it has fallen."""
+    if kind == "score":
+        full_scale = 100 if _is_percent(a + b) else 1
+        return size > thresholds.GROSS_SCORE * full_scale
+
+    better, worse = sorted((median(a[-tail:]), median(b[-tail:])))
+    larger = max(abs(better), abs(worse))
     start = min(a[0], b[0])
-    if len(a) < _FEW:  # too few values to show their own noise
-        return gap > 0.6 * size and gap > 0.05 * abs(start - low)
+    fall = start - better
+    matters_beside_the_fall = size > thresholds.SHARE_OF_FALL * abs(fall)
+    if len(a) < thresholds.FEW_VALUES:
+        return size > thresholds.GROSS_SHARE_IF_FEW * larger and matters_beside_the_fall
+    is_large = size > thresholds.GROSS_SHARE * larger
     if kind == "perplexity":  # it falls by orders of magnitude, so its progress is no yardstick
-        return gap > GROSS_SHARE * size
-    # Near zero, a large ratio is a small thing beside what both runs have learnt.
-    apart = gap > GROSS_SHARE * size and gap > 0.05 * abs(start - low)
-    stalled = gap > 0.05 * size and start - high < (start - low) / 2 and start - low > 0.15 * abs(start)
-    return apart or stalled
+        return is_large
+    if is_large and matters_beside_the_fall:
+        return True
+    one_has_learnt = fall > thresholds.LEARNT_SHARE * abs(start)
+    one_has_stalled = start - worse < thresholds.STALLED_PROGRESS * fall
+    return one_has_learnt and one_has_stalled and size > thresholds.GROSS_SHARE_IF_STALLED * larger
+
+
+def _ends_worse(kind: Kind, a: list[float], b: list[float], tail: int) -> bool | None:
+    """Whether `b` does. None for a tie, and for a metric of which nobody knows the better direction."""
+    end_a, end_b = median(a[-tail:]), median(b[-tail:])
+    if kind == "other" or end_a == end_b:
+        return None
+    return end_b < end_a if kind == "score" else end_b > end_a
 
 
 def _opening(a: list[float], b: list[float], tail: int) -> int:
-    """Walk back from the tail for as long as the gap keeps its sign and stays clear of the noise."""
+    """Walk back from the tail for as long as the gap keeps its sign and stays clear of the jitter."""
     sign = math.copysign(1, median(b[-tail:]) - median(a[-tail:]))
-    noise = min(_jitter(a[len(a) // 2 :]), _jitter(b[len(b) // 2 :]))
+    jitter = min(_jitter(a[len(a) // 2 :]), _jitter(b[len(b) // 2 :]))
 
-    def is_open(n: int) -> bool:
-        return sign * (b[n] - a[n]) > max(noise, 0.02 * min(abs(a[n]), abs(b[n])))
+    def is_open(at: int) -> bool:
+        smaller = min(abs(a[at]), abs(b[at]))
+        return sign * (b[at] - a[at]) > max(jitter, thresholds.OPEN_SHARE * smaller)
 
-    at = next((n for n in range(len(a) - tail // 2 - 1, len(a)) if is_open(n)), len(a) - 1)
+    middle_of_tail = len(a) - tail // 2 - 1
+    at = next(filter(is_open, range(middle_of_tail, len(a))), len(a) - 1)
     while at and is_open(at - 1):
         at -= 1
     return at

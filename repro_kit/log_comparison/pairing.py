@@ -16,11 +16,12 @@ def _keyed(run: LogRun) -> dict[_Key, Series]:
     groups: dict[_Key, list[Series]] = defaultdict(list)
     for series in run.series:
         groups[series.split, *pairing_key(series.metric)].append(series)
-    return {
-        key if index == 0 else (*key, series.metric): series
-        for key, group in groups.items()
-        for index, series in enumerate(group)
-    }
+    keyed = {}
+    for key, (first, *namesakes) in groups.items():
+        keyed[key] = first
+        for series in namesakes:
+            keyed[*key, series.metric] = series
+    return keyed
 
 
 def pair_series(reference: LogRun, other: LogRun) -> list[tuple[Series, Series]]:
@@ -37,7 +38,10 @@ def pair_series(reference: LogRun, other: LogRun) -> list[tuple[Series, Series]]
 
 def _total_and_batches(a: Series, b: Series) -> bool:
     """In a log that stops before an evaluation's total, its batch values carry the total's name."""
-    return a.summary != b.summary and (b if a.summary else a).axis == "step"
+    if a.summary == b.summary:
+        return False
+    batches = b if a.summary else a
+    return batches.axis == "step"
 
 
 def share_axes(runs: Sequence[LogRun]) -> list[LogRun]:

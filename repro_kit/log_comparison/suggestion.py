@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from repro_kit import values
 from repro_kit.errors import KitError
-from repro_kit.log_comparison.translation import likely_workload, translated
+from repro_kit.log_comparison.translation import Translation, likely_workload, translated
 from repro_kit.logs.model import LogRun
 from repro_kit.plan import make_plan
 from repro_kit.spec import MAX_STEPS, MODE_FLAGS, SETTINGS, Spec, flag
@@ -24,39 +24,70 @@ class Suggestion(NamedTuple):
 
 
 def suggest(reference: LogRun, suspect: LogRun) -> Suggestion:
-    """Runs the suspect's settings, against the first thing that should not have changed the result."""
-    guess = likely_workload(suspect)
-    version = {"mxnet": translated(suspect, guess).settings.get("mxnet")}
-    workload = next((name for name in (guess, *WORKLOADS) if _would_run(name, version)), guess)
-    printed, ours = translated(suspect, workload), dict[str, str]()
+    """Runs the suspect's settings, against the first thing that should not have changed the result.
+
+    The command must be one that `run` accepts. So the settings are added one by one, and each stays only if both
+    sides would still run.
+    """
+    workload = _workload_for(suspect)
+    printed = translated(suspect, workload)
     against = _first_difference(translated(reference, workload).settings, printed.settings, workload)
+    kept: dict[str, str] = {}
     for name, value in printed.settings.items():
-        if all(_would_run(workload, ours | {name: value} | side) for side in ({}, against)):
-            ours[name] = value
-    carried = {printed.sources[name] for name in ours} | ({"pretrained"} if "bert" in workload else set())
-    notes = [note for name, note in printed.notes.items() if name in (*ours, "workload")]
-    notes += filter(
-        None, (about_a_nightly(axis, printed.settings.get(axis, "")) for axis in ("mxnet", "gluonnlp"))
-    )
-    planned = make_plan(Spec(workload).changed(ours)).spec
-    if (
-        not planned.steps
-        and (planned.epochs or 0) * math.ceil(_MOST_EXAMPLES / (planned.batch_size or 1)) > MAX_STEPS
-    ):
-        ours["steps"] = str(MAX_STEPS)
-        notes.append(f"A run has at most {MAX_STEPS} steps, so --steps ends it there.")
-    words = [word for name, value in ours.items() for word in _as_flag(name, value)]
-    words += [
-        word for name, value in against.items() if name in ours for word in ("--against", f"{name}={value}")
-    ]
+        with_it = kept | {name: value}
+        if _would_run(workload, with_it) and _would_run(workload, with_it | against):
+            kept = with_it
+
+    carried = {printed.sources[name] for name in kept}
+    if "bert" in workload:  # these start from pretrained weights unasked
+        carried.add("pretrained")
     dropped = tuple(name for name in suspect.settings if name not in carried)
-    return Suggestion(shlex.join(["repro-kit", "run", workload, *words]), dropped, tuple(notes))
+
+    notes = _notes(printed, kept)
+    if _may_be_too_long(workload, kept):
+        kept["steps"] = str(MAX_STEPS)
+        notes.append(f"A run has at most {MAX_STEPS} steps, so --steps ends it there.")
+    return Suggestion(_command(workload, kept, against), dropped, tuple(notes))
+
+
+def _workload_for(run: LogRun) -> str:
+    """The likeliest one that the log's MXNet can run."""
+    guess = likely_workload(run)
+    version = {"mxnet": translated(run, guess).settings.get("mxnet")}
+    return next((name for name in (guess, *WORKLOADS) if _would_run(name, version)), guess)
+
+
+def _notes(printed: Translation, kept: Mapping[str, str]) -> list[str]:
+    notes = [note for name, note in printed.notes.items() if name == "workload" or name in kept]
+    for package in ("mxnet", "gluonnlp"):
+        if note := about_a_nightly(package, printed.settings.get(package, "")):
+            notes.append(note)
+    return notes
+
+
+def _may_be_too_long(workload: str, settings: Mapping[str, str]) -> bool:
+    planned = make_plan(Spec(workload).changed(settings)).spec
+    if planned.steps or not planned.epochs:
+        return False
+    steps_per_epoch = math.ceil(_MOST_EXAMPLES / (planned.batch_size or 1))
+    return planned.epochs * steps_per_epoch > MAX_STEPS
+
+
+def _command(workload: str, settings: Mapping[str, str], against: Mapping[str, str]) -> str:
+    words = ["repro-kit", "run", workload]
+    for name, value in settings.items():
+        words += _as_flag(name, value)
+    for name, value in against.items():
+        if name in settings:
+            words += ["--against", f"{name}={value}"]
+    return shlex.join(words)
 
 
 def _first_difference(good: Mapping[str, str], suspect: Mapping[str, str], workload: str) -> dict[str, str]:
     for name, value in good.items():
         is_execution = name not in SETTINGS or not SETTINGS[name].maths
-        if is_execution and suspect.get(name, value) != value and _would_run(workload, {name: value}):
+        differs = name in suspect and suspect[name] != value
+        if is_execution and differs and _would_run(workload, {name: value}):
             return {name: value}
     return {}
 
@@ -66,7 +97,9 @@ def _as_flag(name: str, value: str) -> list[str]:
         return [flag(name if values.switch(value) else f"no_{name}")]
     if name in ("devices", "accumulate") and value == "1":
         return []
-    return ["--env", f"{name[4:]}={value}"] if name.startswith("env.") else [flag(name), value]
+    if name.startswith("env."):
+        return ["--env", f"{name.removeprefix('env.')}={value}"]
+    return [flag(name), value]
 
 
 def _would_run(workload: str, settings: Mapping[str, str | None]) -> bool:

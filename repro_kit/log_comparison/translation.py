@@ -1,8 +1,10 @@
 """From the settings that a script printed or was started with to the kit's own."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from repro_kit.logs.model import LogRun
 from repro_kit.logs.names import metric_kind, name_parts
@@ -34,80 +36,113 @@ _PRINTED_AS = {
     "clip": "clip clip_gradient",
     "weight_decay": "wd weight_decay",
 }
-# By a part of a script's name: its workload, and the defaults of upstream's script that the kit does not share.
-_SCRIPTS = {
-    "pretrain": ("bert-pretrain", {"optimizer": "bertadam", "batch_size": "8"}),
-    "finetune_classifier": ("bert-rte", {"optimizer": "bertadam", "batch_size": "32"}),
-    "language_model|word_lm|ptb|lstm": ("ptb-lm", {}),
-    "nmt|translat|seq2seq|transformer|sockeye": ("nmt", {}),
-}
+_HYBRIDIZE_OF_MODE = {"imperative": "false", "hybrid": "true"}
+_PARTS_OF_A_BATCH = {"accumulate": "accumulated passes", "devices": "GPUs"}
+
+
+class _Script(NamedTuple):
+    name_pattern: str
+    workload: str
+    defaults: Mapping[str, str]  # those of upstream's script that the kit does not share
+
+
+_SCRIPTS = (
+    _Script("pretrain", "bert-pretrain", {"optimizer": "bertadam", "batch_size": "8"}),
+    _Script("finetune_classifier", "bert-rte", {"optimizer": "bertadam", "batch_size": "32"}),
+    _Script("language_model|word_lm|ptb|lstm", "ptb-lm", {}),
+    _Script("nmt|translat|seq2seq|transformer|sockeye", "nmt", {}),
+)
 
 
 @dataclass
 class Translation:
     settings: dict[str, str] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)  # the script's name for each of them
-    notes: dict[str, str] = field(default_factory=dict)  # on a setting that was converted
+    notes: dict[str, str] = field(default_factory=dict)  # on a setting that was converted, or on `workload`
+
+    def add(self, setting: str, value: str, source: str) -> None:
+        self.settings[setting] = value
+        self.sources[setting] = source
 
 
 def translated(run: LogRun, workload: str) -> Translation:
-    found, printed = Translation(), {name.lower().replace("-", "_"): name for name in run.settings}
-    defaults = _known_script(run)[1]
-    if (
-        run.script and workload == "ptb-lm"
-    ):  # upstream's language models, whose rates are far too high for Adam
-        defaults = {"optimizer": "sgd"}
-    if run.script and not _known_script(run)[0]:
+    found = Translation()
+    if run.script and not _known_script(run):
         found.notes["workload"] = (
             f"{run.script} may be quite unlike {workload}, which is only a guess. To judge that script itself, "
             "give `repro-kit run` its path and --against mxnet=VERSION."
         )
-    for setting, names in _PRINTED_AS.items():
-        source = next((printed[name] for name in names.split() if name in printed), "")
-        value = run.settings.get(source, defaults.get(setting, "")).lower()
-        if setting == "devices":
-            value = _count_of_gpus(value, is_a_count=source != "gpus" or workload == "ptb-lm")
-        # A stranger's log must not lead the kit to a path.
-        is_path = setting in ("mxnet", "gluonnlp") and value and is_own_build(value, setting)
-        if re.fullmatch(r"rte" if setting == "dataset" else r"[0-9a-z.-]{1,39}", value) and not is_path:
-            found.settings[setting], found.sources[setting] = value, source
-    if mode := {"imperative": "false", "hybrid": "true"}.get(run.settings.get("mode", "")):
-        found.settings["hybridize"], found.sources["hybridize"] = mode, "mode"
+    _add_options(found, run, workload)
+    if hybridize := _HYBRIDIZE_OF_MODE.get(run.settings.get("mode", "")):
+        found.add("hybridize", hybridize, source="mode")
     for name, value in run.settings.items():
         if re.fullmatch(r"MXNET_[A-Z0-9_]+", name) and re.fullmatch(r"[0-9]{1,9}", value):
-            found.settings[f"env.{name}"], found.sources[f"env.{name}"] = value, name
+            found.add(f"env.{name}", value, source=name)
     if found.sources.get("batch_size") != "total_batch_size":
         _to_the_whole_batch(found, is_per_device=workload == "bert-pretrain")
     return found
 
 
+def _add_options(found: Translation, run: LogRun, workload: str) -> None:
+    printed = {name.lower().replace("-", "_"): name for name in run.settings}
+    defaults = _script_defaults(run, workload)
+    for setting, names in _PRINTED_AS.items():
+        source = next((printed[name] for name in names.split() if name in printed), "")
+        value = run.settings.get(source, defaults.get(setting, "")).lower()
+        if setting == "devices":
+            value = _count_of_gpus(value, is_a_count=source != "gpus" or workload == "ptb-lm")
+        if _is_safe(setting, value):
+            found.add(setting, value, source)
+
+
+def _script_defaults(run: LogRun, workload: str) -> Mapping[str, str]:
+    if run.script and workload == "ptb-lm":
+        return {"optimizer": "sgd"}  # upstream's language models have rates that are far too high for Adam
+    script = _known_script(run)
+    return script.defaults if script else {}
+
+
+def _is_safe(setting: str, value: str) -> bool:
+    """A stranger's log must not lead the kit to a path."""
+    if setting == "dataset":
+        return value == "rte"
+    if not re.fullmatch(r"[0-9a-z.-]{1,39}", value):
+        return False
+    return not (setting in ("mxnet", "gluonnlp") and is_own_build(value, setting))
+
+
 def _count_of_gpus(value: str, *, is_a_count: bool) -> str:
     if not re.fullmatch(r"\d{1,3}(,\d{1,3})*", value):
         return ""
-    return str(max(1, int(value)) if is_a_count and value.isdecimal() else value.count(",") + 1)
+    if is_a_count and value.isdecimal():
+        return str(max(1, int(value)))
+    return str(value.count(",") + 1)  # a list of their ids
 
 
 def _to_the_whole_batch(found: Translation, *, is_per_device: bool) -> None:
     """Upstream's accumulation adds batches together, and the kit's splits one up."""
-    parts = {"accumulate": "accumulated passes"} | ({"devices": "GPUs"} if is_per_device else {})
-    counts = {noun: int(n) for name, noun in parts.items() if (n := found.settings.get(name, "")).isdecimal()}
-    counts = {noun: count for noun, count in counts.items() if count > 1}
-    if counts and (given := found.settings.get("batch_size", "")).isdecimal():
-        whole = int(given)
-        for count in counts.values():
-            whole *= count
+    parts = ("accumulate", "devices") if is_per_device else ("accumulate",)
+    counts = {}
+    for setting in parts:
+        count = found.settings.get(setting, "")
+        if count.isdecimal() and int(count) > 1:
+            counts[setting] = int(count)
+    given = found.settings.get("batch_size", "")
+    if counts and given.isdecimal():
+        whole = int(given) * math.prod(counts.values())
         found.settings["batch_size"] = str(whole)
-        factors = "".join(f" × {count} {noun}" for noun, count in counts.items())
+        factors = "".join(f" × {count} {_PARTS_OF_A_BATCH[setting]}" for setting, count in counts.items())
         found.notes["batch_size"] = f"The kit's --batch-size is the whole step: {given}{factors} = {whole}."
 
 
-def _known_script(run: LogRun) -> tuple[str, Mapping[str, str]]:
-    return next((known for part, known in _SCRIPTS.items() if re.search(part, run.script.lower())), ("", {}))
+def _known_script(run: LogRun) -> _Script | None:
+    return next((script for script in _SCRIPTS if re.search(script.name_pattern, run.script.lower())), None)
 
 
 def likely_workload(run: LogRun) -> str:
-    if workload := _known_script(run)[0]:
-        return workload
+    """By the script's name, or else by the words in the names of its metrics and settings."""
+    if script := _known_script(run):
+        return script.workload
     said = {word for series in run.series for word in name_parts(series.metric)}
     said.update(word for name in run.settings for word in name_parts(name))
     if said & {"mlm", "nsp"}:

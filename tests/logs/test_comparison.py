@@ -10,6 +10,7 @@ import pytest
 import repro_kit
 from repro_kit.errors import KitError
 from repro_kit.log_comparison.comparison import compare_runs
+from repro_kit.log_comparison.findings import GrossGap, NothingShared
 from repro_kit.logs import read_file, read_text
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -32,11 +33,16 @@ def outcome(comparison):
     return comparison.verdict, comparison.first_step, comparison.worse
 
 
+def evidence(comparison):
+    return comparison.findings[0].evidence
+
+
 def test_a_gross_lasting_gap_diverges_where_it_opens():
     comparison = compare(log(GOOD), log(BAD))
     assert outcome(comparison) == ("diverges", 3, "b")
-    for phrase in ("b differs from a", "agree up to step 1", "7.61227 in b and 0.53212 in a", "b is worse"):
-        assert phrase in comparison.reason
+    found = evidence(comparison)
+    assert isinstance(found, GrossGap)
+    assert (found.gap.a, found.gap.b, found.gap.first_difference) == (tuple(GOOD), tuple(BAD), 1)
 
 
 def test_the_first_run_of_a_paste_can_be_the_worse():
@@ -80,7 +86,7 @@ def test_other_seeds_of_one_run_never_diverge(noise):
 
 def test_matches_means_the_printed_digits():
     assert compare(log(GOOD), log(GOOD[:5], digits=2)).verdict == "matches"
-    assert "Only a goes on, to step 19" in compare(log(GOOD), log(GOOD[:5])).reason
+    assert [gap.x for gap in evidence(compare(log(GOOD), log(GOOD[:5]))).gaps] == [(1, 3, 5, 7, 9)]
     assert outcome(compare(log([0.5, 0.4], digits=4), log([0.5, 0.4001], digits=4)))[:2] == ("cannot-tell", 3)
 
 
@@ -97,19 +103,19 @@ def test_runs_align_by_epoch_and_batch_and_by_meaning():
     comparison = compare(epochs("Train-accuracy", 0, 1, 2), epochs("acc", 2))
     assert comparison.verdict == "matches"
     assert comparison.runs[1].series[0].x == (50, 60)
-    assert "step 60 (epoch 2, batch 20)" in comparison.reason
+    assert comparison.runs[1].series[0].positions == ((2, 10), (2, 20))
 
 
-def test_nothing_in_common_cannot_tell():
-    assert "no metric in common" in compare(log(GOOD), log(GOOD, "acc")).reason
-    comparison = compare("step 1 loss=0.5", "step 2 loss=0.5")
-    assert comparison.verdict == "cannot-tell"
-    assert "no step in common" in comparison.reason
+@pytest.mark.parametrize(("other", "missing"), [("step 1 acc=0.5", "metric"), ("step 2 loss=0.5", "step")])
+def test_nothing_in_common_cannot_tell(other, missing):
+    comparison = compare("step 1 loss=0.5", other)
+    assert (comparison.verdict, evidence(comparison)) == ("cannot-tell", NothingShared(missing))
 
 
 def test_the_gravest_of_several_runs_decides():
     assert outcome(compare(log(GOOD), log(GOOD), log(BAD))) == ("diverges", 3, "c")
-    assert "a differs from c" in compare(log(GOOD), log(GOOD), log(BAD), against=2).reason
+    findings = compare(log(GOOD), log(GOOD), log(BAD), against=2).findings
+    assert [(each.run.name, each.reference.name) for each in findings] == [("a", "c"), ("b", "c")]
     with pytest.raises(KitError, match="no run 3"):
         compare(log(GOOD), log(GOOD), against=2)
 

@@ -7,6 +7,8 @@ import pytest
 from repro_kit.charts.logs import logs_chart
 from repro_kit.cli.main import main
 from repro_kit.log_comparison.comparison import compare_runs
+from repro_kit.log_comparison.findings import LogEnding
+from repro_kit.log_comparison.verdicts import main_series
 from repro_kit.logs import read_text, require_runs
 
 FRAMES = (
@@ -19,7 +21,7 @@ CRASHES = {
     f"{FRAMES}AssertionError": "AssertionError",
     f"{FRAMES}StopIteration": "StopIteration",
     "[1]    412 abort      python train.py": "abort",
-    FRAMES: "with a traceback",
+    FRAMES: "",
     f"{FRAMES}mxnet.base.MXNetError: Traceback (most recent call last):\n"
     '  File "../src/a.cc", line 7\nMXNetError: Check failed: a == b': "MXNetError: Check failed: a == b",
     "MXNetError      Traceback (most recent call last)\n<ipython-input-3> in <module>\n"
@@ -38,19 +40,19 @@ CRASHES = {
     "Segmentation fault: 11\nKilled": "Segmentation fault",
 }
 STOPS = {
-    "Killed": "stopped from outside",
-    "run.sh: line 3:  412 Killed                  python train.py": "stopped from outside",
-    "[1]+  Killed                  nohup python train.py": "stopped from outside",
-    "Terminated": "stopped from outside",
-    f"^C{FRAMES}KeyboardInterrupt": "stopped from outside",
-    f"{FRAMES}KeyboardInterrupt\nSegmentation fault: 11": "stopped from outside",
+    "Killed": "outside",
+    "run.sh: line 3:  412 Killed                  python train.py": "outside",
+    "[1]+  Killed                  nohup python train.py": "outside",
+    "Terminated": "outside",
+    f"^C{FRAMES}KeyboardInterrupt": "outside",
+    f"{FRAMES}KeyboardInterrupt\nSegmentation fault: 11": "outside",
     "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2020-01-01T10:00:00 DUE TO TIME LIMIT ***": "outside",
-    "Process finished with exit code 137 (interrupted by signal 9: SIGKILL)": "stopped from outside",
-    f"{FRAMES}OSError: [Errno 28] No space left on device": "stopped from outside",
-    f"{FRAMES}MemoryError": "runs out of memory",
-    f"{FRAMES}mxnet.base.MXNetError: [10:00:00] a.h:1: cudaMalloc failed: out of memory": "runs out of memory",
-    "terminate called after throwing an instance of 'std::bad_alloc'\nAborted": "runs out of memory",
-    "terminate called after throwing an instance of 'dmlc::Error'\n  what(): CUDA: out of memory": "of memory",
+    "Process finished with exit code 137 (interrupted by signal 9: SIGKILL)": "outside",
+    f"{FRAMES}OSError: [Errno 28] No space left on device": "outside",
+    f"{FRAMES}MemoryError": "memory",
+    f"{FRAMES}mxnet.base.MXNetError: [10:00:00] a.h:1: cudaMalloc failed: out of memory": "memory",
+    "terminate called after throwing an instance of 'std::bad_alloc'\nAborted": "memory",
+    "terminate called after throwing an instance of 'dmlc::Error'\n  what(): CUDA: out of memory": "memory",
 }
 HARMLESS = [
     "UserWarning: a large batch may run out of memory",
@@ -81,8 +83,8 @@ def outcome(*texts):
 def test_an_early_end_in_an_error_crashes(ending, quoted):
     comparison = compare(steps(20), steps(3) + ending)
     assert (comparison.verdict, comparison.first_step, comparison.worse) == ("crashes", 4, "b")
-    assert "b crashes after step 3" in comparison.reason
-    assert quoted in comparison.reason
+    message = comparison.runs[1].failure.message
+    assert quoted in message and bool(message) == bool(quoted)
     assert [series.y for series in comparison.runs[1].series] == [(2, 1, 0.6667)]
 
 
@@ -100,16 +102,17 @@ def test_an_early_end_in_an_error_crashes(ending, quoted):
 def test_a_crash_survives_copying(copied):
     comparison = compare(steps(20), copied(steps(3) + ERROR))
     assert (comparison.verdict, comparison.first_step) == ("crashes", 4)
-    assert "ValueError: loss is nan" in comparison.reason
+    assert "ValueError: loss is nan" in comparison.runs[1].failure.message
     assert [series.y for series in comparison.runs[1].series] == [(2, 1, 0.6667)]
     assert outcome(steps(20), copied(steps(3) + ERROR + steps(20, 4)))[0] == "matches"
 
 
-@pytest.mark.parametrize(("ending", "said"), STOPS.items())
-def test_lack_of_memory_and_a_stop_from_outside_blame_no_release(ending, said):
+@pytest.mark.parametrize(("ending", "cause"), STOPS.items())
+def test_lack_of_memory_and_a_stop_from_outside_blame_no_release(ending, cause):
     for comparison in (compare(steps(20), steps(3) + ending), compare(steps(3) + ending)):
         assert (comparison.verdict, comparison.worse) == ("cannot-tell", None)
-        assert said in comparison.reason
+        assert comparison.runs[-1].failure.cause == cause
+        assert comparison.findings[0].ending is LogEnding.NOT_A_CRASH
 
 
 @pytest.mark.parametrize("ending", HARMLESS)
@@ -152,12 +155,30 @@ def test_the_rule(texts, wanted):
 
 def test_a_value_in_a_long_error_message_is_no_sign_of_life():
     ending = f"{FRAMES}MXNetError: Shape inconsistent,\n got mse = 5, step 1"
-    assert "a crashes after step 3" in compare(steps(3) + ending).reason
+    (run,) = compare(steps(3) + ending).runs
+    assert run.failure.cause == "crash"
+    assert main_series(run).x == (1, 2, 3)
 
 
-def test_the_reason_keeps_what_came_before_a_crash_and_after_the_end():
-    assert "loss is nan at step 3" in compare(steps(9), f"{steps(2)}step 3 loss=nan\n{ERROR}").reason
-    assert "training seems to have been over" in compare(steps(9), steps(9) + "Segmentation fault").reason
+@pytest.mark.parametrize(
+    ("texts", "ending"),
+    [
+        ([steps(9), steps(9)], None),
+        ([steps(9), steps(3) + ERROR], LogEnding.CRASH),
+        ([steps(9), steps(3) + "Done\n" + ERROR], LogEnding.AFTER_FINISH),
+        ([steps(20), steps(9, scale=9) + "Killed"], LogEnding.AFTER_DIVERGING),
+        ([steps(9), steps(9) + ERROR], LogEnding.WHERE_BOTH_END),
+        ([steps(9) + ERROR, steps(3) + ERROR], LogEnding.BOTH_FAIL),
+        ([steps(3), steps(9) + ERROR], LogEnding.OTHER_ENDS_SOONER),
+    ],
+)
+def test_how_a_failure_bears_on_the_verdict(texts, ending):
+    assert compare(*texts).findings[0].ending is ending
+
+
+def test_the_finding_keeps_what_came_before_a_crash():
+    (finding,) = compare(steps(9), f"{steps(2)}step 3 loss=nan\n{ERROR}").findings
+    assert (finding.verdict, finding.evidence.first.run.name, finding.evidence.first.x) == ("crashes", "b", 3)
 
 
 def test_a_run_with_no_metrics_is_described_and_left_out_of_the_chart():

@@ -1,0 +1,111 @@
+"""What was found on one run, as values. `wording` turns them into sentences."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Literal
+
+from repro_kit.log_comparison.gaps import SeriesGap
+from repro_kit.logs.model import LogRun, Series
+
+LogVerdict = Literal["matches", "diverges", "crashes", "cannot-tell"]
+
+
+@dataclass(frozen=True)
+class PrintedValue:
+    run: LogRun
+    series: Series
+    index: int
+
+    @property
+    def x(self) -> float:
+        return self.series.x[self.index]
+
+    @property
+    def y(self) -> float:
+        return self.series.y[self.index]
+
+
+@dataclass(frozen=True)
+class NoMetrics:
+    """A run alone, with no curve."""
+
+
+@dataclass(frozen=True)
+class FiniteLoss:
+    """A run alone, whose training loss stays finite."""
+
+    has_reset_totals: bool  # NaNs that Speedometer left, in the totals of epochs
+    has_reset_callback: bool  # or in the lines of a second callback
+    nonfinite_eval: PrintedValue | None
+
+
+@dataclass(frozen=True)
+class NonfiniteLoss:
+    first: PrintedValue
+    second: PrintedValue | None = None  # in the other run
+    gap: SeriesGap | None = None  # between the curve of `first` and its counterpart
+
+
+@dataclass(frozen=True)
+class NothingShared:
+    missing: Literal["metric", "step"]
+
+
+@dataclass(frozen=True)
+class GrossGap:
+    gap: SeriesGap
+    opens: int
+
+
+@dataclass(frozen=True)
+class UnclearGap:
+    """The curves differ, but not both grossly and lastingly."""
+
+    gap: SeriesGap
+    first_difference: int
+
+
+@dataclass(frozen=True)
+class Agreement:
+    gaps: tuple[SeriesGap, ...]  # the main curve first
+    nonfinite: PrintedValue | None  # where both runs turn NaN alike
+
+
+Evidence = NoMetrics | FiniteLoss | NonfiniteLoss | NothingShared | GrossGap | UnclearGap | Agreement
+
+
+class LogEnding(Enum):
+    """How a failure at the end of a log bears on the verdict."""
+
+    CRASH = auto()  # `crashes`: the run is alone, or the other one gets further
+    # The curves' verdict stands.
+    AFTER_FINISH = auto()
+    AFTER_DIVERGING = auto()
+    WHERE_BOTH_END = auto()
+    # `cannot-tell`
+    BOTH_FAIL = auto()
+    OTHER_ENDS_SOONER = auto()
+    NOT_A_CRASH = auto()  # lack of memory, or a stop from outside
+
+
+@dataclass(frozen=True)
+class LogFinding:
+    run: LogRun
+    reference: LogRun  # the run itself, where it is alone
+    verdict: LogVerdict | None
+    evidence: Evidence  # what the curves show
+    first_step: float | None = None
+    worse: LogRun | None = None
+    ending: LogEnding | None = None
+
+    @property
+    def is_alone(self) -> bool:
+        return self.run is self.reference
+
+    def other_than(self, run: LogRun) -> LogRun:
+        return self.reference if run is self.run else self.run
+
+    @property
+    def failed_runs(self) -> list[LogRun]:
+        runs = [self.run] if self.is_alone else [self.run, self.reference]
+        return [run for run in runs if run.failure]
