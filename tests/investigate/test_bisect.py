@@ -57,7 +57,10 @@ def test_a_bad_end_that_passes_is_caught():
 def test_ends_that_cannot_be_judged_exit_125():
     found = bisect("ptb-lm", optimizer="lamb", good="mxnet=1.0.0.post4", bad="mxnet=1.5.0")
     assert (found.last_good, found.first_bad, found.exit_code()) == (None, None, 125)
-    assert "could not be judged" in found.summary and "lamb needs MXNet 1.6.0" in found.summary
+    assert [trial.verdict for trial in found.tried] == ["cannot-tell", "cannot-tell"]
+    assert found.summary.startswith(
+        f"The good end, MXNet 1.0.0.post4, could not be judged. {found.tried[1].reason}"
+    )
 
 
 def test_a_search_can_be_stopped(recorder):

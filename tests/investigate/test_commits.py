@@ -97,7 +97,9 @@ def test_unbuildable_commits_around_the_culprit_give_a_range_and_a_stopped_searc
     assert "none of them is blamed" in found.summary and "/compare/" in found.link and drawn(found.to_dict())
     assert sorted(clone.built()) == ["Break the build", "Halve the rate", "Start", "Tidy the Python"]
     skipped = next(trial for trial in found.tried if trial.counted == "skip")
-    assert Path(skipped.reason.rpartition("see ")[2]).is_file() and clone.state() == untouched
+    kept_logs = Path(os.environ["REPRO_KIT_HOME"]).rglob("*.log")
+    assert any(str(log) in skipped.reason for log in kept_logs)
+    assert clone.state() == untouched
 
 
 @pytest.mark.full
@@ -113,7 +115,8 @@ def test_a_culprit_on_a_merged_branch_is_named_with_its_files_and_a_fix_is_found
     assert found.first_bad == clone.hashes["Halve the rate"] and found.link.endswith(
         f"/commit/{found.first_bad}"
     )
-    assert "“Halve the rate”" in found.summary and found.commits[0]["files"] == ["python/mxnet/optimizer.py"]
+    (culprit,) = found.commits
+    assert (culprit["subject"], culprit["files"]) == ("Halve the rate", ["python/mxnet/optimizer.py"])
 
     clone.git("checkout", "-b", "release")
     clone.commit("Release", docs__news="words")
@@ -221,7 +224,8 @@ def test_in_any_history_the_suspects_hold_the_culprit(data, count):
     )
     changed = {culprit}
     for commit, its in parents.items():
-        changed |= {commit} if changed & set(its) else set()
+        if changed & set(its):
+            changed.add(commit)
     suspects = find_change(parents, lambda commit: None if commit in skips else commit in changed)
     assert culprit in suspects and set(suspects[:-1]) <= skips
 

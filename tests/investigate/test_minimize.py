@@ -6,8 +6,10 @@ import pytest
 from support import CASES, kit_json
 
 from repro_kit.errors import KitError
-from repro_kit.investigate.minimize.plainest import extras, without_defaults
+from repro_kit.investigate.minimize.plainest import extras, script_options, without_defaults
+from repro_kit.investigate.minimize.result import Minimized
 from repro_kit.investigate.minimize.search import minimize
+from repro_kit.investigate.minimize.wording import Checks, summary_sentences
 from repro_kit.spec import Spec
 
 SWITCHES = {"MXNET_ENGINE_TYPE": "NaiveEngine", "MXNET_EXEC_BULK_EXEC_TRAIN": "0"}
@@ -38,12 +40,43 @@ def test_a_passing_run_is_refused():
 
 def test_a_run_that_cannot_be_judged_exits_125():
     code, found = kit_json("minimize", "ptb-lm", "--mxnet", "1.5.0", "--optimizer", "lamb")
-    assert code == 125 and "lamb needs MXNet 1.6.0" in found["summary"]
+    assert (code, found["verdict"], found["tried"]) == (125, "cannot-tell", [])
+    assert "1.6.0" in found["summary"]  # the release that brought lamb
 
 
 def test_flags_that_are_on_by_default_count_and_default_values_do_not():
     spec = without_defaults(Spec("ptb-lm", optimizer="adam", lr=0.01, threads=1, devices=1, seed=3, steps=5))
     assert [extra.name for extra in extras(spec)] == ["seed", "hybridize", "static_alloc"]
+
+
+def test_a_scripts_option_goes_with_its_values():
+    words = ["data", "--sizes", "3", "-1", "--lr=0.1", "out", "-v"]
+    assert script_options(words) == [["data"], ["--sizes", "3", "-1"], ["--lr=0.1"], ["out"], ["-v"]]
+
+
+def test_the_summary_of_a_clear_case():
+    found = Minimized("", "", {"optimizer": "nag"}, "diverges", steps=1, layers=2, confirmed=True)
+    assert summary_sentences(found, "The finding.", Checks("diverges", cure={"devices": 1, "seed": 3})) == [
+        "The failure needs optimizer=nag.",
+        "It still diverges with 1 step and 2 layers.",
+        "The finding.",
+        "A fresh run confirmed it.",
+        "It passes without devices, with seed=3.",
+    ]
+
+
+def test_the_summary_of_a_doubtful_case():
+    checks = Checks("matches", unsure=["seed"], cure={"hybridize": False}, has_second_fault=True)
+    assert summary_sentences(Minimized("", "", verdict="crashes"), "The finding.", checks) == [
+        "The failure needs no setting: the plainest run shows it.",
+        "It still crashes.",
+        "The finding.",
+        "A fresh run did not fail in the same way (matches), so the failure comes and goes and these settings "
+        "may be wrong.",
+        "Without seed the run failed in another way or could not be judged.",
+        "It passes without hybridize.",
+        "The run as given still fails without hybridize, which suggests a second fault.",
+    ]
 
 
 @pytest.mark.full

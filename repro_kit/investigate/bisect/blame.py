@@ -18,12 +18,10 @@ def build_name(axis: str, name: str) -> str:
 def upstream_link(axis: str, older: str, newer: str) -> str | None:
     if os.path.isabs(older) or os.path.isabs(newer):
         return None
-    tags = [catalog.find_release(axis, name).tag for name in (older, newer)]
-    return (
-        None
-        if tags[0] == tags[1]
-        else f"https://github.com/{catalog.REPOSITORIES[axis]}/compare/{'...'.join(tags)}"
-    )
+    old_tag, new_tag = (catalog.find_release(axis, name).tag for name in (older, newer))
+    if old_tag == new_tag:
+        return None
+    return f"https://github.com/{catalog.REPOSITORIES[axis]}/compare/{old_tag}...{new_tag}"
 
 
 def blame(line: Line, good: int, bad: int, results: Mapping[int, Result]) -> str:
@@ -33,7 +31,8 @@ def blame(line: Line, good: int, bad: int, results: Mapping[int, Result]) -> str
 def _headline(line: Line, good: int, bad: int, failure: Result) -> str:
     older, newer = sorted((good, bad))
     names = list(map(short_name, line.names))
-    title, change = catalog.title(line.axis), "fix" if good > bad else "change"
+    title = catalog.title(line.axis)
+    change = "fix" if good > bad else "change"
     boundary = f"{names[good]} is good, and {names[bad]} {failure.verdict}. {failure.finding}"
     if newer - older > 1:
         return (
@@ -58,7 +57,8 @@ def doubts(line: Line, good: int, bad: int, results: Mapping[int, Result]) -> It
         )
     if passing.recording and failing.recording:
         one, other = passing.recording.spec.settings(), failing.recording.spec.settings()
-        if unlike := [name for name in one | other if name != line.axis and one.get(name) != other.get(name)]:
+        unlike = [name for name in one | other if name != line.axis and one.get(name) != other.get(name)]
+        if unlike:
             yield f"The default of {listed(unlike)} changes there too. Set it, to rule it out."
     yield "This is one change, and there may be others."
 

@@ -17,6 +17,7 @@ from repro_kit.stacks.build import find_build
 
 Among = Sequence[str] | str | os.PathLike[str] | None
 REFERENCE = {"mxnet": catalog.REFERENCE_MXNET, "gluonnlp": catalog.REFERENCE_GLUONNLP}
+_NEWEST = (99,)  # the number that an own GluonNLP counts as
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,13 @@ class Line:
     names: tuple[str, ...]  # oldest first
     bad: int
     good: int | None
+
+    @property
+    def ends(self) -> dict[str, str]:
+        """The names of the good end, if it is known, and of the bad one."""
+        if self.good is None:
+            return {"bad": self.names[self.bad]}
+        return {"good": self.names[self.good], "bad": self.names[self.bad]}
 
 
 def plan_line(spec: Spec, good: str | None, bad: str | None, among: Among) -> Line:
@@ -68,10 +76,16 @@ def read_ends(spec: Spec, good: str | None, bad: str | None) -> tuple[str, dict[
             axes.add(axis)
     if len(axes) > 1:
         raise KitError("--good and --bad must both name mxnet, or both gluonnlp. Search one at a time.")
-    suspects_gluonnlp = spec.gluonnlp and (spec.gluonnlp != catalog.REFERENCE_GLUONNLP or not spec.mxnet)
-    axis = axes.pop() if axes else "gluonnlp" if suspects_gluonnlp else "mxnet"
+    axis = axes.pop() if axes else _suspected_axis(spec)
     require_use_of(axis, spec)
     return axis, ends
+
+
+def _suspected_axis(spec: Spec) -> str:
+    """Where no end says. The reference GluonNLP is suspected only if it is the one version given."""
+    if spec.gluonnlp and (spec.gluonnlp != catalog.REFERENCE_GLUONNLP or not spec.mxnet):
+        return "gluonnlp"
+    return "mxnet"
 
 
 def require_use_of(axis: str, spec: Spec) -> None:
@@ -110,7 +124,9 @@ def _wheel_order(wheel: Path) -> tuple[Version, list[str]]:
 
 def _listed(axis: str, among: Among, ends: list[str]) -> list[str]:
     """Releases are put in order. Paths have none that the kit could know, so they stay as listed."""
-    given = among.split(",") if isinstance(among, str) else among if isinstance(among, Sequence) else ()
+    if isinstance(among, str):
+        among = among.split(",")
+    given = among if isinstance(among, Sequence) else ()
     names = list(dict.fromkeys(version_name(axis, read_setting(axis, name)) for name in given))
     if not names:
         raise KitError("The list of builds to search is empty.")
@@ -123,12 +139,14 @@ def _in_order(axis: str, names: list[str]) -> list[str]:
 
 
 def _implied(axis: str, ends: list[str]) -> list[str]:
+    """The builds to search where only the ends are given: the wheels in their folder, or else the releases.
+
+    The releases are all of one kind, plain or MKL. An end of another kind, or an own build, is set beside the
+    release of its number, so that the last step changes the kind of build and nothing else.
+    """
+    if len(wheels := _wheels_beside(ends)) > 1:
+        return wheels
     own = [name for name in ends if os.path.isabs(name)]
-    folders = {os.path.dirname(name) for name in own}
-    if own == ends and len(folders) == 1 and all(name.endswith(".whl") for name in own):
-        wheels = _wheels_in(Path(folders.pop()))
-        if len(wheels) > 1:
-            return wheels
     if len(own) == 2:
         raise KitError(
             "The kit knows no builds between these two. Put wheels in one folder, list builds with --among, "
@@ -136,17 +154,40 @@ def _implied(axis: str, ends: list[str]) -> list[str]:
         )
     releases = [catalog.find_release(axis, name) for name in ends if name not in own]
     is_mkl = bool(releases) and all(release.is_mkl for release in releases)
-    walked = [release for release in releases if release.is_mkl == is_mkl]
-    numbers = [release.number for release in walked]
-    steps = walked + [r for r in catalog.ladder(axis, mkl=is_mkl) if r.number not in numbers]
-    if len(numbers) == 2 and numbers[0] == numbers[1]:
-        steps = [r for r in catalog.all_releases(axis) if (r.number, r.is_mkl) == (numbers[0], is_mkl)]
-    names = _in_order(axis, [release.name for release in steps])
-    # An MKL or own build among plain releases is reached through the release of its number, so that the
-    # last step changes the kind of build and nothing else.
-    for odd in (name for name in ends if name not in names):
-        number = find_build(odd).number if axis == "mxnet" else (99,)  # an own GluonNLP counts as the newest
-        passes_twin_first = not numbers or numbers[0] <= number
-        ladder = [catalog.find_release(axis, name).number for name in names]
-        names.insert(sum(each <= number if passes_twin_first else each < number for each in ladder), odd)
+    ordinary_ends = [release for release in releases if release.is_mkl == is_mkl]
+    names = _ladder_through(axis, ordinary_ends, is_mkl)
+    for name in ends:
+        if name not in names:
+            names.insert(_place_beside_its_release(axis, name, names, ordinary_ends), name)
     return names
+
+
+def _wheels_beside(ends: list[str]) -> list[str]:
+    """Empty unless the ends are wheels in one folder."""
+    folders = {os.path.dirname(name) for name in ends}
+    are_wheels = all(os.path.isabs(name) and name.endswith(".whl") for name in ends)
+    return _wheels_in(Path(folders.pop())) if are_wheels and len(folders) == 1 else []
+
+
+def _ladder_through(axis: str, ends: list[catalog.Release], is_mkl: bool) -> list[str]:
+    """One release of each number, the ends among them. Between two builds of one number, all of its builds."""
+    numbers = [release.number for release in ends]
+    if len(ends) == 2 and numbers[0] == numbers[1]:
+        of_that_kind = [release for release in catalog.all_releases(axis) if release.is_mkl == is_mkl]
+        rungs = [release for release in of_that_kind if release.number == numbers[0]]
+    else:
+        rungs = ends + [
+            release for release in catalog.ladder(axis, mkl=is_mkl) if release.number not in numbers
+        ]
+    return _in_order(axis, [release.name for release in rungs])
+
+
+def _place_beside_its_release(
+    axis: str, end: str, ladder: list[str], other_ends: list[catalog.Release]
+) -> int:
+    """On the far side of that release, as seen from the other end."""
+    number = find_build(end).number if axis == "mxnet" else _NEWEST
+    numbers = [catalog.find_release(axis, name).number for name in ladder]
+    if other_ends and other_ends[0].number > number:
+        return sum(each < number for each in numbers)
+    return sum(each <= number for each in numbers)

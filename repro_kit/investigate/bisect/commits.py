@@ -31,7 +31,8 @@ def names_a_commit(end: object) -> bool:
 
 
 def ref_of(end: object) -> str | None:
-    return found[1] if isinstance(end, str) and (found := _END.fullmatch(end)) else None
+    found = _END.fullmatch(end) if isinstance(end, str) else None
+    return found[1] if found else None
 
 
 def search_commits(
@@ -48,7 +49,8 @@ def search_commits(
     if repo is None or len(refs) < 2:
         raise KitError("A search of commits needs --repo CLONE, --good commit=REF and --bad commit=REF.")
     clone = Clone.at(repo)
-    axis, (good, bad) = clone.axis, map(clone.commit, refs)
+    axis = clone.axis
+    good, bad = map(clone.commit, refs)
     if getattr(spec, axis):
         raise KitError(
             f"--{axis} would have no effect on a search of {catalog.title(axis)}'s commits. Leave it out."
@@ -64,7 +66,9 @@ def search_commits(
     plan = make_plan(spec)  # bad settings and data are refused before anything is built
     plan.program.inputs(plan.spec, listener)
     words = ["--repo", str(clone.path), "--good", f"commit={refs[0]}", "--bad", f"commit={refs[1]}"]
-    command = spec.command("bisect", [*words, *(["--build", build] if build else []), *comparison.words])
+    if build:
+        words += ["--build", build]
+    command = spec.command("bisect", [*words, *comparison.words])
     trees = CommitTrees(clone, build, listener)
     found = _Commits(spec, clone, (good, bad), trees, comparison, listener, command).run()
     trees.forget_failures()
@@ -97,6 +101,7 @@ class _Commits(Trials):
         super().__init__(spec, line, comparison, listener, command)
 
     def run(self) -> Bisection:
+        """The ends may be on different branches. The change lies between their fork and the end that is unlike it."""
         good, bad = self._ends
         if problem := self._prepare_ends() or self._check_ends(self._places[good], self._places[bad]):
             return self._ended(problem)
@@ -110,7 +115,9 @@ class _Commits(Trials):
 
         def has_changed(commit: str) -> bool | None:
             mark = self._test(self._places[commit])
-            return None if mark == "skip" else (mark == "good") == is_fix
+            if mark == "skip":
+                return None
+            return mark == ("good" if is_fix else "bad")
 
         suspects = find_change(parents, has_changed)
         before = next(iter(parents[suspects[0]]), old)
@@ -163,8 +170,11 @@ class _Commits(Trials):
         failure = self._results[self._places[bad]]
         sentences = [headline, f"{short_name(bad)} {failure.verdict}: {failure.finding}"]
         sentences += doubts(self._line, self._places[good], self._places[bad], self._results)
-        kept = f"The builds and their logs are in {self._trees.logs.parent}, and are reused until you delete that."
-        self._remarks += [kept] * self._trees.logs.is_dir()
+        if self._trees.logs.is_dir():
+            folder = self._trees.logs.parent
+            self._remarks.append(
+                f"The builds and their logs are in {folder}, and are reused until you delete that."
+            )
         found = self._ended(" ".join(sentences))
         return replace(
             found, last_good=good, first_bad=bad, suspects=tuple(suspects), link=link, commits=commits

@@ -36,9 +36,8 @@ class Bisection(SearchResult):
     suspects: tuple[str, ...] = ()  # the releases that may have brought the change, oldest first
     link: str | None = None  # to the upstream comparison of the two tags
     _line: tuple[str, ...] = ()
-    commits: tuple[
-        Mapping[str, Any], ...
-    ] = ()  # the suspects of a search of commits, with subjects and files
+    # The suspects of a search of commits, with their subjects and files.
+    commits: tuple[Mapping[str, Any], ...] = ()
     next_command: str | None = None  # that searches the commits between two releases
 
     @property
@@ -72,11 +71,10 @@ class Bisection(SearchResult):
     def __str__(self) -> str:
         trials = sorted(self.tried, key=lambda trial: self._line.index(trial.release))
         width = max((len(short_name(trial.release)) for trial in trials), default=0)
-        rows = [
-            f"  {short_name(trial.release):<{width}}  {trial.counted:<4}  {trial.verdict}"
-            + ("" if trial.verdict == "matches" else f": {clipped(trial.reason, 160)}")
-            for trial in trials
-        ]
+        rows = []
+        for trial in trials:
+            row = f"  {short_name(trial.release):<{width}}  {trial.counted:<4}  {trial.verdict}"
+            rows.append(row if trial.verdict == "matches" else f"{row}: {clipped(trial.reason, 160)}")
         parts = [self.summary, "\n".join(rows), f"Upstream changes: {self.link}" if self.link else ""]
         parts += [f"{title}:\n{indent(text, '  ')}" for title, text in bisect_details(self.to_dict()).items()]
         return printable("\n\n".join(filter(None, parts)))
@@ -87,8 +85,9 @@ def bisect_details(found: Mapping[str, Any]) -> dict[str, str]:
     lines = []
     for commit in found.get("commits", ()):
         lines.append(f"{commit['commit']} {commit['date']} {commit['subject']}")
-        more = [f"and {commit['more_files']} more"] * bool(commit["more_files"])
-        lines += [f"  {file}" for file in (*commit["files"], *more)]
+        lines += [f"  {file}" for file in commit["files"]]
+        if commit["more_files"]:
+            lines.append(f"  and {commit['more_files']} more")
     details = {
         "The commit" if len(found.get("commits", ())) == 1 else "The suspects": "\n".join(lines),
         "Next, to find the commit, put in your clone and run": found.get("next_command"),

@@ -1,8 +1,9 @@
 """bisect: the release at which training changed."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from repro_kit.errors import KitError
 from repro_kit.events import Listener
@@ -50,49 +51,78 @@ def bisect(
     line = plan_line(spec, good, bad, among)
     make_plan(spec.changed({line.axis: line.names[line.bad]}))  # which refuses settings that make no sense
     spec = spec.changed({line.axis: None})
-    ends = {end: at for end, at in (("--good", line.good), ("--bad", line.bad)) if at is not None}
-    words = [word for end, at in ends.items() for word in (end, f"{line.axis}={line.names[at]}")]
-    if among is not None:
-        is_folder = isinstance(among, str | os.PathLike) and os.path.isdir(among)
-        words += ["--wheels", str(among)] if is_folder else ["--among", ",".join(line.names)]
-    command = spec.command("bisect", [*words, *comparison.words])
+    command = spec.command("bisect", [*_line_words(line, among), *comparison.words])
 
     if line.axis == "mxnet":
-        mxnets = [line.names[at] for at in ends.values()]
+        mxnets = list(line.ends.values())
         spec = with_shared_gluonnlp(spec, [*mxnets, comparison.against.get("mxnet", mxnets[0])])
     else:
         spec = replace(spec, mxnet=spec.mxnet or catalog.REFERENCE_MXNET)
     return _Releases(spec, line, comparison, listener or Listener(), command).run()
 
 
+def _line_words(line: Line, among: Among) -> list[str]:
+    words = _end_words(line.axis, line.ends)
+    if isinstance(among, str | os.PathLike) and os.path.isdir(among):
+        words += ["--wheels", str(among)]
+    elif among is not None:
+        words += ["--among", ",".join(line.names)]
+    return words
+
+
+def _end_words(setting: str, ends: Mapping[str, str]) -> list[str]:
+    return [word for end, name in ends.items() for word in (f"--{end}", f"{setting}={name}")]
+
+
 def follow_up(result: Result) -> FollowUp | None:
-    """Along the axis that most likely holds the change."""
+    """Along the axis that most likely holds the change.
+
+    The failing run is the bad end. Its good side is the good end where the user chose that release, or where there
+    is no reference to judge by. Otherwise the search looks for one.
+    """
     if not (result.recording and result.good_side) or _has_an_own_build(result.recording.spec):
         return None
-    bad, good, against = result.recording.spec, result.good_side.spec, dict(result.against)
-    axes = [a for a in ("gluonnlp", "mxnet") if getattr(bad, a) and getattr(bad, a) != getattr(good, a)]
-    # A GluonNLP that the kit picked only follows the MXNet that the user picked.
-    axis = next((a for a in axes if a in against), None) or next(
-        (a for a in axes if getattr(result.spec, a)), "mxnet"
-    )
+    bad, good = result.recording.spec, result.good_side.spec
+    differing = [
+        axis for axis in ("gluonnlp", "mxnet") if getattr(bad, axis) not in (None, getattr(good, axis))
+    ]
+    axis = _likeliest_axis(differing, result)
     has_reference = program_of(bad).has_reference
-    is_known = axis in axes and (axis in against or not has_reference) and not _has_an_own_build(good)
-    if not (has_reference or is_known or against):
+    is_a_good_release = axis in differing and not _has_an_own_build(good)
+
+    ends = {"bad": getattr(bad, axis)}
+    if is_a_good_release and (axis in result.against or not has_reference):
+        ends = {"good": getattr(good, axis), **ends}
+    elif not (has_reference or result.against):
         return None
-    ends = {
-        "good": f"{axis}={getattr(good, axis)}" if is_known else None,
-        "bad": f"{axis}={getattr(bad, axis)}",
-    }
-    against.pop(axis, None)
-    rest = replace(
+
+    rest = _without(axis, result)
+    arguments = {**on_the_same_run("bisect", rest).arguments, "good": None}
+    arguments |= {end: f"{axis}={name}" for end, name in ends.items()}
+    return FollowUp(arguments, rest.command_for("bisect", *_end_words(axis, ends)))
+
+
+def _likeliest_axis(differing: list[str], result: Result) -> str:
+    """One that the user named. A GluonNLP that the kit picked only follows the MXNet that the user picked."""
+    compared = [axis for axis in differing if axis in result.against]
+    chosen = [axis for axis in differing if getattr(result.spec, axis)]
+    return [*compared, *chosen, "mxnet"][0]
+
+
+def _without(axis: str, result: Result) -> Result:
+    """The same run with that version left open, on both sides, for the search to fill in."""
+    against = {name: value for name, value in result.against.items() if name != axis}
+    return replace(
         result, spec=result.spec_on_its_device.changed({axis: None}), against=against, recording=None
     )
-    words = [word for end, build in ends.items() if build for word in (f"--{end}", build)]
-    return FollowUp({**on_the_same_run("bisect", rest).arguments, **ends}, rest.command_for("bisect", *words))
 
 
 def _has_an_own_build(spec: Spec) -> bool:
     return any(catalog.is_own_build(getattr(spec, axis) or "", axis) for axis in AXES)
+
+
+class _NoGoodEnd(NamedTuple):
+    reason: str
 
 
 class _Releases(Trials):
@@ -111,8 +141,11 @@ class _Releases(Trials):
     def run(self) -> Bisection:
         good, bad = self._line.good, self._line.bad
         if self._comparison.is_reference and not program_of(self._spec).has_reference:
-            if good is None and (good := self._nearest_that_differs()) is None:
-                return self._ended(self._remarks.pop())
+            if good is None:
+                nearest = self._nearest_that_differs()
+                if isinstance(nearest, _NoGoodEnd):
+                    return self._ended(nearest.reason)
+                good = nearest
             self._comparison = self._against(good)
         if problem := self._check_ends(good, bad):
             return self._ended(problem)
@@ -120,7 +153,8 @@ class _Releases(Trials):
         if ends is None:
             return self._ended(f"No good end was found: no other build passes where {self._name(bad)} fails.")
         good, bad = find_boundary(*ends, self._test)
-        names, (older, newer) = self._line.names, sorted((good, bad))
+        names = self._line.names
+        older, newer = sorted((good, bad))
         return replace(
             self._ended(blame(self._line, good, bad, self._results)),
             last_good=names[good],
@@ -130,14 +164,11 @@ class _Releases(Trials):
             next_command=self._through_commits(good, bad),
         )
 
-    def _nearest_that_differs(self) -> int | None:
+    def _nearest_that_differs(self) -> int | _NoGoodEnd:
         """A script has no reference, so another release can only be different, not right."""
         bad = self._line.bad
         self._announce(bad)
         itself = self._against(bad).judge(self._at(bad), self._listener)
-        if itself.verdict == "cannot-tell":
-            # It may have crashed, which another release can show, or never have trained at all.
-            self._remarks.append(f"The bad end, {self._name(bad)}, could not be judged. {itself.finding}")
         for position in outward(len(self._line.names), bad):
             self._announce(position)
             # One run rules most releases out. The one that stays needs reruns for a band of its own.
@@ -147,16 +178,16 @@ class _Releases(Trials):
                     continue
             result = self._against(position).judge(self._at(bad), self._listener)
             if result.verdict in FAILING:
-                self._remarks = [
+                self._remarks.append(
                     f"No good end was given, so {self._name(position)}, the nearest release that trains "
                     "differently, was taken as good. That does not show which of the two is right."
-                ]
+                )
                 return position
             if result.recording and result.recording.status in ("failed", "refused"):
-                self._remarks = [f"The bad end, {self._name(bad)}, could not be judged. {result.finding}"]
-                return None
-        self._remarks = self._remarks or [f"No other build trains differently from {self._name(bad)}."]
-        return None
+                return _NoGoodEnd(self._unjudged("bad", bad, result))
+        if itself.verdict == "cannot-tell":  # had it crashed, another release would have shown that
+            return _NoGoodEnd(self._unjudged("bad", bad, itself))
+        return _NoGoodEnd(f"No other build trains differently from {self._name(bad)}.")
 
     def _may_be_unusable(self, position: int) -> bool:
         return position not in (self._line.good, self._line.bad) and os.path.isabs(self._line.names[position])
@@ -169,8 +200,8 @@ class _Releases(Trials):
         axis, names = self._line.axis, self._line.names
         if not upstream_link(axis, names[good], names[bad]):
             return None
-        words = ["--repo", "CLONE"]
-        for end, position in (("--good", good), ("--bad", bad)):
-            words += [end, f"commit={catalog.find_release(axis, names[position]).tag}"]
-        words += ["--build", "COMMAND"] * (axis == "mxnet")
+        tags = {end: catalog.find_release(axis, names[at]).tag for end, at in (("good", good), ("bad", bad))}
+        words = ["--repo", "CLONE", *_end_words("commit", tags)]
+        if axis == "mxnet":
+            words += ["--build", "COMMAND"]
         return self._spec.command("bisect", [*words, *self._comparison.words])

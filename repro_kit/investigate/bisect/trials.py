@@ -25,7 +25,8 @@ class Trials(ABC):
         self._listener, self._command = listener, command
         self._results: dict[int, Result] = {}
         self._remarks: list[str] = []
-        self._where, self._expected = "", 2 + (len(line.names) - 2).bit_length()
+        self._where = ""  # the device, in words
+        self._expected = 2 + (len(line.names) - 2).bit_length()  # trials: the ends, and the halvings between
 
     @abstractmethod
     def _build_at(self, position: int) -> str:
@@ -44,22 +45,14 @@ class Trials(ABC):
     def _check_ends(self, good: int | None, bad: int) -> str | None:
         """Raises where an end is not what it was said to be, and says why where one cannot be judged."""
         at_bad = self._judge(bad)
-        at_good = self._judge(good) if good is not None else None
-        if good is not None and at_good and at_good.verdict in FAILING:
-            way_out = (
-                "The ends look swapped: exchange --good and --bad"
-                if at_bad.verdict in PASSING
-                else self._OTHER_GOOD_END
-            )
-            name = self._line.names[good]
-            own_curve = f" If it is right and the baseline is not, compare with it: --against {self._line.axis}={name}."
-            raise KitError(
-                f"The good end, {self._name(good)}, {at_good.verdict} against {self._comparison}. "
-                f"{at_good.finding} {way_out}.{own_curve * (name == self._build_at(good))}"
-            )
-        for end, position in (("good", good), ("bad", bad)):
-            if position is not None and (result := self._results[position]).verdict == "cannot-tell":
-                return f"The {end} end, {self._name(position)}, could not be judged. {result.finding}"
+        if good is not None:
+            at_good = self._judge(good)
+            if at_good.verdict in FAILING:
+                raise self._good_end_fails(good, look_swapped=at_bad.verdict in PASSING)
+            if at_good.verdict == "cannot-tell":
+                return self._unjudged("good", good, at_good)
+        if at_bad.verdict == "cannot-tell":
+            return self._unjudged("bad", bad, at_bad)
         if at_bad.verdict in PASSING:
             raise KitError(
                 f"The bad end, {self._name(bad)}, does not fail against {self._comparison}, so there is "
@@ -67,6 +60,20 @@ class Trials(ABC):
                 "Check the settings, --device among them."
             )
         return None
+
+    def _good_end_fails(self, good: int, *, look_swapped: bool) -> KitError:
+        result, name = self._results[good], self._line.names[good]
+        way_out = "The ends look swapped: exchange --good and --bad" if look_swapped else self._OTHER_GOOD_END
+        message = (
+            f"The good end, {self._name(good)}, {result.verdict} against {self._comparison}. "
+            f"{result.finding} {way_out}."
+        )
+        if name == self._build_at(good):  # a commit's name is no value for --against
+            message += f" If it is right and the baseline is not, compare with it: --against {self._line.axis}={name}."
+        return KitError(message)
+
+    def _unjudged(self, end: str, position: int, result: Result) -> str:
+        return f"The {end} end, {self._name(position)}, could not be judged. {result.finding}"
 
     def _name(self, position: int) -> str:
         return build_name(self._line.axis, self._line.names[position])
@@ -96,13 +103,15 @@ class Trials(ABC):
         return self._mark(self._judge(position))
 
     def _mark(self, result: Result) -> Mark:
+        """Only the bad end's own kind of failure is bad. Any other hides whether that one is there."""
         if result.verdict in PASSING:
             return "good"
         hunted = self._results[self._line.bad]
-        is_hunted = result.verdict == hunted.verdict and (
-            result.verdict != "crashes" or crash_alike(result, hunted)
-        )
-        return "bad" if is_hunted and hunted.verdict in FAILING else "skip"
+        if result.verdict not in FAILING or result.verdict != hunted.verdict:
+            return "skip"
+        if result.verdict == "crashes" and not crash_alike(result, hunted):
+            return "skip"
+        return "bad"
 
     def _so_far(self, summary: str) -> Bisection:
         names = self._line.names
@@ -113,10 +122,14 @@ class Trials(ABC):
         return Bisection(self._line.axis, summary, self._command, tried, _line=names)
 
     def _ended(self, finding: str) -> Bisection:
-        other = "gluonnlp" if self._line.axis == "mxnet" else "mxnet"
-        held = f" with {build_name(other, name)}" if (name := getattr(self._spec, other)) else ""
-        scope = f"Builds were judged against {self._comparison}, and ran{held} {self._where}."
+        sentences = [finding, *self._remarks]
         runs = [result.recording for result in self._results.values() if result.recording]
-        return self._so_far(
-            " ".join([finding, *self._remarks, *[scope] * bool(runs), *tensor_core_remarks(*runs)])
-        )
+        if runs:
+            sentences.append(self._scope())
+        return self._so_far(" ".join([*sentences, *tensor_core_remarks(*runs)]))
+
+    def _scope(self) -> str:
+        other_axis = "gluonnlp" if self._line.axis == "mxnet" else "mxnet"
+        held = getattr(self._spec, other_axis)
+        with_held = f" with {build_name(other_axis, held)}" if held else ""
+        return f"Builds were judged against {self._comparison}, and ran{with_held} {self._where}."

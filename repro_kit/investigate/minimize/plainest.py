@@ -33,11 +33,9 @@ def extras(spec: Spec) -> list[Extra]:
     found = [Extra(name, True, False) for name in MODE_FLAGS if plan.program.flag_may_be_on(plan.spec, name)]
     plain = {"device": "cpu", "devices": 1}
     for name, value in spec.settings().items():
-        if (
-            name not in (*_LEFT_ALONE, *MODE_FLAGS)
-            and value != plain.get(name)
-            and not _is_default(spec, name)
-        ):
+        if name in (*_LEFT_ALONE, *MODE_FLAGS) or value == plain.get(name):
+            continue
+        if not _is_default(spec, name):
             found.append(Extra(name, value, plain.get(name)))
     found += [Extra(f"env.{name}", value, None) for name, value in (spec.env or {}).items()]
     return sorted(found, key=lambda extra: not extra.is_maths)
@@ -47,11 +45,15 @@ def script_options(args: Sequence[str]) -> list[list[str]]:
     """Each option with the values that follow it. A word before any option stands alone."""
     options: list[list[str]] = []
     for word in args:
-        takes_it = (
-            options and _is_option(options[-1][0]) and "=" not in options[-1][0] and not _is_option(word)
-        )
-        options[-1:] = [[*options[-1], word]] if takes_it else [*options[-1:], [word]]
+        if options and _takes_values(options[-1][0]) and not _is_option(word):
+            options[-1].append(word)
+        else:
+            options.append([word])
     return options
+
+
+def _takes_values(word: str) -> bool:
+    return _is_option(word) and "=" not in word
 
 
 def _is_option(word: str) -> bool:

@@ -14,10 +14,10 @@ from repro_kit.investigate.comparison import FAILING, PASSING, Against, Comparis
 from repro_kit.investigate.interface import FollowUp, on_the_same_run
 from repro_kit.investigate.minimize.plainest import Extra, extras, script_options, without_defaults
 from repro_kit.investigate.minimize.result import Attempt, Minimized
+from repro_kit.investigate.minimize.wording import Checks, change_phrase, summary_sentences
 from repro_kit.investigate.symptoms import fails_alike
 from repro_kit.plan import make_plan
-from repro_kit.shown import count_of, listed
-from repro_kit.spec import MAX_STEPS, MODE_FLAGS, Spec, as_spec, change_words
+from repro_kit.spec import MAX_STEPS, MODE_FLAGS, Spec, as_spec
 from repro_kit.stacks import catalog
 
 _SLOWER_AT_MOST = 3
@@ -53,6 +53,12 @@ def follow_up(result: Result) -> FollowUp:
 
 
 class _Reduction:
+    """A greedy search: each change is kept if the run still fails as the smallest case so far does.
+
+    `_spec` is that smallest case, and `_best` its result. Settings go first, then steps and layers, then a
+    script's own options. What is left is run afresh, and beside it the nearest case that passes.
+    """
+
     def __init__(self, first: Result, comparison: Comparison, listener: Listener) -> None:
         self._comparison, self._listener = comparison, listener
         self._first = self._best = first
@@ -63,71 +69,75 @@ class _Reduction:
 
     def run(self, where: str) -> Minimized:
         self._drop_settings()
-        needed = {extra.name: extra.value for extra in self._extras()}
-        unsure = [e.name for e in self._extras() if self._judge({e.name: e.plain}).verdict not in PASSING]
-        filled = make_plan(self._spec).spec  # spelled out, so that the command does not lean on a default
-        self._spec = self._spec.changed({n: True for n in MODE_FLAGS if n in needed and getattr(filled, n)})
+        extras_left = self._extras()
+        needed = {extra.name: extra.value for extra in extras_left}
+        unsure = [extra.name for extra in extras_left if not self._passes({extra.name: extra.plain})]
+        self._spell_out_flags(needed)
         if not self._comparison.baseline:
             self._shorten()
-        if self._spec.args and not (self._comparison.baseline or "args" in self._comparison.against):
-            self._drop_options()
-        needed |= {"args": self._spec.args} if self._spec.args else {}
+            if self._spec.args and "args" not in self._comparison.against:
+                self._drop_options()
+        if self._spec.args:
+            needed["args"] = self._spec.args
+
+        fresh, confirmed = self._run_afresh()
+        cure = next(filter(self._passes, self._neighbours()), None)
+        found = replace(self._so_far(""), needed=needed, confirmed=confirmed)
+        checks = Checks(fresh.verdict, unsure)
+        if cure:
+            found = replace(found, nearest_passing=self._judge(cure).command)
+            checks = replace(checks, cure=cure, has_second_fault=self._hides_another_fault(cure))
+
+        sentences = summary_sentences(found, self._best.finding, checks)
+        if self._comparison.baseline:
+            sentences.append("The saved baseline fixes the maths, so only execution settings were reduced.")
+        sentences.append(f"Runs were judged against {self._comparison}, starting {where}.")
+        return replace(found, summary=" ".join(sentences))
+
+    def _spell_out_flags(self, needed: Mapping[str, Any]) -> None:
+        """So that the command does not lean on a default."""
+        filled = make_plan(self._spec).spec
+        flags = [name for name in MODE_FLAGS if name in needed and getattr(filled, name)]
+        self._spec = self._spec.changed(dict.fromkeys(flags, True))
+
+    def _run_afresh(self) -> tuple[Result, bool]:
+        """Its result, and whether that is the same failure."""
         self._listener.progress("search", "Confirming with a fresh run")
         fresh = self._comparison.judge(self._spec, self._listener, cached=False)
         confirmed = fails_alike(fresh, self._best)
         self._tried.append(Attempt("a fresh run of the result", fresh.verdict, confirmed, fresh.finding))
-        passing = next((c for c in self._neighbours() if self._judge(c).verdict in PASSING), None)
+        return fresh, confirmed
 
-        found = replace(self._so_far(""), needed=needed, confirmed=confirmed)
-        sizes = [count_of(n, noun) for n, noun in ((found.steps, "step"), (found.layers, "layer")) if n]
-        sentences = [
-            f"The failure needs {listed(change_words(needed))}."
-            if needed
-            else "The failure needs no setting: the plainest run shows it.",
-            f"It still {found.verdict}{' with ' * bool(sizes)}{listed(sizes)}. {self._best.finding}",
-            "A fresh run confirmed it."
-            if confirmed
-            else f"A fresh run did not fail in the same way ({fresh.verdict}), so the failure comes and goes "
-            "and these settings may be wrong.",
-        ]
-        if unsure:
-            sentences.append(
-                f"Without {listed(unsure)} the run failed in another way or could not be judged."
-            )
-        if passing:
-            sentences.append(f"It passes {_spoken(passing)}.")
-        if passing and self._hides_another_fault(passing):
-            sentences.append(
-                f"The run as given still fails {_spoken(passing)}, which suggests a second fault."
-            )
-        if self._comparison.baseline:
-            sentences.append("The saved baseline fixes the maths, so only execution settings were reduced.")
-        sentences.append(f"Runs were judged against {self._comparison}, starting {where}.")
-        nearest = self._judge(passing).command if passing else None
-        return replace(found, summary=" ".join(sentences), nearest_passing=nearest)
+    def _passes(self, changes: Mapping[str, Any]) -> bool:
+        return self._judge(changes).verdict in PASSING
 
     def _hides_another_fault(self, cure: Mapping[str, Any]) -> bool:
-        self._listener.progress("search", f"Trying the run as given {_spoken(cure)}")
+        self._listener.progress("search", f"Trying the run as given {change_phrase(cure)}")
         return self._try(self._first.spec, cure).verdict in FAILING
 
     def _extras(self) -> list[Extra]:
         found = extras(self._spec)
-        return [extra for extra in found if not (extra.is_maths and self._comparison.baseline)]
+        if self._comparison.baseline:  # which fixes the maths
+            return [extra for extra in found if not extra.is_maths]
+        return found
+
+    def _drop_together(self, group: list[Extra]) -> None:
+        changes = {extra.name: extra.plain for extra in group}
+        if "hybridize" in changes:  # the flags that depend on it go with it
+            changes = {name: plain for name, plain in changes.items() if name not in MODE_FLAGS[1:]}
+        if len(changes) > 1:
+            self._keep_if_failing(changes)
 
     def _drop_settings(self) -> None:
         # Most settings are needless, so whole groups are worth a try before each setting is.
-        for only_maths in (False, True):
-            group = {e.name: e.plain for e in self._extras() if e.is_maths or not only_maths}
-            if "hybridize" in group:
-                group = {name: plain for name, plain in group.items() if name not in MODE_FLAGS[1:]}
-            if len(group) > 1:
-                self._keep_if_failing(group)
+        self._drop_together(self._extras())
+        self._drop_together([extra for extra in self._extras() if extra.is_maths])
         # Until none can go: a setting may have been needed only by one that went after it.
         is_shrinking = True
         while is_shrinking:
             is_shrinking = False
             for extra in self._extras():
-                if extra in self._extras():
+                if extra in self._extras():  # it may have gone with an earlier one
                     is_shrinking |= self._keep_if_failing({extra.name: extra.plain})
         for name in ("devices", "accumulate"):
             if (getattr(self._spec, name) or 1) > 2:
@@ -135,8 +145,10 @@ class _Reduction:
 
     def _drop_options(self) -> None:
         """An option may be all that keeps a script short, so a trial without one gets little time."""
-        given, seconds = self._spec.timeout, self._best.recording.seconds if self._best.recording else 0.0
-        self._spec = replace(self._spec, timeout=math.ceil(_SLOWER_AT_MOST * seconds / 10 + 1) * 10)
+        given = self._spec.timeout
+        seconds = self._best.recording.seconds if self._best.recording else 0.0
+        tens_of_seconds = math.ceil(_SLOWER_AT_MOST * seconds / 10 + 1)
+        self._spec = replace(self._spec, timeout=10 * tens_of_seconds)
         options = script_options(self._spec.args or ())
         for option in reversed(list(options)):
             rest = [each for each in options if each is not option]
@@ -157,19 +169,16 @@ class _Reduction:
         if self._comparison.against:
             yield dict(self._comparison.against)
         elif self._best.recording and self._best.good_side:
-            ran, good = self._best.recording.spec, self._best.good_side.spec
-            versions = {
-                "gluonnlp": ran.gluonnlp and good.gluonnlp,
-                "mxnet": good.mxnet or catalog.REFERENCE_MXNET,
-            }
-            versions = {axis: name for axis, name in versions.items() if name and name != getattr(ran, axis)}
+            versions = _good_versions(self._best.recording.spec, self._best.good_side.spec)
             yield from ({axis: name} for axis, name in versions.items())
-            yield from [versions] if len(versions) > 1 else []
+            if len(versions) > 1:
+                yield versions
 
     def _keep_if_failing(self, changes: Mapping[str, Any]) -> bool:
         result = self._judge(changes)
         is_too_slow = "args" in changes and result.recording and result.recording.status == "timed-out"
-        if still_fails := not is_too_slow and fails_alike(result, self._best):
+        still_fails = not is_too_slow and fails_alike(result, self._best)
+        if still_fails:
             self._spec, self._best = result.spec, result
         return still_fails
 
@@ -177,11 +186,13 @@ class _Reduction:
         key = repr((self._spec, changes))
         if key in self._results:
             return self._results[key]
-        self._listener.progress("search", f"Trying it {_spoken(changes)}")
+        self._listener.progress("search", f"Trying it {change_phrase(changes)}")
         result = self._results[key] = self._try(self._spec, changes)
         still_fails = fails_alike(result, self._best)
-        self._tried.append(Attempt(_spoken(changes), result.verdict, still_fails, result.finding))
-        self._listener.found(self._so_far(f"Minimizing. {_spoken(changes)}: {result.verdict}.").to_dict())
+        self._tried.append(Attempt(change_phrase(changes), result.verdict, still_fails, result.finding))
+        self._listener.found(
+            self._so_far(f"Minimizing. {change_phrase(changes)}: {result.verdict}.").to_dict()
+        )
         return result
 
     def _try(self, spec: Spec, changes: Mapping[str, Any]) -> Result:
@@ -207,15 +218,18 @@ class _Reduction:
         )
 
 
+def _good_versions(ran: Spec, good: Spec) -> dict[str, str]:
+    """The good side's version of each package, where the run had another."""
+    versions = {}
+    if ran.gluonnlp and good.gluonnlp and good.gluonnlp != ran.gluonnlp:
+        versions["gluonnlp"] = good.gluonnlp
+    mxnet = good.mxnet or catalog.REFERENCE_MXNET
+    if mxnet != ran.mxnet:
+        versions["mxnet"] = mxnet
+    return versions
+
+
 def _steps(result: Result) -> tuple[float, ...]:
     curves = result.good_side.curves if result.good_side else {}
-    return curves[main].x if (main := main_metric(curves)) else ()
-
-
-def _spoken(changes: Mapping[str, Any]) -> str:
-    dropped = [name for name, value in changes.items() if value is None or value is False]
-    dropped += ["devices"] if changes.get("devices") == 1 else []
-    kept = change_words({name: value for name, value in changes.items() if name not in dropped})
-    return ", ".join(
-        f"{word} {listed(items)}" for word, items in (("without", dropped), ("with", kept)) if items
-    )
+    main = main_metric(curves)
+    return curves[main].x if main else ()
