@@ -25,7 +25,9 @@ def make_pair(first: Sequence[int], second: Sequence[int], label: int, max_lengt
     room = max_length - 3
     first = first[: max(room - len(second), room // 2)]
     second = second[: room - len(first)]
-    return Pair([CLS, *first, SEP, *second, SEP], [0] * (len(first) + 2) + [1] * (len(second) + 1), label)
+    first_segment, second_segment = [CLS, *first, SEP], [*second, SEP]
+    segments = [0] * len(first_segment) + [1] * len(second_segment)
+    return Pair(first_segment + second_segment, segments, label)
 
 
 def lengths(pairs: Sequence[Pair]) -> list[int]:
@@ -49,7 +51,8 @@ def bert_model(
     """Its sizes, and its starting weights."""
     sizes = {"units": source.units, "hidden_size": source.hidden_size, "heads": source.heads}
     sizes |= {"vocabulary": len(tokens), "max_length": max_length}
-    sizes |= {} if spec.layers else {"layers": source.depth}
+    if not spec.layers:
+        sizes["layers"] = source.depth
     weights = source.weights(
         tokens, max_length, spec.layers or source.depth, task == "pretrain", spec.seed or 0
     )

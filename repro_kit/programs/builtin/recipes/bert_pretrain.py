@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -24,15 +24,19 @@ EVALUATED_PAIRS = 32
 # A sentence ends at its stop, or after 40 words in text that has none.
 _SENTENCE = re.compile(r"(?:\S+(?<![.!?]) ){0,39}\S+")
 
+_Neighbours = tuple[list[int], list[int]]  # a sentence, and the one that follows it
 
-Corpus = tuple[
-    list[str], Sequence[Pair], Sequence[Pair]
-]  # the vocabulary, and pairs to train and evaluate on
+
+class Corpus(NamedTuple):
+    vocabulary: list[str]
+    train: Sequence[Pair]
+    evaluation: Sequence[Pair]
 
 
 def make_arrays(spec: Spec, data: Sequence[Path], weights: Sequence[Path]) -> Arrays:
     assert spec.batch_size and spec.seed is not None
-    source, is_prepared = BertSource(weights), is_npz(data[0])
+    source = BertSource(weights)
+    is_prepared = is_npz(data[0])
     read = _prepared_pairs if is_prepared else _pairs_of_text
     tokens, pairs, eval_pairs = read(data[0], source, spec)
     max_length = spec.max_len or (max(lengths([*pairs, *eval_pairs])) if is_prepared else MAX_LENGTH)
@@ -65,36 +69,47 @@ def _prepared_pairs(path: Path, source: BertSource, spec: Spec) -> Corpus:
         for each in examples
     ]
     train, evaluation = held_out(pairs, 4, "examples")
-    return list(index), train, evaluation[:EVALUATED_PAIRS]
+    return Corpus(list(index), train, evaluation[:EVALUATED_PAIRS])
 
 
 def _pairs_of_text(path: Path, source: BertSource, spec: Spec) -> Corpus:
-    texts = ([s for line in lines for s in _SENTENCE.findall(line)] for lines in read_documents(path))
-    documents = [[tokens for tokens in source.tokenize(text) if tokens] for text in texts]
-    if sum(len(document) > 1 for document in documents) * 2 < len(documents):  # a blank line after each line
-        documents = [[sentence for document in documents for sentence in document]]
-    index = vocabulary(
-        (token for d in documents for sentence in d for token in sentence), SPECIAL, MAX_VOCABULARY
-    )
+    documents = _tokenized_documents(path, source)
+    tokens = (token for document in documents for sentence in document for token in sentence)
+    index = vocabulary(tokens, SPECIAL, MAX_VOCABULARY)
     if len(index) == len(SPECIAL):
         raise KitError(f"{path} has no word that BERT's vocabulary knows. Try --weights random.")
-    encoded = [[[index.get(token, UNK) for token in sentence] for sentence in d] for d in documents]
-    neighbours = [pair for document in encoded for pair in pairwise(document)]
+    neighbours: list[_Neighbours] = []
+    for document in documents:
+        neighbours += pairwise([index.get(token, UNK) for token in sentence] for sentence in document)
     train, evaluation = held_out(neighbours, 4, "sentences that another follows")
 
     stream = Stream(spec.seed or 0, "next sentences")
-    sentences = [second for _, second in neighbours]
-    pairs, eval_pairs = (
-        [
-            make_pair(
-                first, stream.choice(sentences) if swapped else second, swapped, spec.max_len or MAX_LENGTH
-            )
-            for first, second in part
-            for swapped in (0, 1)
-        ]
-        for part in (train, evaluation[: EVALUATED_PAIRS // 2])
+    others = [second for _, second in neighbours]
+    max_length = spec.max_len or MAX_LENGTH
+
+    def next_sentence_pairs(part: Sequence[_Neighbours]) -> list[Pair]:
+        """Each sentence twice: with the one that follows it (label 0), and with a random one (label 1)."""
+        pairs = []
+        for first, second in part:
+            pairs.append(make_pair(first, second, 0, max_length))
+            pairs.append(make_pair(first, stream.choice(others), 1, max_length))
+        return pairs
+
+    return Corpus(
+        list(index), next_sentence_pairs(train), next_sentence_pairs(evaluation[: EVALUATED_PAIRS // 2])
     )
-    return list(index), pairs, eval_pairs
+
+
+def _tokenized_documents(path: Path, source: BertSource) -> list[list[list[str]]]:
+    """Each document is a list of sentences, and each sentence a list of tokens."""
+    documents = []
+    for lines in read_documents(path):
+        sentences = [sentence for line in lines for sentence in _SENTENCE.findall(line)]
+        documents.append([tokens for tokens in source.tokenize(sentences) if tokens])
+    with_neighbours = sum(len(document) > 1 for document in documents)
+    if with_neighbours < len(documents) / 2:  # one text, with a blank line after each line
+        return [[sentence for document in documents for sentence in document]]
+    return documents
 
 
 def _masked_batch(pairs: Sequence[Pair], pick: Pick, words: int, stream: Stream) -> Batch:

@@ -7,32 +7,35 @@ from repro_kit.inputs.batching import evaluation_picks, training_plan
 from repro_kit.inputs.bert_source import SPECIAL, UNK, BertSource
 from repro_kit.inputs.text import held_out, read_entailment, vocabulary
 from repro_kit.programs.builtin.arrays import Arrays
-from repro_kit.programs.builtin.recipes.bert_pairs import bert_model, lengths, make_pair, pair_batch
+from repro_kit.programs.builtin.recipes.bert_pairs import Pair, bert_model, lengths, make_pair, pair_batch
 from repro_kit.spec import Spec
 
 MAX_LENGTH = 128
 MAX_VOCABULARY = 32_000
 
+_Row = tuple[list[str], list[str], int]  # the tokens of two sentences, and the label
+
 
 def make_arrays(spec: Spec, data: Sequence[Path], weights: Sequence[Path]) -> Arrays:
     assert spec.batch_size
-    source, max_length = BertSource(weights), spec.max_len or MAX_LENGTH
+    source = BertSource(weights)
+    max_length = spec.max_len or MAX_LENGTH
     tables: Sequence[Sequence[tuple[str, str, int]]] = [read_entailment(path) for path in data]
     if len(tables) == 1:
         tables = held_out(tables[0], 4, "pairs")
-    parts = [
-        [(source.tokenize([first, second]), label) for first, second, label in table] for table in tables
-    ]
-    index = vocabulary(
-        (t for part in parts for (first, second), _ in part for t in first + second), SPECIAL, MAX_VOCABULARY
-    )
+    train_rows, dev_rows = (_tokenized(table, source) for table in tables)
+    tokens = (token for first, second, _ in train_rows + dev_rows for token in first + second)
+    index = vocabulary(tokens, SPECIAL, MAX_VOCABULARY)
 
-    def encoded(tokens: list[str]) -> list[int]:
-        return [index.get(token, UNK) for token in tokens]
+    def encoded(sentence: list[str]) -> list[int]:
+        return [index.get(token, UNK) for token in sentence]
 
-    train, dev = (
-        [make_pair(encoded(a), encoded(b), label, max_length) for (a, b), label in part] for part in parts
-    )
+    def pairs(rows: list[_Row]) -> list[Pair]:
+        return [
+            make_pair(encoded(first), encoded(second), label, max_length) for first, second, label in rows
+        ]
+
+    train, dev = pairs(train_rows), pairs(dev_rows)
     picks, epochs = training_plan(lengths(train), spec)
     model, start = bert_model("classify", source, list(index), max_length, spec)
     return Arrays(
@@ -41,3 +44,11 @@ def make_arrays(spec: Spec, data: Sequence[Path], weights: Sequence[Path]) -> Ar
         [pair_batch(train, pick) for pick in picks],
         [pair_batch(dev, pick) for pick in evaluation_picks(lengths(dev), spec.batch_size)],
     )
+
+
+def _tokenized(table: Sequence[tuple[str, str, int]], source: BertSource) -> list[_Row]:
+    rows = []
+    for first, second, label in table:
+        first_tokens, second_tokens = source.tokenize([first, second])
+        rows.append((first_tokens, second_tokens, label))
+    return rows

@@ -26,15 +26,9 @@ def make_arrays(spec: Spec, data: Sequence[Path], weights: Sequence[Path]) -> Ar
         pairs = read_translations(data[0])
     else:
         pairs = list(zip(read_documents(data[0])[0], read_documents(data[1])[0], strict=True))
-    sources, targets = ([pair[side].lower().split()[:SENTENCE_WORDS] for pair in pairs] for side in (0, 1))
-    source_index, target_index = (
-        vocabulary((word for words in side for word in words), SPECIAL, MAX_VOCABULARY)
-        for side in (sources, targets)
-    )
-    examples = [
-        ([source_index.get(w, _UNKNOWN) for w in source], [target_index.get(w, _UNKNOWN) for w in target])
-        for source, target in zip(sources, targets, strict=True)
-    ]
+    source_index, sources = _encoded([source for source, _ in pairs])
+    target_index, targets = _encoded([target for _, target in pairs])
+    examples = list(zip(sources, targets, strict=True))
     train, evaluation = held_out(examples, 4, "sentence pairs")
     evaluation = evaluation[:EVALUATED_PAIRS]
 
@@ -53,6 +47,13 @@ def make_arrays(spec: Spec, data: Sequence[Path], weights: Sequence[Path]) -> Ar
         [_batch(train, pick) for pick in picks],
         [_batch(evaluation, pick) for pick in evaluation_picks(_lengths(evaluation), spec.batch_size)],
     )
+
+
+def _encoded(sentences: list[str]) -> tuple[dict[str, int], list[list[int]]]:
+    """The vocabulary of one language, and its sentences as numbers."""
+    split = [sentence.lower().split()[:SENTENCE_WORDS] for sentence in sentences]
+    index = vocabulary((word for words in split for word in words), SPECIAL, MAX_VOCABULARY)
+    return index, [[index.get(word, _UNKNOWN) for word in words] for words in split]
 
 
 def _lengths(examples: Sequence[Translation]) -> list[int]:
