@@ -48,7 +48,7 @@ def download_package(
     package: str, file: str, target: Path, sha256: str, size: int, listener: Listener
 ) -> None:
     failures = []
-    listener.progress("download", f"Looking for {file}")
+    listener.progress("download", f"Looking for {file}", 0, size)
     for kind, location in package_sources():
         page = (
             f"{location.rstrip('/')}/{re.sub(r'[-_.]+', '-', package).lower()}/"

@@ -1,5 +1,6 @@
 """The kit's errors. Each message names the cause and the way out."""
 
+import signal
 from typing import NamedTuple
 
 CANNOT_TELL = 125  # the exit code that `git bisect run` skips
@@ -34,6 +35,22 @@ class Refusal(NamedTuple):
 
     def __str__(self) -> str:
         return self.reason
+
+
+def exit_in_words(code: int) -> str:
+    """How a child process ended, from its return code, which is negative for a signal."""
+    if code >= 0:
+        return f"exited with status {code}"
+    return f"died of signal {-code} ({signal.strsignal(-code)})"
+
+
+class ChildDied(KitError):
+    """A program that the kit started was ended by a signal, so what it left says nothing of its input."""
+
+    def __init__(self, program: str, code: int) -> None:
+        cause = ", which may mean that memory ran out" if code == -signal.SIGKILL else ""
+        super().__init__(f"{program} {exit_in_words(code)}{cause}. Try again.")
+        self.signal = -code
 
 
 class Stopped(KitError):

@@ -21,6 +21,10 @@ class Listener:
     def progress(self, phase: str, text: str, done: float = 0, total: float = 0) -> None:
         """`phase` is download, install, prepare, train or search. `total` is 0 where unknown."""
 
+    def detail(self, phase: str, text: str, done: float = 0, total: float = 0) -> None:
+        """Progress within the last activity, such as one file of an install. A log has no use for it."""
+        self.progress(phase, text, done, total)
+
     def note(self, text: str) -> None:
         """Something that the user should read, such as a baseline being made."""
 

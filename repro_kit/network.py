@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urlsplit
 
-from repro_kit.errors import KitError
+from repro_kit.errors import ChildDied, KitError
 from repro_kit.events import Listener
 
 if TYPE_CHECKING:
@@ -88,6 +88,8 @@ def default_finder() -> PackageFinder:
 def pip_settings() -> dict[str, str]:
     command = [sys.executable, "-m", "pip", "config", "list"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode < 0:
+        raise ChildDied("`pip config list`", done.returncode)
     if done.returncode:  # going on would download from elsewhere than the user has set
         said = (done.stderr or done.stdout).strip().rpartition("\n")[2]
         raise KitError(f"pip cannot read its settings: {said}. Mend them until `pip config list` works.")

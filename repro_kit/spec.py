@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -20,6 +22,7 @@ KVSTORES = ("device", "local")
 CACHED_OP_FLAGS = ("static_alloc", "static_shape", "inline_limit", "forward_bulk_size", "backward_bulk_size")
 MODE_FLAGS = ("hybridize", "static_alloc", "static_shape")  # each needs those before it
 MAX_STEPS = 2000
+_COMMAND_NAME = ContextVar("command name", default="repro-kit")
 
 
 @dataclass(frozen=True)
@@ -169,7 +172,7 @@ class Spec:
     def command(self, verb: str = "run", extra: Iterable[str] = ()) -> str:
         """The command line for this spec, quoted for a shell."""
         path = f"./{self.workload}" if self.workload[0] == "-" else self.workload
-        words = ["repro-kit", verb, *(["-m", self.module] if self.module else [path])]
+        words = [verb, *(["-m", self.module] if self.module else [path])]
         for name, value in self.settings().items():
             if isinstance(value, bool):
                 words.append(flag(name) if value else flag(f"no_{name}"))
@@ -178,7 +181,7 @@ class Spec:
                 words += [word for item in items for word in (flag(name), item)]
             elif name != "args":
                 words += [f"{flag(name)}={value}"] if str(value)[0] == "-" else [flag(name), str(value)]
-        return shlex.join([*words, *extra, *(("--", *self.args) if self.args else ())])
+        return kit_command(*words, *extra, *(("--", *self.args) if self.args else ()))
 
     def __repr__(self) -> str:
         return (
@@ -187,6 +190,21 @@ class Spec:
 
 
 SETTINGS: dict[str, Setting] = {f.name: f.metadata["setting"] for f in fields(Spec) if f.metadata}
+
+
+def kit_command(*words: str) -> str:
+    """A command line of the kit's, quoted for a shell."""
+    return shlex.join([_COMMAND_NAME.get(), *words])
+
+
+@contextmanager
+def commands_starting_with(name: str) -> Iterator[None]:
+    """For commands that are only printed, to someone who started the kit by that name."""
+    before = _COMMAND_NAME.set(name)
+    try:
+        yield
+    finally:
+        _COMMAND_NAME.reset(before)
 
 
 def flag(name: str) -> str:
@@ -210,6 +228,12 @@ def read_setting(name: str, value: Any) -> Any:
     return getattr(Spec("any", **{name: value}), name)
 
 
+def read_typed(name: str, value: Any) -> Any:
+    """From a user, whose `~` no shell may have seen. `Spec` itself keeps a `~`, which hides a name in stored files."""
+    value = read_setting(name, value)
+    return os.path.expanduser(value) if name == "directory" and value else value
+
+
 def typed_pairs(given: Iterable[str] | str) -> list[tuple[str, str]]:
     """Each setting's name and its text, from `"MXNet = 1.4.1, hybridize=false"` or a list of such words."""
     any_name = "(?i:" + "|".join([r"env\.\w+", *(name.replace("_", "[_-]") for name in SETTINGS)]) + ")"
@@ -228,7 +252,7 @@ def read_changes(given: Mapping[str, Any] | Iterable[str] | str | None) -> dict[
     changes: dict[str, Any] = {}
     for typed, text in given.items() if isinstance(given, Mapping) else typed_pairs(given or ()):
         name = setting_name(typed)
-        value = read_setting(name, text)
+        value = read_typed(name, text)
         if name == "env" and changes.get(name) and value:
             changes[name] = changes[name] | value
         elif changes.setdefault(name, value) != value:
@@ -260,4 +284,6 @@ def comparison_words(against: Mapping[str, Any], baseline_file: str | None) -> l
 
 def as_spec(workload: str | Spec, settings: Mapping[str, Any]) -> Spec:
     """What the verbs' arguments describe."""
-    return (workload if isinstance(workload, Spec) else Spec(workload)).changed(settings)
+    spec = (workload if isinstance(workload, Spec) else Spec(workload)).changed(settings)
+    directory = read_typed("directory", spec.directory)
+    return replace(spec, workload=os.path.expanduser(spec.workload), directory=directory)

@@ -11,10 +11,10 @@ import threading
 from pathlib import Path
 
 from repro_kit.charts.render import WIDTH, ChartSpec
-from repro_kit.errors import KitError
+from repro_kit.errors import KitError, exit_in_words
 
 _NOT_DRAWN = (
-    "The program that draws charts failed. It reserves a great deal of address space, so under `ulimit -v` it "
+    "The program that draws charts {ending}. It reserves a great deal of address space, so under `ulimit -v` it "
     "cannot start. The verdict and the numbers are not affected."
 )
 _running: list[subprocess.Popen[bytes]] = []  # at most one, kept since its start takes a second
@@ -54,11 +54,19 @@ def _draw(chart: ChartSpec, *, as_svg: bool) -> bytes:
             if answer.endswith(b"\n"):
                 _running.append(process)
             else:
-                process.kill()
-                process.wait()
+                _end(process)
     if not answer.endswith(b"\n"):
-        raise KitError(_NOT_DRAWN)
+        raise KitError(_NOT_DRAWN.format(ending=exit_in_words(process.returncode)))
     return base64.b64decode(answer)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """It gets a moment to end by itself, so that its return code is its own."""
+    try:
+        process.wait(1)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
 
 
 def _start() -> subprocess.Popen[bytes]:

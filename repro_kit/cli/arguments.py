@@ -7,7 +7,7 @@ from typing import Any
 
 from repro_kit import values
 from repro_kit.outputs import Kind, Output
-from repro_kit.spec import SETTINGS, Spec, flag, read_changes
+from repro_kit.spec import SETTINGS, Spec, as_spec, flag, read_changes
 from repro_kit.workloads import WORKLOADS
 
 
@@ -66,7 +66,7 @@ def settings_from(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def spec_from(arguments: argparse.Namespace) -> Spec:
     workload = arguments.workload if arguments.module is None else f"-m {arguments.module}"
-    return Spec(workload, **settings_from(arguments), args=tuple(arguments.passed_on))
+    return as_spec(workload, settings_from(arguments) | {"args": arguments.passed_on})
 
 
 def against_from(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """repro-kit cases"""
 
 import argparse
-import shlex
 
 from repro_kit import gallery
 from repro_kit.cli.arguments import add_output
@@ -9,7 +8,7 @@ from repro_kit.cli.run import show_result
 from repro_kit.cli.terminal import TerminalListener, emit
 from repro_kit.errors import KitError
 from repro_kit.experiment.run import run_experiment
-from repro_kit.spec import Spec
+from repro_kit.spec import Spec, kit_command
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +27,7 @@ def execute(arguments: argparse.Namespace) -> int:
     cases = gallery.cases()
     if arguments.name is None:
         rows = [f"{n:25}{c.title} (bad: {c.shown_bad}, good: {c.shown_good})" for n, c in cases.items()]
-        text = "\n".join([*rows, "", "Run one with: repro-kit cases NAME"])
+        text = "\n".join([*rows, "", f"Run one with: {kit_command('cases', 'NAME')}"])
         emit(arguments, {"cases": [vars(case) for case in cases.values()]}, text)
         return 0
     if arguments.name not in cases:
@@ -53,8 +52,8 @@ def _mystery(arguments: argparse.Namespace) -> int:
     if arguments.release or arguments.phase or not (is_numbered or arguments.mystery == "any"):
         raise KitError("An answer takes all of --mystery N, --release RELEASE and --phase PHASE.")
     puzzle = gallery.mystery(int(arguments.mystery) if is_numbered else None)
-    start = f"repro-kit run {shlex.quote(puzzle.script)} --mxnet {puzzle.bad} --against mxnet={puzzle.good}"
-    answer = f"repro-kit cases --mystery {puzzle.number} --release RELEASE --phase PHASE"
+    start = kit_command("run", puzzle.script, "--mxnet", puzzle.bad, "--against", f"mxnet={puzzle.good}")
+    answer = kit_command("cases", "--mystery", str(puzzle.number), "--release", "RELEASE", "--phase", "PHASE")
     asked = {name: getattr(puzzle, name) for name in ("number", "script", "good", "bad")}
     emit(arguments, asked, f"{puzzle}\n\nStart with:\n  {start}\nAnswer with:\n  {answer}")
     return 0

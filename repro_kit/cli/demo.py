@@ -14,7 +14,7 @@ from repro_kit.errors import KitError
 from repro_kit.experiment.result import Result
 from repro_kit.experiment.sides import plan_sides
 from repro_kit.outputs import DEMO, Output, free_name
-from repro_kit.spec import Spec
+from repro_kit.spec import Spec, kit_command
 from repro_kit.stacks.machine import require_linux
 
 FIRST_NOTEBOOK = "bert-pretrain.ipynb"
@@ -48,14 +48,21 @@ def execute(arguments: argparse.Namespace) -> int:
     for image in (output["data"]["image/png"] for output in outputs if "image/png" in output["data"]):
         picture.write(base64.b64decode(image))
         print(f"Chart: {picture.path}")
-    tips = (f"  {paths.command_name()} {words:50} # {why}" for words, why in _NEXT.items())
+    tips = (f"  {kit_command()} {words:50} # {why}" for words, why in _NEXT.items())
     print("\nTry next:", *tips, sep="\n")
     return Result(spec, judged["metadata"]["repro_kit"]["verdict"], "").exit_code()
 
 
 def _execute(notebook: Output) -> list[dict[str, Any]]:
     import papermill
+    from jupyter_client.manager import AsyncKernelManager
     from traitlets.config import Config
+
+    class UninterruptedKernel(AsyncKernelManager):
+        async def shutdown_kernel(self, now: bool = False, restart: bool = False) -> None:
+            """Jupyter's own sends SIGINT first, which a kernel still in its last request logs as an error."""
+            await self.request_shutdown()
+            await self.finish_shutdown()
 
     os.environ.update(OWN_KERNEL)
     no_ports = Config({"KernelManager": {"transport": "ipc"}})
@@ -68,6 +75,7 @@ def _execute(notebook: Output) -> list[dict[str, Any]]:
                 progress_bar=False,
                 kernel_name="python3",
                 config=no_ports,
+                kernel_manager_class=UninterruptedKernel,
             )
         except papermill.PapermillExecutionError as error:
             notebook.write(executed.read_bytes())

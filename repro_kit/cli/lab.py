@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     shipped = paths.notebooks_dir()
     folder = arguments.folder or (Path("repro-notebooks") if paths.is_installed_copy() else shipped)
+    folder = folder.expanduser()
     for notebook in shipped.rglob("*.ipynb"):
         copy = folder / notebook.relative_to(shipped)
         if not os.path.lexists(copy) and ".ipynb_checkpoints" not in notebook.parts:  # the user's edits stay

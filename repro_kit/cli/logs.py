@@ -1,6 +1,7 @@
 """repro-kit logs"""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,7 @@ def execute(arguments: argparse.Namespace) -> int:
         runs += (
             logs.read_bytes(sys.stdin.buffer.read(logs.MAX_BYTES + 1), "stdin")
             if name == "-"
-            else logs.read_file(name)
+            else logs.read_file(os.path.expanduser(name))
         )
     against = int(arguments.against) if arguments.against.isdecimal() else first_run_of.get(arguments.against)
     if against is None:

@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from repro_kit import paths
 from repro_kit.errors import CANNOT_TELL, KitError, Stopped, Unsupported
 from repro_kit.investigate.registry import SEARCHES
 from repro_kit.shown import printable
@@ -86,6 +87,7 @@ def _dispatch(words: list[str], passed_on: list[str]) -> int:
         parser.parse_args(words)  # prints the help or raises
     from repro_kit.cli.arguments import output_from
     from repro_kit.outputs import CHART
+    from repro_kit.spec import commands_starting_with
 
     # A search needs a module here only for flags of its own.
     name = words[0] if importlib.util.find_spec(f"repro_kit.cli.{words[0]}") else "search"
@@ -97,4 +99,7 @@ def _dispatch(words: list[str], passed_on: list[str]) -> int:
         verb.error(f"unrecognized arguments: {' '.join(rest)}")
     arguments.verb, arguments.passed_on = words[0], rest + passed_on
     output_from(arguments, "chart", CHART)
-    return int(command.execute(arguments))
+    # JSON and a report are read elsewhere, where the kit has its usual name.
+    is_only_printed = not getattr(arguments, "json", False) and arguments.verb != "report"
+    with commands_starting_with(paths.command_name() if is_only_printed else "repro-kit"):
+        return int(command.execute(arguments))

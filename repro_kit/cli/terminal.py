@@ -5,14 +5,12 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import re
 import shutil
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TextIO
 
-from repro_kit import paths
 from repro_kit.errors import KitError
 from repro_kit.events import Listener
 from repro_kit.outputs import CHART, Output, free_name
@@ -41,6 +39,10 @@ class TerminalListener(Listener):
             print(f"\r\x1b[K{line[:width]}", end="", file=sys.stderr, flush=True)
         self._last = line
 
+    def detail(self, phase: str, text: str, done: float = 0, total: float = 0) -> None:
+        if sys.stderr.isatty():
+            self.progress(phase, text, done, total)
+
     def note(self, text: str) -> None:
         if text not in self._notes:  # a search would repeat it for each run
             self._notes.add(text)
@@ -67,8 +69,7 @@ def emit(
     chart_name: str = "chart",
 ) -> None:
     """Print the result, then write its chart. `chart` is only called, and Altair only loaded, if one is wanted."""
-    as_typed = re.sub(r"(?m)(^ *|: )repro-kit ", lambda found: f"{found[1]}{paths.command_name()} ", as_text)
-    _say(json.dumps(as_json, allow_nan=False) if arguments.json else printable(as_typed), sys.stdout)
+    _say(json.dumps(as_json, allow_nan=False) if arguments.json else printable(as_text), sys.stdout)
     chosen = getattr(arguments, "chart", None)
     if chart is None or (arguments.json and not chosen):
         return

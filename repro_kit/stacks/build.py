@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from repro_kit.errors import KitError, Refusal, Unsupported
+from repro_kit.errors import ChildDied, KitError, Refusal, Unsupported
 from repro_kit.events import Listener
 from repro_kit.folders import ensure_folder
 from repro_kit.stacks import catalog
@@ -185,9 +185,9 @@ class InterpreterBuild(_OwnBuild):
         python = self._path / "bin" / "python" if self._path.is_dir() else self._path
         try:
             command = [str(python), "-E", "-s", "-c", _ASK_INTERPRETER]
-            answer = subprocess.run(
-                command, capture_output=True, stdin=subprocess.DEVNULL, timeout=60, check=True
-            )
+            answer = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=60)
+            if answer.returncode < 0:
+                raise ChildDied(str(python), answer.returncode)
             origin, version, packages = json.loads(answer.stdout.splitlines()[-1])
         except (OSError, subprocess.SubprocessError, ValueError, IndexError, TypeError):
             raise KitError(

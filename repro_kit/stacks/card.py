@@ -8,7 +8,7 @@ import subprocess
 import sys
 from dataclasses import dataclass, field
 
-from repro_kit.errors import Unsupported
+from repro_kit.errors import Unsupported, exit_in_words
 
 _WSL_TOOLS = "/usr/lib/wsl/lib"
 _TIMEOUT_S = 20.0  # Waking the driver on a machine with many idle cards takes several seconds.
@@ -107,7 +107,9 @@ def _list_cards(program: str) -> list[dict[str, str]]:
         if code == 0 and "not a valid field" not in output:
             return _parse(output, fields)
     said = " ".join(output.split())[:300]
-    raise Unsupported(f"nvidia-smi failed: {said or f'exit code {code}'}")
+    if said and code >= 0:
+        raise Unsupported(f"nvidia-smi failed: {said}")
+    raise Unsupported(f"nvidia-smi {exit_in_words(code)}")
 
 
 def _run(command: list[str], env: dict[str, str] | None = None) -> tuple[int, str]:

@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from repro_kit.errors import KitError
+from repro_kit.errors import ChildDied, KitError
 from repro_kit.stacks import catalog
 
 PACKAGES = {"mxnet": "python/mxnet", "gluonnlp": "src/gluonnlp"}
@@ -85,6 +85,8 @@ def git(path: Path, *arguments: str, may_fail: bool = False, index: Path | None 
         )
     except FileNotFoundError:
         raise KitError("--repo needs git, which is not installed.") from None
+    if done.returncode < 0:
+        raise ChildDied("git", done.returncode)
     if done.returncode and not may_fail:
         why = done.stderr.strip().partition("\n")[0].removeprefix("fatal: ")
         raise KitError(f"git cannot read {path} ({why}).")

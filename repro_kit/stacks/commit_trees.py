@@ -9,7 +9,7 @@ import shutil
 from pathlib import Path
 
 from repro_kit import paths
-from repro_kit.errors import KitError, Unsupported
+from repro_kit.errors import KitError, Unsupported, exit_in_words
 from repro_kit.events import Listener
 from repro_kit.folders import ensure_folder, scratch_folder
 from repro_kit.shown import clipped, short_name
@@ -18,12 +18,22 @@ from repro_kit.stacks.commands import last_lines, run_logged
 from repro_kit.stacks.identity import LIBRARY_FOLDERS
 from repro_kit.storage import file_hash, json_hash
 
+_COMMAND_NOT_FOUND = 127
 _LIBRARIES = [f"{folder}/libmxnet.so" for folder in (*LIBRARY_FOLDERS, PACKAGES["mxnet"])]
 _WORD = re.compile(r"""'[^']*'|"[^"]*"|[^\s;&|<>=()]+""")
 _SCRIPTS = (".sh", ".bash", ".py", ".mk", ".cmake", ".patch")
 _PROSE = re.compile(r"(?i)(docs?|examples?)/.*|.*\.(md|rst|ipynb)|(.*/)?(README|NEWS|LICENSE|NOTICE)(\.txt)?")
 _PYTHON = re.compile(r"(?!(src|3rdparty|contrib|make|cmake)/).*\.py")  # in those folders it can write C++
 _UPDATE_SUBMODULES = str(Path(__file__).with_name("update_submodules.sh"))
+
+
+def _why_it_failed(step: str, code: int, log: Path) -> str:
+    why = f"{step} {exit_in_words(code)}" if code < 0 else f"{step} failed with status {code}"
+    if said := clipped(last_lines(log, 1).strip(), 100):
+        why += f" ({said})"
+    if code == _COMMAND_NOT_FOUND:
+        why += "; it runs in the kit's own checkout, so give a script's whole path"
+    return f"{why}; see {log}"
 
 
 class CommitTrees:
@@ -87,9 +97,7 @@ class CommitTrees:
             steps = {"fetching its submodules": ["sh", _UPDATE_SUBMODULES, str(theirs)]} | steps
         for step, words in steps.items():
             if code := run_logged(words, log, self._listener, folder=self._checkout):
-                said = clipped(last_lines(log, 1).strip(), 100)
-                hint = "; it runs in the kit's own checkout, so give a script's whole path" * (code == 127)
-                return f"{step} failed with status {code}{f' ({said})' * bool(said)}{hint}; see {log}"
+                return _why_it_failed(step, code, log)
         if self._clone.axis == "mxnet" and not any((self._checkout / each).exists() for each in _LIBRARIES):
             return f"its build left no libmxnet.so in lib/ or build/; see {log}"
         return None

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from repro_kit.download import download
-from repro_kit.errors import KitError
+from repro_kit.errors import ChildDied, KitError
 from repro_kit.events import Listener
 from repro_kit.folders import ensure_folder
 from repro_kit.network import DownloadFailed
@@ -93,5 +93,9 @@ def _link(pins: Sequence[CondaPin], label: str, folders: tuple[Path, Path, Path]
         listener.progress("install", f"Unpacking {label}", done, sum(pin.size for pin in pins))
 
     command = [sys.executable, "-P", str(Path(__file__).with_name("conda_link.py")), *map(str, folders)]
-    if run_logged(command, downloads / "link.log", listener, tick=show_progress):
-        raise OSError(f"conda packages could not be unpacked ({last_lines(downloads / 'link.log', 1)})")
+    code = run_logged(command, downloads / "link.log", listener, tick=show_progress)
+    if code < 0:
+        raise ChildDied(f"The program that unpacks {label}", code)
+    if code:
+        said = last_lines(downloads / "link.log", 1)
+        raise KitError(f"Cannot unpack {label} into {stacks_dir()}: {said}. Nothing was installed.")

@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import os
 import sys
+import traceback
 from pathlib import Path
 from typing import Any
 
@@ -33,4 +35,10 @@ def _link(downloads: Path, content: Path, final_prefix: Path) -> None:
 
 
 if __name__ == "__main__":
-    _link(*map(Path, sys.argv[1:]))
+    # rattler's threads outlive its work, and now and then crash an interpreter that is shutting down.
+    try:
+        _link(*map(Path, sys.argv[1:]))
+    except Exception:
+        traceback.print_exc()
+        os._exit(1)
+    os._exit(0)

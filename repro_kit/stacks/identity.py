@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from repro_kit.errors import ChildDied
 from repro_kit.storage import file_hash, json_hash
 
 LIBRARY_FOLDERS = ("lib", "build", "build/Release")  # of a source tree, where mxnet/libinfo.py looks
@@ -30,5 +31,7 @@ def _linked_to(library: Path) -> list[Path]:
     """The loader's own answer, which follows the library's run path and the user's LD_LIBRARY_PATH."""
     if not shutil.which("ldd"):
         return []
-    listed = subprocess.run(["ldd", library], capture_output=True, check=False).stdout
-    return [Path(os.fsdecode(path)).resolve() for path in re.findall(rb"=> (/.*) \(0x", listed)]
+    listed = subprocess.run(["ldd", library], capture_output=True, check=False)
+    if listed.returncode < 0:
+        raise ChildDied("ldd", listed.returncode)
+    return [Path(os.fsdecode(path)).resolve() for path in re.findall(rb"=> (/.*) \(0x", listed.stdout)]

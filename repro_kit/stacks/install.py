@@ -22,9 +22,33 @@ from repro_kit.stacks.wheels import (
 from repro_kit.storage import json_hash
 
 
+class _OneActivity(Listener):
+    """A stack's many files as one activity, which is announced only if there turns out to be work."""
+
+    def __init__(self, listener: Listener, title: str) -> None:
+        super().__init__()
+        self._listener, self._title, self._has_begun = listener, title, False
+
+    def progress(self, phase: str, text: str, done: float = 0, total: float = 0) -> None:
+        if not total:  # a wait or a retry, and not a file's bytes
+            self._listener.progress(phase, text)
+            return
+        if not self._has_begun:
+            self._has_begun = True
+            self._listener.progress("install", self._title)
+        self._listener.detail(phase, text, done, total)
+
+    def note(self, text: str) -> None:
+        self._listener.note(text)
+
+    def raise_if_stopped(self) -> None:
+        self._listener.raise_if_stopped()
+
+
 def install_stack(build: Build, spec: Spec, listener: Listener) -> Stack:
     """The build with the spec's `gluonnlp`, `device` and `packages`, installed on first use."""
     machine.require_linux()
+    listener = _OneActivity(listener, f"Installing {spec.stack_name}")
     mxnet = build.install(spec.device, listener)
     python, folders, libraries, numpy = mxnet.python, list[Path](), list(mxnet.libraries), None
     if python is None:

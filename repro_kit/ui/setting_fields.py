@@ -69,6 +69,8 @@ class SettingControl:
             raise KitError(f"Fill in “{self._path_label}”.")
         if raw is None or (isinstance(raw, str) and not raw.strip()):
             return None
+        if self.name in ("directory", "weights"):
+            raw = typed_path(raw)
         try:
             return SETTINGS[self.name].read(raw) if self.name in SETTINGS else raw
         except ValueError as expected:

@@ -134,7 +134,7 @@ def _add_workload(form: Form, choices: Choices) -> Spec:
                 f"It runs in {os.path.dirname(path)}, which holds {listed(names)}. “Add files” puts its modules "
                 "and data there, and unpacks a zip with its folders."
             )
-        _add_sources(form, path, choices.get("directory") or None)
+        _add_sources(form, path, typed_path(choices.get("directory") or "") or None)
     if not path:
         form.problems.append(
             "Paste your code." if workload == _SNIPPET else "Upload your script, or type its path."

@@ -11,6 +11,8 @@ from support import CASES, KIT, ROOT, kit, kit_json
 import repro_kit
 from repro_kit.cli.main import VERBS, main
 from repro_kit.gallery import stretches
+from repro_kit.plan import make_plan
+from repro_kit.spec import as_spec, read_changes
 from repro_kit.stacks import catalog
 
 SCRIPT = str(CASES / "kldiv_sum" / "train.py")
@@ -150,3 +152,26 @@ def test_a_closed_pipe_leaves_the_verdicts_exit_code(tmp_path):
     done = subprocess.run([*KIT, "logs", "a.log", "--json"], stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (done.returncode, done.stderr) == (1, b"")
+
+
+def test_commands_start_as_the_kit_was_started_and_the_users_text_stays(monkeypatch, capsys):
+    monkeypatch.setenv("REPRO_KIT_COMMAND", "./repro")
+    Path("train.py").write_text(
+        "import os, mxnet\nprint(1.5)\nassert 'BAD' not in os.environ, 'mine: repro-kit is my word'"
+    )
+    words = ["run", "train.py", "--mxnet", "1.0.0.post4", "--env", "BAD=1", "--against", "env=GOOD=1"]
+    assert main([*words, "--hunt", "crashes"]) == 1
+    printed = capsys.readouterr().out
+    assert "mine: repro-kit is my word" in printed and "\n  ./repro minimize train.py" in printed
+    main([*words, "--json"])
+    assert json.loads(capsys.readouterr().out)["command"].startswith("repro-kit run")
+
+
+def test_a_tilde_that_no_shell_saw_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Path("train.py").write_text("import mxnet")
+    Path("a.log").write_text("step 1 loss=2.5\nstep 2 loss=1.5\n")
+    plan = make_plan(as_spec("~/train.py", {"directory": "~"}))
+    assert (plan.spec.workload, plan.spec.directory) == (str(tmp_path / "train.py"), str(tmp_path))
+    assert read_changes("directory=~/other") == {"directory": str(tmp_path / "other")}
+    assert main(["logs", "~/a.log", "--json", "--csv=~/a.csv"]) == 0 and Path("a.csv").is_file()

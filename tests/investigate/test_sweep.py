@@ -2,16 +2,19 @@
 
 import csv
 import json
+import shlex
 import subprocess
 import sys
 import time
+import tomllib
 import uuid
 
 import psutil
 import pytest
-from support import CASES, kit_json
+from support import CASES, ROOT, kit_json
 
 from repro_kit.errors import KitError
+from repro_kit.investigate.sweep.executors import dask_cluster
 from repro_kit.investigate.sweep.grid import MAX_CELLS
 from repro_kit.investigate.sweep.result import Outcome, Sweep
 from repro_kit.investigate.sweep.search import sweep
@@ -60,12 +63,6 @@ def test_settings_that_contradict_each_other_are_a_cell_and_not_an_error():
 def test_bad_arguments_are_refused(workload, over, message):
     with pytest.raises(KitError, match=message):
         sweep(workload, over=over)
-
-
-def test_without_dask_the_error_says_how_to_get_it(monkeypatch):
-    monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(KitError, match=r"repro-kit\[dask\]"):
-        sweep("ptb-lm", over={"seed": [0]}, scheduler="tcp://127.0.0.1:1")
 
 
 def test_the_largest_grid_stays_small_and_its_text_stays_text(drawn):
@@ -130,3 +127,13 @@ def test_dask_with_a_worker_killed_midway_gives_the_local_table(cluster, recorde
     assert killed == [1]
     assert list(on_dask["verdict"]) == ["diverges", "matches", "matches"]
     assert on_dask.equals(table())
+
+
+def test_without_dask_the_advice_installs_its_own_package_into_this_environment(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    (wanted,) = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"][
+        "dask"
+    ]
+    with pytest.raises(KitError) as error, dask_cluster("never reached"):
+        pass
+    assert shlex.join([sys.executable, "-m", "pip", "install", wanted]) in str(error.value)

@@ -1,5 +1,7 @@
 """Where a sweep's runs happen: on this machine's cores or on a Dask cluster, behind one interface."""
 
+import shlex
+import sys
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -8,6 +10,7 @@ from repro_kit.errors import KitError
 from repro_kit.events import Listener
 
 _SECONDS_TO_CONNECT = 20
+_DASK = "distributed>=2024.8"  # not the extra by the kit's name, which the package index does not have
 
 
 class Relay(Listener):
@@ -21,6 +24,9 @@ class Relay(Listener):
     def progress(self, phase: str, text: str, done: float = 0, total: float = 0) -> None:
         if phase in ("download", "install"):
             self._listener.progress(phase, text, done, total)
+
+    def detail(self, phase: str, text: str, done: float = 0, total: float = 0) -> None:
+        self._listener.detail(phase, text, done, total)
 
     def note(self, text: str) -> None:
         if text not in self._said:
@@ -45,7 +51,8 @@ def dask_cluster(scheduler: str) -> Iterator[Executor]:
     try:
         from distributed import Client
     except ImportError:
-        raise KitError("--scheduler needs Dask. Install it with `pip install 'repro-kit[dask]'`.") from None
+        command = shlex.join([sys.executable, "-m", "pip", "install", _DASK])
+        raise KitError(f"--scheduler needs Dask. Install it beside the kit with `{command}`.") from None
     try:
         client = Client(scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:

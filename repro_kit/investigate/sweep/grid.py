@@ -12,7 +12,7 @@ from repro_kit.errors import KitError, Unsupported
 from repro_kit.investigate.comparison import AXES, version_name
 from repro_kit.plan import make_plan
 from repro_kit.programs import program_of
-from repro_kit.spec import Spec, read_setting, setting_name, spelled
+from repro_kit.spec import Spec, read_typed, setting_name, spelled
 from repro_kit.stacks.build import find_build
 
 MAX_CELLS = 200
@@ -55,7 +55,7 @@ def _read_value(name: str, given: Any) -> Any:
             return values.variables({name.removeprefix("env."): given}).popitem()[1]
         except ValueError:
             raise KitError(f"{name}={given} is not a variable that a run can be given.") from None
-    value = read_setting(name, given)
+    value = read_typed(name, given)
     if name in AXES:
         version_name(name, value)
     return value if isinstance(value, str | int | float) else spelled(value or ())

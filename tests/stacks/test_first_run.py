@@ -1,0 +1,119 @@
+"""What a first run prints, and how a child's death is told. Each death here is simulated."""
+
+import hashlib
+import signal
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import nbformat
+import pytest
+
+from repro_kit import KitError, Spec, network, paths
+from repro_kit.cli import demo
+from repro_kit.cli.terminal import TerminalListener
+from repro_kit.errors import ChildDied
+from repro_kit.events import Listener
+from repro_kit.outputs import DEMO, Output
+from repro_kit.stacks import conda_link
+from repro_kit.stacks.build import Build, Installed, find_build
+from repro_kit.stacks.clone import git
+from repro_kit.stacks.conda import install_conda
+from repro_kit.stacks.install import install_stack
+from repro_kit.stacks.pins import WheelPin
+from repro_kit.stacks.wheels import install_wheel
+
+SLOW_TO_LEAVE_ITS_LAST_REQUEST = """
+import asyncio, time
+handlers = get_ipython().kernel.shell_handlers
+answer = handlers["kernel_info_request"]
+
+async def answer_and_linger(*request):
+    await answer(*request)
+    time.sleep(0.5)
+
+handlers["kernel_info_request"] = answer_and_linger
+"""
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("REPRO_KIT_HOME", str(tmp_path / "cache"))
+
+
+def program(name, body):
+    path = Path(name).absolute()
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+    return str(path)
+
+
+def test_unpacking_succeeds_though_the_interpreters_shutdown_would_crash(tmp_path, monkeypatch):
+    Path("sitecustomize.py").write_text("import atexit, os\natexit.register(os.abort)")
+    Path("pins.json").write_text("[]")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    folders = [tmp_path, tmp_path / "content", tmp_path / "final"]
+    assert subprocess.run([sys.executable, "-P", conda_link.__file__, *folders]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        lambda: install_conda([], "python", Listener()),
+        lambda: find_build(sys.executable).number,
+        lambda: git(Path(), "status", may_fail=True),
+        lambda: network.pip_settings.__wrapped__(),
+    ],
+    ids=["unpacking", "an own interpreter", "git", "pip's settings"],
+)
+def test_a_child_that_died_of_a_signal_is_reported_as_that(start, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "executable", program("git", "kill -SEGV $$"))
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    with pytest.raises(ChildDied, match=r"died of signal 11 \(Segmentation fault\)") as death:
+        start()
+    assert death.value.signal == signal.SIGSEGV
+
+
+def test_a_failure_to_unpack_gives_its_own_cause(monkeypatch):
+    monkeypatch.setattr(sys, "executable", program("python", "echo bad archive; exit 1"))
+    with pytest.raises(KitError, match="bad archive") as failure:
+        install_conda([], "python", Listener())
+    assert "space" not in str(failure.value)
+
+
+class ThreeWheels(Build):
+    name, is_own, number = "1.9.1", False, (1, 9, 1)
+
+    def install(self, device, listener):
+        for name in "abc":
+            wheel = Path(f"{name}-1-py3-none-any.whl")
+            with zipfile.ZipFile(wheel, "w") as archive:
+                archive.writestr(zipfile.ZipInfo(f"{name}.py"), "")
+            checksum = hashlib.sha256(wheel.read_bytes()).hexdigest()
+            folder = install_wheel(WheelPin(name, "1", wheel.name, checksum, wheel.stat().st_size), listener)
+        return Installed("three wheels", "", folder, python=Path(sys.executable))
+
+
+@pytest.mark.parametrize("is_a_terminal", [False, True])
+def test_an_install_shows_one_line_and_a_second_one_none(is_a_terminal, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("repro_kit.download.package_sources", lambda: [("links", str(tmp_path))])
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_a_terminal)
+    install_stack(ThreeWheels(), Spec("any", mxnet="1.9.1"), TerminalListener())
+    shown = capsys.readouterr().err
+    if is_a_terminal:
+        assert "\n" not in shown and "c-1-py3-none-any.whl" in shown
+    else:
+        assert shown == "Installing MXNet 1.9.1\n"
+    install_stack(ThreeWheels(), Spec("any", mxnet="1.9.1"), TerminalListener())
+    assert capsys.readouterr().err == ""
+
+
+def test_the_demos_kernel_is_not_interrupted_as_it_ends(tmp_path, monkeypatch, capfd):
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(SLOW_TO_LEAVE_ITS_LAST_REQUEST)])
+    notebook.metadata["kernelspec"] = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    nbformat.write(notebook, demo.FIRST_NOTEBOOK)
+    monkeypatch.setattr(paths, "notebooks_dir", lambda: tmp_path)
+    demo._execute(Output.at("done.ipynb", DEMO))
+    assert "KeyboardInterrupt" not in capfd.readouterr().err
+    assert nbformat.read("done.ipynb", 4).cells[0].execution_count == 1
