@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from repro_kit.compare.baseline import Baseline
 from repro_kit.paths import portable_path
-from repro_kit.redact.names import without_secret_arguments
+from repro_kit.redact.arguments import without_secret_arguments
 from repro_kit.spec import Spec
 
 _PRINTED_PATH = re.compile(r"(?<![\w.])/[\w.-]+/\S*")  # which no comparison of two lines looks at

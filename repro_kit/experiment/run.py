@@ -22,7 +22,8 @@ from repro_kit.outputs import Output
 from repro_kit.paths import ELSEWHERE
 from repro_kit.plan import make_plan
 from repro_kit.programs import program_of
-from repro_kit.redact.names import REMOVED, without_secret_arguments
+from repro_kit.redact.arguments import without_secret_arguments
+from repro_kit.redact.names import REMOVED
 from repro_kit.runs.recording import Recording
 from repro_kit.runs.train import Kept, start_ahead
 from repro_kit.spec import Spec, flag, spelled

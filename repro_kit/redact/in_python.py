@@ -8,13 +8,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
-from repro_kit.redact.in_text import Secret, secrets_in_text
+from repro_kit.redact.in_text import LOGIN_PROGRAM, Secret, secrets_in_text
 from repro_kit.redact.names import (
     REMOVED,
     Usage,
     is_secret,
     is_sure,
     is_suspect,
+    is_vocabulary,
     may_name_a_secret,
     name_within,
 )
@@ -26,7 +27,6 @@ _TAKES_NAME_AND_VALUE = re.compile(
     rf"{_LOOKS_UP.pattern}|set|setattr|(put|set_?)?env|(put|add_)header|DEFINE_\w+"
 )
 _LOGS_IN = re.compile(r"(?i).*(login|auth|authenticate|env)")
-_CONNECTS = re.compile(r"(?i).*(client|api)|github|bot|connect|from_pretrained|\w+_hub|hf_\w+")
 _ENDS_IN_A_PASSWORD = re.compile(r"login|\w*(Basic|Digest|Proxy)Auth|add_password|set_password")
 _WRAPS = re.compile(r"str|bytes|bytearray|Secret\w*|\w*b64(de|en)code|fromhex|unhexlify|quote\w*|dedent|join")
 _DEFAULTS = ("default", "fallback", "const", "value")
@@ -45,7 +45,7 @@ def secrets_in_python(code: str) -> list[Secret]:
 
 
 def _stated_in(code: str) -> list[Secret]:
-    if not may_name_a_secret(code):
+    if not (may_name_a_secret(code) or re.search(LOGIN_PROGRAM, code)):
         return []
     found: list[Secret] = []
     places: dict[ast.AST, CodePassage] = {}
@@ -94,11 +94,67 @@ def _assigned(target: ast.expr, value: ast.expr) -> Iterator[_Binding]:
 
 
 def _entries(node: ast.Dict) -> list[tuple[str, ast.expr]]:
-    """None of a vocabulary, where `password` is a word and its value a number."""
     numbers = [each for each in node.values if isinstance(each, ast.Constant) and type(each.value) is int]
-    if len(numbers) == len(node.values) > 1:
+    if is_vocabulary(len(node.values), len(numbers)):
         return []
     return [(_text(key), value) for key, value in zip(node.keys, node.values, strict=True)]
+
+
+def _default_values(arguments: ast.arguments) -> Iterator[_Binding]:
+    last = zip((*arguments.posonlyargs, *arguments.args)[::-1], arguments.defaults[::-1], strict=False)
+    for parameter, default in (*last, *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)):
+        if default:
+            yield parameter.arg, default, "setting"
+
+
+def _in_dictionary(node: ast.Dict) -> Iterator[_Binding]:
+    for key, value in _entries(node):
+        yield key, value, "setting"
+    entries = dict(_entries(node))
+    if "value" in entries:
+        yield _text(entries.get("name")), entries["value"], "setting"
+
+
+def _in_sequence(items: Sequence[ast.expr]) -> Iterator[_Binding]:
+    """The words of a command, or pairs of a name and a value."""
+    logs_in = any(re.fullmatch(LOGIN_PROGRAM, _text(item)) for item in items[:2])
+    for flag, value in pairwise(items):
+        if _text(flag).startswith("--") and not _text(value).startswith("-"):
+            yield _text(flag), value, "setting"
+        elif _text(flag) == "-p" and logs_in:
+            yield "password", value, "login"
+    for item in items:
+        if isinstance(item, ast.Tuple) and len(item.elts) == 2:
+            yield _text(item.elts[0]), item.elts[1], "words"
+
+
+def _named_by_a_string(
+    function: str, args: Sequence[ast.expr], keywords: Mapping[str, ast.expr]
+) -> Iterator[tuple[str, ast.expr]]:
+    """As in `add_argument("--password", default=...)` and `getenv("PASSWORD", ...)`."""
+    if defaults := [keywords[word] for word in _DEFAULTS if word in keywords]:
+        for name in map(_text, (*args, *map(keywords.get, ("dest", "name", "key", "envvar")))):
+            yield from ((name, default) for default in defaults if " " not in name)
+    if _TAKES_NAME_AND_VALUE.fullmatch(function):
+        for key, value in list(pairwise(args))[: 1 if function.startswith("DEFINE") else 2]:
+            # A parsed INI file is asked for a section and an option.
+            if not (value is args[1] and re.fullmatch(r"(?i)secrets|credentials", _text(key))):
+                yield _text(key), value
+
+
+def _passed_through(call: ast.Call) -> list[ast.expr]:
+    """The parts of a call that its result may be made of."""
+    function, args = call.func, call.args
+    defaults = [each.value for each in call.keywords if each.arg in _DEFAULTS]
+    if _WRAPS.fullmatch(_name(function)):
+        return defaults + args[:1]
+    if _name(function) == "getattr":
+        return defaults + args[2:]
+    if _LOOKS_UP.fullmatch(_name(function)) and len(args) == 2:
+        return defaults if _asks_for_an_option(call) else defaults + args[1:]
+    if isinstance(function, ast.Attribute) and not isinstance(function.value, ast.Name):
+        return [*defaults, function.value, *(args if function.attr == "format" else ())]
+    return defaults
 
 
 class _Finder:
@@ -138,25 +194,14 @@ class _Finder:
                 if not isinstance(operator, ast.In | ast.NotIn):
                     yield _name(right), left, "words"
             case ast.arguments():
-                last = zip((*node.posonlyargs, *node.args)[::-1], node.defaults[::-1], strict=False)
-                for parameter, default in (*last, *zip(node.kwonlyargs, node.kw_defaults, strict=True)):
-                    if default:
-                        yield parameter.arg, default, "setting"
+                yield from _default_values(node)
             case ast.FunctionDef(name, body=[*_, ast.Return(ast.expr() as value)]) if is_sure(name):
                 if not _positional(node.args):
                     yield name, value, "setting"
             case ast.Dict():
-                entries = dict(_entries(node))
-                yield from ((key, value, "setting") for key, value in _entries(node))
-                if "value" in entries:
-                    yield _text(entries.get("name")), entries["value"], "setting"
+                yield from _in_dictionary(node)
             case ast.List(items) | ast.Tuple(items):
-                for flag, value in pairwise(items):
-                    if _text(flag).startswith("--") and not _text(value).startswith("-"):
-                        yield _text(flag), value, "setting"
-                for item in items:
-                    if isinstance(item, ast.Tuple) and len(item.elts) == 2:
-                        yield _text(item.elts[0]), item.elts[1], "words"
+                yield from _in_sequence(items)
             case ast.BoolOp(ast.Or(), [ast.Call(function) as lookup, *defaults]):
                 is_variable = bool(re.search(r"getenv$|environ\.get$", ast.unparse(function)))
                 yield from ((_name(lookup), each, "login" if is_variable else "setting") for each in defaults)
@@ -164,26 +209,16 @@ class _Finder:
                 yield from self._passed(node)
 
     def _passed(self, call: ast.Call) -> Iterator[_Binding]:
-        function, args = _name(call.func), call.args
+        function = _name(call.func)
         owner = _name(call.func.value) if isinstance(call.func, ast.Attribute) else ""
-        is_login = owner == "environ" or _LOGS_IN.fullmatch(function)
-        usage: Usage = "login" if is_login else "setting"
+        usage: Usage = "login" if owner == "environ" or _LOGS_IN.fullmatch(function) else "setting"
         keywords = {each.arg: each.value for each in call.keywords if each.arg}
-        yield from ((name, value, usage) for name, value in keywords.items())
-        if "token" in keywords and _CONNECTS.fullmatch(function):
-            yield "token", keywords["token"], "login"
-        yield from ((n, v, usage) for n, v in zip(self._parameters.get(function, ()), args, strict=False))
-        if defaults := [keywords[word] for word in _DEFAULTS if word in keywords]:
-            for name in map(_text, (*args, *map(keywords.get, ("dest", "name", "key", "envvar")))):
-                yield from ((name, default, usage) for default in defaults if " " not in name)
-        if _TAKES_NAME_AND_VALUE.fullmatch(function):
-            for key, value in list(pairwise(args))[: 1 if function.startswith("DEFINE") else 2]:
-                # A parsed INI file is asked for a section and an option.
-                if not (value is args[1] and re.fullmatch(r"(?i)secrets|credentials", _text(key))):
-                    yield _text(key), value, usage
-        has_password = len(args) > 1 or (args and not keywords)
+        by_position = zip(self._parameters.get(function, ()), call.args, strict=False)
+        for name, value in (*keywords.items(), *by_position, *_named_by_a_string(function, call.args, keywords)):
+            yield name, value, usage
+        has_password = len(call.args) > 1 or (call.args and not keywords)
         if has_password and _ENDS_IN_A_PASSWORD.fullmatch(function) and function not in self._parameters:
-            yield "password", args[-1], usage
+            yield "password", call.args[-1], usage
 
     def within(self, name: str, value: ast.expr, usage: Usage) -> Iterator[Secret]:
         """The literals that the value is made of. In `getpass("Password:")` there are none."""
@@ -203,7 +238,7 @@ class _Finder:
     def _literal_secrets(
         self, name: str, node: ast.expr, terms: list[ast.expr], usage: Usage
     ) -> Iterator[Secret]:
-        if isinstance(node, ast.Constant) and type(node.value) is int and node.value > 999 and is_sure(name):
+        if isinstance(node, ast.Constant) and type(node.value) is int and node.value > 1 and is_sure(name):
             start, end = self._places[node].span_of(node)
             yield Secret(start, end, (self._code[start:end],), f'"{REMOVED}"')
         literals = [term for term in terms if _text(term) or isinstance(term, ast.JoinedStr)]
@@ -233,18 +268,10 @@ class _Finder:
                 parts = items
             case ast.Dict() if is_sure(name):
                 return [(name_within(name, key), value) for key, value in _entries(node)]
-            case ast.Call(function, args, keywords):
-                if _name(function) == "dict" and is_sure(name):
-                    return [(name_within(name, each.arg or ""), each.value) for each in keywords]
-                parts = [each.value for each in keywords if each.arg in _DEFAULTS]
-                if _WRAPS.fullmatch(_name(function)):
-                    parts += args[:1]
-                elif _name(function) == "getattr":
-                    parts += args[2:]
-                elif _LOOKS_UP.fullmatch(_name(function)) and len(args) == 2:
-                    parts += [] if _asks_for_an_option(node) else args[1:]
-                elif isinstance(function, ast.Attribute) and not isinstance(function.value, ast.Name):
-                    parts += [function.value, *(args if function.attr == "format" else ())]
+            case ast.Call(function, _, keywords) if _name(function) == "dict" and is_sure(name):
+                return [(name_within(name, each.arg or ""), each.value) for each in keywords]
+            case ast.Call():
+                parts = _passed_through(node)
         return [(name, part) for part in parts]
 
     def _value(self, literal: ast.expr) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import yaml
 
 from repro_kit.redact.in_text import Secret
-from repro_kit.redact.names import REMOVED, is_secret, is_sure, may_name_a_secret, name_within
+from repro_kit.redact.names import REMOVED, is_secret, is_sure, is_vocabulary, may_name_a_secret, name_within
 from repro_kit.redact.python_source import STRING_OR_COMMENT
 
 _SUFFIXES = (".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf")
@@ -68,8 +68,8 @@ def _is_secret_scalar(name: str, node: yaml.ScalarNode) -> bool:
 
 def _named_entries(group: str, node: yaml.MappingNode) -> list[tuple[str, yaml.Node]]:
     entries = [(key.value if isinstance(key, yaml.ScalarNode) else "", value) for key, value in node.value]
-    if len(entries) > 1 and all(value.tag.endswith(":int") for _, value in entries):
-        return []  # a vocabulary, where `password` is a word
+    if is_vocabulary(len(entries), sum(value.tag.endswith(":int") for _, value in entries)):
+        return []
     label = next((v.value for key, v in entries if key == "name" and isinstance(v, yaml.ScalarNode)), "value")
     return [(name_within(group, label if key == "value" else key), value) for key, value in entries]
 

@@ -13,10 +13,11 @@ from repro_kit.encoding import decode
 from repro_kit.errors import KitError
 from repro_kit.programs.script.notebook import is_notebook, with_each_cell
 from repro_kit.programs.script.source import stored_code
+from repro_kit.redact.arguments import flag_names, secret_arguments, without_secret_arguments
 from repro_kit.redact.in_python import secrets_in_python
 from repro_kit.redact.in_settings import is_settings_file, secrets_in_settings
 from repro_kit.redact.in_text import Secret, is_credential_file, secrets_in_text, with_stand_ins
-from repro_kit.redact.names import REMOVED, secret_arguments, secret_variables
+from repro_kit.redact.names import REMOVED, secret_variables
 from repro_kit.redact.python_source import STRING_OR_COMMENT
 from repro_kit.spec import Spec
 
@@ -29,48 +30,69 @@ class KnownSecrets:
     def __init__(self) -> None:
         self.values: set[str] = set()
         self.guesses: set[str] = set()  # too doubtful to change code or to leave data out for
-        self.source_lines: dict[str, str] = {}  # as a traceback quotes them, and as they travel
+        self.lines: dict[str, str] = {}  # as a traceback or a command quotes them, and as they travel
+        self.flag_names: dict[str, str] = {}
+        self.holders: set[Path] = set()  # the files in which one was found
 
     def add_settings(self, spec: Spec) -> None:
-        self.values |= {*secret_variables(spec.env or {}), *secret_arguments(spec.args or ()).values()}
-        for text in (*(spec.env or {}).values(), *(spec.args or ()), *(spec.packages or ())):
+        """After the code, which says what its flags mean."""
+        args = spec.args or ()
+        self.values |= {*secret_variables(spec.env or {}), *secret_arguments(args, self.flag_names).values()}
+        cleaned = without_secret_arguments(args, self.flag_names)
+        if cleaned != list(args):
+            for spelled in (shlex.join, " ".join, lambda words: repr(list(words))[1:-1]):
+                self.lines[spelled(args)] = spelled(cleaned)
+        for text in (*(spec.env or {}).values(), *args, *(spec.packages or ())):
             self._add(secrets_in_text(text))
 
     def add_file(self, path: Path, is_code: bool) -> None:
         """Also for a file that stays behind, since the script may have printed what it read there."""
         try:
-            size = path.stat().st_size if path.is_file() else 0
-            if is_code and is_notebook(path):
-                with_each_cell(stored_code(path), self._add_code)
-            elif is_code and 0 < size <= _MOST_SEARCHED:
-                self._add_code(decode(path.read_bytes()))
-            elif is_credential_file(path.name) and 0 < size <= _SMALL_FILE:
-                text = self._add_settings_file(path)
-                self.values |= {text.strip()} if re.fullmatch(r"\s*+[^\s{]\S*+\s*", text) else set()
-            elif is_settings_file(path.suffix.lower(), size) and 0 < size <= _MOST_SEARCHED:
-                self._add_settings_file(path)
+            found = self._in_code(path) if is_code else _in_data(path)
         except (OSError, KitError):  # the report lists it as left out
             return
+        self._add(found)
+        if found:
+            self.holders.add(path)
 
-    def _add_settings_file(self, path: Path) -> str:
-        text = decode(path.read_bytes())
-        self._add([*secrets_in_settings(text, path.suffix.lower()), *secrets_in_text(text)])
-        return text
+    def _in_code(self, path: Path) -> list[Secret]:
+        found: list[Secret] = []
 
-    def _add_code(self, code: str) -> str:
-        self._add(found := secrets_in_python(code))
-        for piece in STRING_OR_COMMENT.finditer(code):
-            self._add(secrets_in_text(piece["comment"] or piece["body"]))
-        for before, after in zip(code.split("\n"), with_stand_ins(code, found).split("\n"), strict=False):
-            if before != after and 8 <= len(before.strip()) <= _LONGEST_LINE:
-                self.source_lines[before.strip()] = after.strip() or REMOVED
-        return code
+        def search(code: str) -> str:
+            stated = secrets_in_python(code)
+            found.extend(stated)
+            for piece in STRING_OR_COMMENT.finditer(code):
+                found.extend(secrets_in_text(piece["comment"] or piece["body"]))
+            for before, after in zip(code.split("\n"), with_stand_ins(code, stated).split("\n"), strict=False):
+                if before != after and 8 <= len(before.strip()) <= _LONGEST_LINE:
+                    self.lines[before.strip()] = after.strip() or REMOVED
+            self.flag_names |= flag_names([code])
+            return code
+
+        if is_notebook(path):
+            with_each_cell(stored_code(path), search)
+        elif path.stat().st_size <= _MOST_SEARCHED:
+            search(decode(path.read_bytes()))
+        return found
 
     def _add(self, secrets: Iterable[Secret]) -> None:
         for secret in secrets:
             for value in secret.values:
                 is_guess = secret.is_guess and not re.search(r"\d", value)
                 (self.guesses if is_guess else self.values).add(value)
+
+
+def _in_data(path: Path) -> list[Secret]:
+    size, suffix = path.stat().st_size, path.suffix.lower()
+    is_credentials = is_credential_file(path.name) and size <= _SMALL_FILE
+    is_settings = is_settings_file(suffix, size) and size <= _MOST_SEARCHED
+    if not (path.is_file() and (is_credentials or is_settings)):
+        return []
+    text = decode(path.read_bytes())
+    found = [*secrets_in_settings(text, suffix), *secrets_in_text(text)]
+    if is_credentials and re.fullmatch(r"\s*+[^\s{]\S*+\s*", text):  # the file is one bare secret
+        found.append(Secret(0, len(text), (text.strip(),)))
+    return found
 
 
 def spellings(value: str) -> set[str]:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Literal
 
 REMOVED = "REMOVED"
@@ -20,6 +20,7 @@ _SURE = re.compile(
     r"|(?:secrets?|credentials?|(?<![a-z])creds|authorization|pwd|pswd)(?:_(?:value|str|string|prod|dev))?$"
     rf"|(?<![a-z])(?:{_SERVICES})_?(?:token|key|secret|pass|pw|pat|auth)(?:_|$)"
     r"|(?<![a-z])(?:hub|bot|session)_?token$|(?:^|(?:user|root|db|database|mail|my)_?)(?:pass|pw)$"
+    r"|^(?:user_|login_|card_)?pin(?:_code)?$"
 )
 _ABOUT_A_SECRET = re.compile(
     r"^(?:no|is|has|ask|require|n|num|min|max)_"
@@ -36,13 +37,14 @@ _OF_A_MODEL = re.compile(
 )
 _MAYBE = re.compile(r"(?:^|_)(token|key|auth|pat|pass)$")
 _WORD = re.compile(r"s3|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_HINT = re.compile(r"(?i)pass|pw|pswd|secret|cred|token|key|auth|pat(?![ht])|login")
+_HINT = re.compile(r"(?i)pass|pw|pswd|secret|cred|token|key|auth|pat(?![ht])|login|pin(?![a-z])")
 _NO_VALUE = re.compile(
     rf"(?i:[01]|true|false|yes|no|none|null|~|\?\?\?|\*+|\.\.\.)?|{REMOVED}\s*"
     r"|(?i:(?:bearer|basic|token|key) +)?"
     r"(?:%(?:\(\w+\))?[srd]|\{[\w.]*(?:![rs])?\}|\{\{ ?[\w.]+ ?\}\}|\$\{[\w.]+(?::\w+)?\}|\$[A-Z_][A-Z_\d]*)?"
 )
 _FILE = re.compile(r"[\w./~-]+\.(?:json|ya?ml|txt|pem|key|ini|cfg|toml|env)")
+_SMALLEST_VOCABULARY = 10
 _MARKER = re.compile(r"<.*>|\[.*\]|__.*__|##.*|.*@@")
 
 
@@ -87,25 +89,38 @@ def name_within(group: str, key: str) -> str:
     return f"{group}.{key}" if is_suspect(key) and is_sure(f"{group}.{key}") else key
 
 
+def is_vocabulary(entries: int, whole_numbers: int) -> bool:
+    """In one, `password` is a word and its value is that word's number."""
+    return entries == whole_numbers >= _SMALLEST_VOCABULARY
+
+
 def is_secret(name: str, value: str, usage: Usage = "setting") -> bool:
     """Whether this value of a variable, flag or key is one."""
-    kind, words, value = _kind(name), _words_of(name), value.strip()
+    kind, value = _kind(name), value.strip()
     if kind is None or _NO_VALUE.fullmatch(value) or _NO_VALUE.fullmatch(f"{value} "):
         return False
-    if (kind != "sure" or words.endswith("token")) and _MARKER.fullmatch(value):
+    if (kind != "sure" or _words_of(name).endswith("token")) and _MARKER.fullmatch(value):
         return False
     if kind == "sure":
-        is_folder = words.endswith("pwd") and re.match(r"/|~/|\.\.?(/|$)", value)
-        is_file = "pass" not in name.lower() and _FILE.fullmatch(value)
-        is_status = name == "PASS" and value.lower() in ("pass", "passed", "ok")
-        return not (is_folder or is_file or is_status)
-    if re.fullmatch(r"\d{1,7}|\d*\.\d+", value) or value.lower() in (words, *words.split("_")):
+        return not _means_something_else(name, value)
+    if _is_plain(name, value):
         return False
-    if usage == "login" and kind in ("token", "key"):
+    if (kind, usage) in (("token", "login"), ("token", "setting"), ("key", "login")):
         return True
-    if usage == "setting" and kind == "token":
-        return value.isascii() and len(value) >= (12 if value.isalpha() and not name.isupper() else 8)
     return _looks_random(value)
+
+
+def _means_something_else(name: str, value: str) -> bool:
+    is_folder = _words_of(name).endswith("pwd") and re.match(r"/|~/|\.\.?(/|$)", value)
+    is_file = "pass" not in name.lower() and _FILE.fullmatch(value)
+    is_status = name == "PASS" and value.lower() in ("pass", "passed", "ok")
+    return bool(is_folder or is_file or is_status)
+
+
+def _is_plain(name: str, value: str) -> bool:
+    """A small number, punctuation, or a word of the name itself, as in `ROOT_TOKEN = "ROOT"`."""
+    words = _words_of(name)
+    return bool(re.fullmatch(r"\d{1,3}|\d*\.\d+|\W+", value)) or value.lower() in (words, *words.split("_"))
 
 
 def _looks_random(value: str) -> bool:
@@ -117,23 +132,3 @@ def _looks_random(value: str) -> bool:
 
 def secret_variables(variables: Mapping[str, str], usage: Usage = "login") -> list[str]:
     return [value for name, value in variables.items() if is_secret(name, value, usage)]
-
-
-def secret_arguments(args: Sequence[str]) -> dict[int, str]:
-    """By position, the secret that is the word, as in `--password x`, or that ends it, as in `password=x`."""
-    found = {}
-    for at, word in enumerate(args):
-        flag = args[at - 1] if at else ""
-        name, _, value = word.partition("=")
-        if re.fullmatch(r"-[\w.-]+", flag) and not word.startswith("--") and is_secret(flag, word):
-            found[at] = word
-        elif re.fullmatch(r"[\w.+-]+", name) and is_secret(name, value):
-            found[at] = value
-    return found
-
-
-def without_secret_arguments(args: Sequence[str]) -> list[str]:
-    secrets = secret_arguments(args)
-    return [
-        word.removesuffix(secrets[at]) + REMOVED if at in secrets else word for at, word in enumerate(args)
-    ]

@@ -91,11 +91,13 @@ class Scrubber:
         doubtful = {
             each
             for each in (sure | known.guesses) - distinct
-            if not _is_ordinary(each) or (each.isdigit() and len(each) >= 6)
+            if not _is_ordinary(each) or (each.isdigit() and len(each) >= 4)
         }
         self._without_known = Replacer(dict.fromkeys(distinct, REMOVED))
-        self._without_doubtful = Replacer(dict.fromkeys(doubtful, REMOVED), _AS_A_WORD)
-        self._with_edited_lines = Replacer(known.source_lines)
+        # Of a shorter one, only what `repr` prints.
+        quoted = {repr(each): repr(REMOVED) for each in known.values if len(each) < 4}
+        self._without_doubtful = Replacer(dict.fromkeys(doubtful, REMOVED) | quoted, _AS_A_WORD)
+        self._with_edited_lines = Replacer(known.lines)
         as_user = (
             r"(?i:/(?:home|users?|scratch)/|-of-|~|\b(?:user(?:name)?|logname)['\"]?[=:] ?['\"]?|--user )"
         )
