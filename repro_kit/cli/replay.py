@@ -5,11 +5,10 @@ from pathlib import Path
 
 from repro_kit.cli.arguments import add_output, add_settings, settings_from
 from repro_kit.cli.terminal import TerminalListener, emit
-from repro_kit.errors import KitError
 from repro_kit.report import replay
 from repro_kit.report.markdown import as_lines
 from repro_kit.report.reading import read_report
-from repro_kit.report.sections import included
+from repro_kit.report.sections import included, left_out_lines
 from repro_kit.report.unpacking import unpack
 
 
@@ -17,6 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="a notebook from `repro-kit report`")
     parser.add_argument(
         "--trust", action="store_true", help="allow the report's script, packages, variables and paths"
+    )
+    parser.add_argument(
+        "--data", action="append", metavar="PATH", help="a file that the report left out, or a folder of them"
     )
     parser.add_argument("--unpack", metavar="FOLDER", help="only write the report's files into a new folder")
     parser.add_argument("--strict", action="store_true", help="exit 1 on `drifts` too")
@@ -27,12 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    if arguments.passed_on:
-        raise KitError("A replay takes its script's arguments from the report. Leave out what follows --.")
     if arguments.unpack:
         return _unpack(arguments)
     with TerminalListener() as listener:
-        own = {"against": arguments.against, **settings_from(arguments)}
+        own = {"against": arguments.against, "data": arguments.data, **settings_from(arguments)}
+        if arguments.passed_on:
+            own["args"] = tuple(arguments.passed_on)
         replayed = replay(arguments.file, trust=arguments.trust, listener=listener, **own)
     run = replayed.result.recording
     details = ["", *as_lines(run.details)[:40]] if run and run.details else []
@@ -46,7 +48,7 @@ def _unpack(arguments: argparse.Namespace) -> int:
     names, command = included(contents), contents.result.command
     lines = [
         f"Wrote into {arguments.unpack}: {', '.join(names) or 'nothing, since the report includes no files'}",
-        *(f"The report left out {name}: {why}." for name, why in contents.left_out.items()),
+        *(f"The report left out {line}." for line in left_out_lines(contents.left_out, contents.withheld)),
         f"If you trust those files and this command, it trains the same run from that folder:\n  {command}",
     ]
     as_json = {"files": list(names), "left_out": dict(contents.left_out), "command": command}

@@ -5,9 +5,12 @@ import argparse
 from repro_kit.cli.arguments import add_comparison, add_output, add_workload, against_from, spec_from
 from repro_kit.cli.terminal import TerminalListener, emit
 from repro_kit.errors import KitError, Stopped
+from repro_kit.experiment.result import Result
 from repro_kit.experiment.run import run_experiment
 from repro_kit.investigate.follow_ups import follow_ups
 from repro_kit.investigate.registry import SEARCHES
+from repro_kit.report.consent import Consent
+from repro_kit.report.inventory import Inventory
 from repro_kit.report.writing import report_outputs, write_report
 
 _FINDS = {verb: search.finds for verb, search in SEARCHES.items() if search.finds}
@@ -20,15 +23,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", required=True, metavar="FILE.ipynb", help="the notebook; FILE.png and FILE.md go beside it"
     )
+    parser.add_argument(
+        "--include",
+        action="append",
+        metavar="PATH",
+        help="let this data file or folder travel too; `output` for what a script printed, `all` for everything",
+    )
     for verb, what in _FINDS.items():
         parser.add_argument(f"--{verb}", action="store_true", help=f"also find and include {what}")
 
 
 def execute(arguments: argparse.Namespace) -> int:
     report_outputs(arguments.out, spec_from(arguments))
+    consent, spec = Consent.given(arguments.include), spec_from(arguments)
+    if not spec.is_script:  # only a run shows what a script reads
+        asked = Result(
+            spec, "cannot-tell", "", against=against_from(arguments), baseline_file=arguments.baseline
+        )
+        consent.require_among(Inventory(asked).paths())
     findings = []
     with TerminalListener() as listener:
-        result = run_experiment(spec_from(arguments), listener, against_from(arguments), arguments.baseline)
+        result = run_experiment(spec, listener, against_from(arguments), arguments.baseline)
+        if consent.paths:  # before the searches
+            consent.require_among(Inventory(result).paths())
         for verb in (verb for verb in _FINDS if getattr(arguments, verb)):
             try:
                 if not (follow_up := follow_ups(result).get(verb)):
@@ -38,7 +55,7 @@ def execute(arguments: argparse.Namespace) -> int:
                 raise
             except KitError as why:  # the result in hand is still worth reporting
                 listener.note(f"The report has no {verb}: {why}")
-    report = write_report(result, arguments.out, findings=findings)
+    report = write_report(result, arguments.out, findings=findings, include=arguments.include)
     found = [each.to_dict() for each in findings]
     text = "\n\n".join([str(result), *(f"{each['kind']}: {each['summary']}" for each in found), str(report)])
     emit(arguments, {**result.to_dict(), **report.to_dict(), "findings": found}, text)

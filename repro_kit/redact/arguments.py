@@ -16,7 +16,7 @@ def flag_names(sources: Iterable[str]) -> dict[str, str]:
     """As the code declares them to argparse, optparse or click."""
     trees = (passage.tree for code in sources for passage in passages(code) if passage.tree)
     calls = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call))
-    names = {}
+    names: dict[str, str] = {}
     for call in calls:
         if re.search(r"(add_argument|option)$", ast.unparse(call.func)):
             names |= _declared_by(call)
@@ -25,7 +25,9 @@ def flag_names(sources: Iterable[str]) -> dict[str, str]:
 
 def _declared_by(call: ast.Call) -> dict[str, str]:
     flags = [str(each.value) for each in call.args if isinstance(each, ast.Constant)]
-    options = {each.arg: str(each.value.value) for each in call.keywords if isinstance(each.value, ast.Constant)}
+    options = {
+        each.arg: str(each.value.value) for each in call.keywords if isinstance(each.value, ast.Constant)
+    }
     names = [flag for flag in flags if flag.startswith("--")]
     names += [options[option] for option in ("dest", "metavar") if option in options]
     if not names:

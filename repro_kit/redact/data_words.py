@@ -21,6 +21,9 @@ from repro_kit import paths
 from repro_kit.redact.names import REMOVED
 
 _WORD = re.compile(r"[^\W_]+(?:(?<=\d)[./-]\d+)*")
+_NUMBER = r"-?\d[\d.]*+"
+_ROW_OF_NUMBERS = re.compile(rf"{_NUMBER}(?:[,;\t]{_NUMBER})++")
+_FIELDS = re.compile(rf"""(?<![\w.])(?:{_NUMBER}|{REMOVED})(?:['"]?[,;\t] ?['"]?(?:{_NUMBER}|{REMOVED}))++""")
 # As NumPy prints one. MXNet writes a shape with commas and no spaces.
 _ARRAY = re.compile(r"\[(?=[^\]]*[ .])(?:\s*+(?:[-+]?(?:\d[\d.]*+(?:e[-+]?\d+)?|nan|inf)|\.\.\.),?)++\s*+\]")
 # The kit's own sentences give at most four digits, and any large table has most numbers that short.
@@ -44,22 +47,34 @@ class DataWords:
             self._private |= _found_in(file, unknown - self._private)
 
     def removed_from(self, text: str) -> str:
-        return _WORD.sub(lambda word: REMOVED if word[0].lower() in self._private else word[0], text)
+        if not self._private:
+            return text
+        for pattern in (_ROW_OF_NUMBERS, _WORD):
+            text = pattern.sub(lambda word: REMOVED if word[0].lower() in self._private else word[0], text)
+        # Short numbers beside a word of the data are the rest of its row.
+        return _FIELDS.sub(
+            lambda row: re.sub(_NUMBER, REMOVED, row[0]) if REMOVED in row[0] else row[0], text
+        )
 
     def removed_with_arrays(self, text: str) -> str:
         """An array may be data that was scaled or decoded, which no search of the files would find."""
         return self.removed_from(_ARRAY.sub(f"[{REMOVED}]", text)) if self._has_files else text
 
     def has_a_number_of(self, text: str) -> bool:
-        return any(word[0].isdigit() for word in _words_of([text]) & self._private)
+        return any(word[0] in "-0123456789" for word in _words_of([text]) & self._private)
 
 
 def _words_of(texts: Iterable[str]) -> set[str]:
-    return {word for text in texts for word in _WORD.findall(text.lower())}
+    return {
+        word
+        for text in map(str.lower, texts)
+        for each in (_WORD, _ROW_OF_NUMBERS)
+        for word in each.findall(text)
+    }
 
 
 def _could_be_data(word: str) -> bool:
-    if re.fullmatch(r"[\d./-]+(e[-\d]*)?", word):
+    if re.fullmatch(r"[\d./,;\t-]+(e[-\d]*)?", word):
         return len(re.sub(r"e.*|\D", "", word).lstrip("0")) >= _LEAST_DIGITS
     return len(word) >= _LEAST_LETTERS or not word.isascii()
 

@@ -214,7 +214,11 @@ class _Finder:
         usage: Usage = "login" if owner == "environ" or _LOGS_IN.fullmatch(function) else "setting"
         keywords = {each.arg: each.value for each in call.keywords if each.arg}
         by_position = zip(self._parameters.get(function, ()), call.args, strict=False)
-        for name, value in (*keywords.items(), *by_position, *_named_by_a_string(function, call.args, keywords)):
+        for name, value in (
+            *keywords.items(),
+            *by_position,
+            *_named_by_a_string(function, call.args, keywords),
+        ):
             yield name, value, usage
         has_password = len(call.args) > 1 or (call.args and not keywords)
         if has_password and _ENDS_IN_A_PASSWORD.fullmatch(function) and function not in self._parameters:

@@ -142,7 +142,9 @@ class _Mention:
         is_an_entry = self._opens_a_line and bool(sign) and is_spaced and is_sure(self._name)
         if (value := self._text_from(start, takes_the_line=self._is_magic or is_an_entry)) is None:
             return None
-        is_stated = (self._is_flag and sign == "=") or self._is_magic or (self._name.isupper() and not is_spaced)
+        is_stated = (
+            (self._is_flag and sign == "=") or self._is_magic or (self._name.isupper() and not is_spaced)
+        )
         is_no_value = self._is_code(sign, value) or self._is_prose(sign, value, usage)
         return Secret(start, start + len(value), ("" if is_no_value else value,), is_guess=not is_stated)
 

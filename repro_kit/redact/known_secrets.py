@@ -63,7 +63,9 @@ class KnownSecrets:
             found.extend(stated)
             for piece in STRING_OR_COMMENT.finditer(code):
                 found.extend(secrets_in_text(piece["comment"] or piece["body"]))
-            for before, after in zip(code.split("\n"), with_stand_ins(code, stated).split("\n"), strict=False):
+            for before, after in zip(
+                code.split("\n"), with_stand_ins(code, stated).split("\n"), strict=False
+            ):
                 if before != after and 8 <= len(before.strip()) <= _LONGEST_LINE:
                     self.lines[before.strip()] = after.strip() or REMOVED
             self.flag_names |= flag_names([code])

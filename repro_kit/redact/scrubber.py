@@ -18,6 +18,7 @@ from repro_kit.redact.python_source import with_each_string_and_comment
 from repro_kit.spec import OPTIMIZERS, SETTINGS
 from repro_kit.workloads import WORKLOADS
 
+CACHE = "CACHE"  # stands for the kit's cache, which holds the stacks
 # Accounts and hosts by these names point to nobody, and the words mean other things in a report.
 _COMMON_WORDS = """
     root test tests tester user users admin guest ubuntu debian centos fedora linux docker runner jovyan
@@ -81,7 +82,7 @@ class Scrubber:
 
     def __init__(self, places: Mapping[str, str], known: KnownSecrets | None = None) -> None:
         home = {str(each): "~" for each in (Path.home(), Path.home().resolve()) if each.name}
-        kit = {str(paths.home()): "CACHE", str(paths.WORKER_DIR.parent): "repro_kit"}
+        kit = {str(paths.home()): CACHE, str(paths.WORKER_DIR.parent): "repro_kit"}
         self._homes, self._places = home, {**home, **kit, **places}
         known = known or KnownSecrets()
         ambient = [value for value in secret_variables(os.environ, "words") if len(value) >= 8]

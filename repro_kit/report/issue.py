@@ -4,13 +4,10 @@ from repro_kit.report import sections
 from repro_kit.report.contents import Contents
 from repro_kit.report.markdown import code, paragraphs, prose
 
-MARK = "<!-- Written by repro-kit report. -->"
-
 
 def issue_text(contents: Contents, notebook: str, picture: str) -> str:
     result = contents.result
     text = paragraphs(
-        MARK,
         "## Description",
         f"Summary: {prose(sections.headline(result))}.",
         sections.verdict(result),

@@ -14,6 +14,7 @@ from repro_kit.charts.render import SHRINK_TO_FIT, VEGA_LITE, ChartSpec
 from repro_kit.report import sections
 from repro_kit.report.contents import Contents
 from repro_kit.report.discovery import fingerprint_of, report_written_as
+from repro_kit.report.formats import report_to_dict
 from repro_kit.report.markdown import block, paragraphs, prose
 from repro_kit.report.pictures import report_charts, small_picture
 from repro_kit.report.reading import read_report
@@ -69,7 +70,7 @@ def _chart_cells(chart: ChartSpec | None) -> Iterator[Any]:
 
 
 def _cells(contents: Contents, charts: Sequence[ChartSpec | None], name: str) -> Iterator[Any]:
-    result, data = contents.result, contents.to_dict()
+    result, data = contents.result, report_to_dict(contents)
     yield _text(f"# {prose(sections.headline(result))}", sections.verdict(result))
     yield from _chart_cells(charts[0])
     if error := sections.error_message(result):

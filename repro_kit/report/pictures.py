@@ -5,7 +5,7 @@ import textwrap
 from dataclasses import replace
 from typing import Any
 
-from PIL import Image, PngImagePlugin
+from PIL import Image
 
 from repro_kit.charts.drawing import picture
 from repro_kit.charts.overlay import opening_metric, result_chart, result_trace, run_label
@@ -49,8 +49,8 @@ def _coincide(one: Curves, other: Curves, metric: str) -> bool:
     )
 
 
-def poster(result: Result, chart: ChartSpec | None, software: str) -> bytes:
-    """The chart under its verdict, or the verdict alone, as a PNG that names its `software`."""
+def poster(result: Result, chart: ChartSpec | None) -> bytes:
+    """The chart under its verdict, or the verdict alone, as a PNG."""
     blank: dict[str, Any] = {"data": {"values": []}, "mark": "point", "width": WIDTH, "height": 1}
     title = {
         "text": textwrap.wrap(visible(headline(result)), 80),
@@ -60,15 +60,13 @@ def poster(result: Result, chart: ChartSpec | None, software: str) -> bytes:
         "offset": 12,
     }
     drawn = chart or blank | {"padding": 12, "view": {"stroke": None}}
-    return small_picture(drawn | {"title": title}, Software=software)
+    return small_picture(drawn | {"title": title})
 
 
-def small_picture(chart: ChartSpec, **texts: str) -> bytes:
+def small_picture(chart: ChartSpec) -> bytes:
     """In 256 colours. vl-convert writes for speed, and four of its pictures would fill a megabyte."""
-    out, chunks = io.BytesIO(), PngImagePlugin.PngInfo()
-    for key, text in texts.items():
-        chunks.add_text(key, text)
+    out = io.BytesIO()
     # Coverage, and not the commonest colours, so that soft edges do not crowd a thin line out.
     small = Image.open(io.BytesIO(picture(chart))).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
-    small.save(out, "PNG", optimize=True, pnginfo=chunks)
+    small.save(out, "PNG", optimize=True)
     return out.getvalue()

@@ -8,13 +8,14 @@ from typing import Any
 from repro_kit.encoding import decode
 from repro_kit.errors import KitError
 from repro_kit.report.contents import MAX_BYTES, Contents
+from repro_kit.report.formats import report_from_dict
 
 _OPENING = re.compile(r'\s*\{\s*"kind":\s*"report"')
 _MAKES_ONE = "`repro-kit report` writes one"
 
 
 def read_report(path: str | Path) -> Contents:
-    return Contents.from_dict(stored_in(Path(path)), path)
+    return report_from_dict(stored_in(Path(path)), path)
 
 
 def stored_in(path: Path) -> Any:

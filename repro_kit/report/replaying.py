@@ -15,12 +15,18 @@ from repro_kit.events import Listener
 from repro_kit.experiment.result import Result
 from repro_kit.experiment.run import run_experiment
 from repro_kit.folders import scratch_folder
+from repro_kit.inputs.datasets import local_inputs
 from repro_kit.inputs.hub import is_hub_name
+from repro_kit.programs.script.files import hashes_of
+from repro_kit.redact.names import REMOVED
 from repro_kit.report import comparison
-from repro_kit.report.contents import BASELINE_FILE, Contents, script_name
+from repro_kit.report.consent import GivenPaths, as_words
+from repro_kit.report.contents import BASELINE_FILE, Contents, Withheld, place_in_replay, script_name
 from repro_kit.report.export import kit_version
+from repro_kit.report.formats import report_to_dict
 from repro_kit.report.markdown import visible
 from repro_kit.report.reading import read_report
+from repro_kit.report.supply import DataNeeded, find_supplied, put_in_place, redirected
 from repro_kit.report.trust import local_paths, risks, untrusted_message
 from repro_kit.report.unpacking import disarmed, pinned_spec, placed, placed_spec, unpack
 from repro_kit.shown import Shown
@@ -75,6 +81,8 @@ class Replay(Shown):
             lines.append(
                 "If the script needs those, use `--unpack FOLDER`, add them, and run the command it prints."
             )
+        if not self.reproduces and any(REMOVED in word for word in self.result.spec.args or ()):
+            lines.append("The report left out a part of the script's arguments. Give them all after --.")
         return "\n".join(visible(line).replace("\n", " ") for line in lines)
 
 
@@ -84,36 +92,42 @@ def replay(
     trust: bool = False,
     listener: Listener | None = None,
     against: Mapping[str, Any] | Iterable[str] | str | None = None,
+    data: GivenPaths = None,
     **settings: Any,
 ) -> Replay:
     """Train a report's experiment again, without executing any of its cells.
 
-    `trust` allows its script, packages, variables and paths. `settings` and `against` replace the report's,
-    to supply what could not travel (`weights="my/bert"`) or to try a fix (`mxnet="my/tree"`).
+    `trust` allows its script, packages, variables and paths. `data` has the files that the report left out, or
+    folders that hold them. `settings` and `against` replace the report's, to supply what could not travel
+    (`weights="my/bert"`) or to try a fix (`mxnet="my/tree"`).
     """
     listener, contents = listener or Listener(), read_report(path)
     reported, own, own_against = contents.result, read_changes(settings), read_changes(against)
-    spec = pinned_spec(reported, keeps_mxnet="mxnet" not in own).changed(dict.fromkeys(own))
+    given = as_words(data)
+    if (
+        "dataset" in local_inputs(own)
+        and posixpath.normpath(reported.spec.dataset or "") in contents.withheld
+    ):
+        given.append(own.pop("dataset"))
+    spec = _reporters_spec(contents, own)
     their_against = {} if own_against else reported.against
-    if spec.weights in contents.left_out and is_hub_name(
-        str(spec.weights)
-    ):  # it was a folder for the reporter
-        spec = replace(spec, weights=f"./{spec.weights}")
     _require_usable(path, contents, spec, their_against, trust=trust)
-    if reported.baseline_file and reported.good_side is None and not own_against:
+    has_saved_baseline = reported.baseline_file and not own_against
+    if has_saved_baseline and reported.good_side is None:
         raise KitError(f"{path} lacks its saved baseline, because nothing was run. Give --against SETTING=V.")
+    supplied = find_supplied(_needed(contents, spec, their_against), given)
 
     # Kept after the replay, so that the result can go on to a bisect.
-    folder = paths.home() / "replays" / json_hash(contents.to_dict())[:16]
+    folder = paths.home() / "replays" / json_hash(report_to_dict(contents))[:16]
+    if "args" not in own:
+        spec = replace(spec, args=redirected(spec.args or (), supplied, folder) or None)
     spec = placed_spec(spec, contents, folder).changed(own)
     with scratch_folder(folder, listener) as scratch:
         if os.path.lexists(folder):  # whatever an earlier replay's script left there goes
             folder.rename(scratch / "earlier")
         unpack(contents, folder)
-        baseline = None
-        if reported.baseline_file and reported.good_side and not own_against:
-            baseline = str(folder / BASELINE_FILE)
-            disarmed(reported.good_side, spec).save(baseline)
+        put_in_place(supplied, folder)
+        baseline = _saved_baseline(contents, spec, folder) if has_saved_baseline else None
         changes = own_against or placed(their_against, contents, folder)
         result = run_experiment(spec, listener, changes, baseline, cached_baseline=False)
 
@@ -125,8 +139,32 @@ def replay(
         comparison.reproduces(reported, result),
         visible(comparison.summary(reported, result, f"here with {', '.join(words)}" if words else "here")),
         comparison.differences(reported, result, contents.machine, machine),
-        contents.left_out,
+        {name: why for name, why in contents.left_out.items() if name not in supplied},
     )
+
+
+def _reporters_spec(contents: Contents, own: Mapping[str, Any]) -> Spec:
+    """Without the settings that whoever replays it gives."""
+    spec = pinned_spec(contents.result, keeps_mxnet="mxnet" not in own).changed(dict.fromkeys(own))
+    was_a_folder = spec.weights in contents.left_out and is_hub_name(str(spec.weights))
+    return replace(spec, weights=f"./{spec.weights}") if was_a_folder else spec
+
+
+def _needed(contents: Contents, spec: Spec, against: Mapping[str, Any]) -> dict[str, Withheld]:
+    """A dataset that another takes the place of is not."""
+    datasets = {posixpath.normpath(each or "") for each in (spec.dataset, against.get("dataset"))}
+    return {name: each for name, each in contents.withheld.items() if spec.is_script or name in datasets}
+
+
+def _saved_baseline(contents: Contents, spec: Spec, folder: Path) -> str:
+    """It gets back the hashes of the files that were left out and have now been supplied."""
+    assert contents.result.good_side
+    good = disarmed(contents.result.good_side, spec)
+    if spec.is_script:
+        supplied = hashes_of(spec, (str(folder / place_in_replay(name)) for name in contents.withheld))
+        good = replace(good, inputs={**good.inputs, **supplied})
+    good.save(folder / BASELINE_FILE)
+    return str(folder / BASELINE_FILE)
 
 
 def _require_usable(
@@ -139,7 +177,7 @@ def _require_usable(
     lacking = [
         (path, f"--{name} " if settings is not against else f"--against {name}=", name)
         for settings in (spec.settings(), against)
-        for name, path in local_paths(settings, contents.files).items()
+        for name, path in local_paths(settings, contents.names).items()
         if not (trust and os.path.exists(os.path.expanduser(path)))
     ]
     ways_out = [
@@ -148,7 +186,9 @@ def _require_usable(
         + f". Give your own with {words}{'RELEASE_OR_PATH' if name in REPOSITORIES else 'PATH'}."
         for path, words, name in lacking
     ]
-    if not trust and (found := risks(spec, against, contents.files)):
+    if not trust and (found := risks(spec, against, contents.names)):
+        if needed := _needed(contents, spec, against):
+            ways_out.append(str(DataNeeded(needed)))
         raise KitError("\n".join([untrusted_message(source, found, spec, contents.files), *ways_out]))
     if ways_out:
         raise KitError("\n".join(ways_out))

@@ -10,9 +10,10 @@ from typing import Any
 from repro_kit.curves import main_metric
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.explain.result import REPRODUCER, exhibits
-from repro_kit.report.contents import BASELINE_FILE, MAX_FILE_BYTES, Contents
+from repro_kit.report.contents import BASELINE_FILE, MAX_FILE_BYTES, Contents, PrintedLines, Withheld
 from repro_kit.report.markdown import block, code, paragraphs, prose, table
 from repro_kit.report.trust import needs_trust
+from repro_kit.shown import count_of
 from repro_kit.spec import change_words
 
 _STACK_FACTS = {
@@ -26,6 +27,7 @@ _STACK_FACTS = {
 }
 _VERBS = {"matches": "matches its baseline", "cannot-tell": "could not be judged"}
 _MOST_ROWS = 25
+_MOST_LEFT_OUT = 40
 
 
 def headline(result: Result) -> str:
@@ -72,15 +74,21 @@ def few_lines(contents: Contents) -> str | None:
 def steps_to_reproduce(contents: Contents, name: str) -> str:
     trust = needs_trust(contents)
     name = f"./{name}" if name.startswith("-") else name
+    flags = ["--trust"] if trust else []
+    data = None
+    if contents.withheld:
+        flags += ["--data", "DATA"]
+        data = "`DATA` is a folder with the files that were left out. Ask the reporter for them."
     return paragraphs(
         "To get repro-kit, clone its repository, since it is not on PyPI. It needs Python 3.11 or later on "
         "Linux. In the clone, `./repro lab` opens a page where you can upload this report and replay it, and "
         "`pip install .` gives you the `repro-kit` command.",
         "This installs the same stacks and trains again:",
-        block(shlex.join(["repro-kit", "replay", name, *["--trust"] * trust]), "sh"),
+        block(shlex.join(["repro-kit", "replay", name, *flags]), "sh"),
+        data,
         "Run it without `--trust` first: it then shows what it would run, and stops." if trust else None,
         f"The same run as a command, in a folder made by {code(f'repro-kit replay {name} --unpack FOLDER')}:"
-        if included(contents)
+        if included(contents) or contents.withheld
         else "The same run as a command:",
         block(contents.result.command, "sh"),
     )
@@ -91,6 +99,21 @@ def included(contents: Contents) -> tuple[str, ...]:
     return (*contents.files, *([BASELINE_FILE] if has_baseline else []))
 
 
+def left_out_lines(left_out: Mapping[str, str], withheld: Mapping[str, Withheld]) -> list[str]:
+    lines = [
+        f"{name} ({withheld[name]}): {why}" if name in withheld else f"{name}: {why}"
+        for name, why in left_out.items()
+    ]
+    if len(lines) > _MOST_LEFT_OUT:
+        lines[_MOST_LEFT_OUT:] = [f"and {len(lines) - _MOST_LEFT_OUT} more files"]
+    return lines
+
+
+def printed_lines(printed: PrintedLines) -> str:
+    held = f"{count_of(printed.included, 'line')} of errors and last output"
+    return f"{held}; {count_of(printed.left_out, 'other line')} left out" if printed.left_out else held
+
+
 def files(contents: Contents) -> str:
     lines = [
         f"- {code(name)}: {file.role}, {len(file.content):,} bytes"
@@ -99,12 +122,13 @@ def files(contents: Contents) -> str:
     ]
     if BASELINE_FILE in included(contents):
         lines.append(f"- {code(BASELINE_FILE)}: the saved baseline")
-    missing = [f"- {code(name)}: {prose(why)}" for name, why in contents.left_out.items()]
+    missing = left_out_lines(contents.left_out, contents.withheld)
     return paragraphs(
         f"Included (the limit is {MAX_FILE_BYTES / 1e6:g} MB):" if lines else "No files are included.",
         "\n".join(lines),
         "Left out:" if missing else None,
-        "\n".join(missing),
+        "\n".join(f"- {prose(line)}" for line in missing),
+        f"Printed: {printed_lines(contents.printed)}." if contents.printed else None,
     )
 
 

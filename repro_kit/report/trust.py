@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 from repro_kit.errors import KitError
@@ -43,7 +43,7 @@ def is_release(name: str, axis: str = "mxnet") -> bool:
     return True
 
 
-def local_paths(settings: Mapping[str, Any], files: Mapping[str, Attachment]) -> dict[str, str]:
+def local_paths(settings: Mapping[str, Any], files: Container[str]) -> dict[str, str]:
     """The settings that point at something which the report does not hold."""
     local = local_inputs(settings)
     if "dataset" in local and posixpath.normpath(local["dataset"]) in files:
@@ -52,13 +52,13 @@ def local_paths(settings: Mapping[str, Any], files: Mapping[str, Attachment]) ->
     return {axis: name for axis, name in builds.items() if name and not is_release(name, axis)} | local
 
 
-def risks(spec: Spec, against: Mapping[str, Any], files: Mapping[str, Attachment]) -> list[str]:
+def risks(spec: Spec, against: Mapping[str, Any], files: Container[str]) -> list[str]:
     """A line for each thing that needs trust, on either side of the comparison."""
     found = [risk for side in (spec, spec.changed(against)) for risk in _risks_of(side, files)]
     return [visible(risk).replace("\n", "\\n") for risk in dict.fromkeys(found)]
 
 
-def _risks_of(spec: Spec, files: Mapping[str, Attachment]) -> Iterator[str]:
+def _risks_of(spec: Spec, files: Container[str]) -> Iterator[str]:
     if spec.is_script:
         what = "module" if spec.module else "script"
         yield f"run the {what} {shlex.join([spec.module or spec.workload, *(spec.args or ())])}"
@@ -80,7 +80,7 @@ def needs_trust(contents: Contents) -> bool:
     """Even once whoever replays it has supplied what could not travel."""
     result = contents.result
     own = dict.fromkeys([*local_paths(result.spec.settings(), {}), *local_paths(result.against, {})])
-    return bool(risks(result.spec.changed(own), {**result.against, **own}, contents.files))
+    return bool(risks(result.spec.changed(own), {**result.against, **own}, contents.names))
 
 
 def untrusted_message(source: object, found: list[str], spec: Spec, files: Mapping[str, Attachment]) -> str:

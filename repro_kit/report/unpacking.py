@@ -51,10 +51,10 @@ def pinned_spec(reported: Result, *, keeps_mxnet: bool) -> Spec:
 
 
 def placed(settings: Mapping[str, Any], contents: Contents, folder: Path) -> dict[str, Any]:
-    """With the paths of included files pointing into `folder`."""
+    """With the paths of the report's files pointing into `folder`."""
     moved = dict(settings)
     dataset, directory = settings.get("dataset"), settings.get("directory")
-    if dataset and dataset not in DATASETS and posixpath.normpath(dataset) in contents.files:
+    if dataset and dataset not in DATASETS and posixpath.normpath(dataset) in contents.names:
         moved["dataset"] = str(folder / posixpath.normpath(dataset))
     if directory:
         moved["directory"] = str(folder / directory if is_safe_name(directory) else folder)

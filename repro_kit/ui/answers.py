@@ -29,12 +29,15 @@ class Answer:
     notes: tuple[str, ...] = ()
     details: Mapping[str, str] = field(default_factory=dict)  # preformatted, by title
     links: Mapping[str, str] = field(default_factory=dict)  # files that it wrote: their paths, by title
+    listing: str = ""  # of what a report holds
     to_copy: str = ""
     chart: ChartSpec | None = None  # where it has no `result` to draw
     result: Result | None = None
     reported: Result | None = None  # which a replay draws beside its own run
     found: Mapping[str, Any] | None = None  # a search's `to_dict()`
     holds: tuple[str, ...] = ()  # the summaries of the searches in a report
+    offers: Mapping[str, str] = field(default_factory=dict)  # what may travel in a report: by name, its word
+    included: tuple[str, ...] = ()  # the words of the offers that were taken
 
     @property
     def is_error(self) -> bool:
@@ -97,16 +100,12 @@ def of_search(found: Mapping[str, Any]) -> Answer:
 
 
 def of_report(report: Report) -> Answer:
-    files = [
-        f"Your files in it: {', '.join(report.included) or 'none'}.",
-        *(["Anyone who gets the report can read them."] if report.included else []),
-        *(f"{name} was edited, to take out paths, names or secrets." for name in report.edited),
-        *(f"{name} was left out: {why}." for name, why in report.left_out.items()),
-    ]
     written = {"notebook": report.notebook, "picture": report.picture, "issue text": report.issue}
     return Answer(
         "Paste the issue text into a new issue, and attach the notebook and the picture.",
-        scope=" ".join(files),
+        scope="Anyone who gets the report can read the included files." if report.included else "",
+        listing="\n".join(report.holdings()),
+        offers=report.offers,
         links={title: str(path) for title, path in written.items()},
         to_copy=report.issue.read_text() if report.issue.is_file() else "",
     )

@@ -97,6 +97,7 @@ def verdict_html(answer: Answer) -> str:
             paragraph(
                 answer.text, "font-size:110%;margin:6px 0" if answer.badge else "", badge(answer.badge)
             ),
+            preformatted(answer.listing),
             paragraph(answer.scope, QUIET),
             preformatted(answer.command) if answer.result is None else "",
             *(paragraph(note, QUIET) for note in answer.notes),

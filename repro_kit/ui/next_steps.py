@@ -13,6 +13,7 @@ from repro_kit.experiment.result import Result
 from repro_kit.investigate.follow_ups import follow_ups
 from repro_kit.investigate.registry import SEARCHES
 from repro_kit.programs.script.files import SCRIPT
+from repro_kit.report.consent import Consent
 from repro_kit.report.writing import write_with
 from repro_kit.shown import listed
 from repro_kit.ui.answers import Answer, of_report
@@ -27,20 +28,24 @@ def next_step(verb: str, entry: Entry) -> Task:
     assert result
     if verb == "report":
         findings = [answer.found for answer in reversed([*entry.findings.values()]) if answer.found]
-        return lambda _: _report(result, findings)
+        return lambda _: _report(result, findings, entry)
     return lambda listener: SEARCHES[verb](listener=listener, **follow_ups(result)[verb].arguments)
 
 
-def _report(result: Result, findings: list[Mapping[str, Any]]) -> Answer:
+def _report(result: Result, findings: list[Mapping[str, Any]], entry: Entry) -> Answer:
     names = (Path(f"report-{number}.ipynb") for number in itertools.count(1))
     free = next(n for n in names if not any(n.with_suffix(end).exists() for end in (".ipynb", ".png", ".md")))
-    answer = of_report(write_with(result, free, findings))
+    answer = of_report(write_with(result, free, findings, Consent.given(entry.included)))
+    earlier = entry.findings.get("report")
     kinds = listed(found["kind"] for found in findings)
     held = f"the findings of {kinds}" if findings else "no finding of a search"
     return replace(
         answer,
         text=f"It holds the verdict, both curves and {held}. {answer.text}",
         holds=tuple(found["summary"] for found in findings),
+        # What was included is no longer offered, but its tick stays so that it can be taken back.
+        offers={**(earlier.offers if earlier else {}), **answer.offers},
+        included=entry.included,
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from html import escape
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,9 +16,9 @@ from repro_kit.ui.fields import Field, Form
 from repro_kit.ui.form_view import FormView
 from repro_kit.ui.kernel import is_colab
 from repro_kit.ui.outputs import SourceView, passage_view
-from repro_kit.ui.shelf import Shelf, set_class, set_visible
+from repro_kit.ui.shelf import IS_WIDGETS_7, Shelf, set_class, set_visible
 from repro_kit.ui.state import State
-from repro_kit.ui.view import NEXT_STEPS, Row, View
+from repro_kit.ui.view import NEXT_STEPS, Row, Tick, View
 from repro_kit.ui.wording import on_page
 from repro_kit.ui.work import PanelListener, stop_whoever_works
 
@@ -32,6 +33,7 @@ class Actions(Protocol):
     def _follow_up(self, verb: str) -> None: ...
     def _select(self, number: int) -> None: ...
     def _set_hidden(self, number: int, is_hidden: bool) -> None: ...
+    def _set_included(self, word: str, is_included: bool) -> None: ...
     def _remove(self, number: int) -> None: ...
     def _chart_metric(self, metric: str) -> None: ...
     def _take_offer(self) -> None: ...
@@ -69,6 +71,7 @@ class Page:
         self._next_label = shelf.make(widgets.Label)
         self._next_row = shelf.row(self._next_label, *self._next.values(), *self._follow_progress.parts)
         self._passages = {step: passage_view(shelf) for step in NEXT_STEPS}
+        self._ticks = _Ticks(shelf, actions)
         self._findings = shelf.column()
         above, chart, below = self._answer.parts
         self._result = shelf.make(widgets.VBox, [above, self._metric.front, chart, below])
@@ -117,7 +120,13 @@ class Page:
             each.disabled = state.running is not None
         for step, passage in view.findings:
             self._passages[step].show(passage)
-        self._findings.children = [part for step, _ in view.findings for part in self._passages[step].parts]
+        self._ticks.show(view.ticks, is_busy=state.running is not None)
+        parts = []
+        for step, _ in view.findings:
+            parts += self._passages[step].parts
+            if step == "report":
+                parts.append(self._ticks.widget)
+        self._findings.children = parts
 
         self._main.disabled = state.running is not None
         offered = state.offer
@@ -161,6 +170,42 @@ class _Drawer:
     def offer(self, has_content: bool) -> None:
         set_visible(self.toggle, has_content)
         set_visible(self.box, has_content and self.toggle.value)
+
+
+class _Ticks:
+    """A tick beside the name of each thing that a report leaves out unless it is asked for."""
+
+    def __init__(self, shelf: Shelf, actions: Actions) -> None:
+        self._shelf, self._actions = shelf, actions
+        self._boxes: dict[str, widgets.Checkbox] = {}
+        self._ticked: set[str] = set()
+        text = "Tick what may be public too. A replay has to ask you for any file that stays behind."
+        self._title = shelf.make(widgets.HTML, markup.paragraph(text))
+        self._again = shelf.button("Write it again", partial(actions._follow_up, "report"))
+        self._again_row = shelf.row(self._again)
+        self.widget = shelf.column()
+
+    def show(self, ticks: Sequence[Tick], *, is_busy: bool) -> None:
+        self._ticked = {tick.word for tick in ticks if tick.is_on}
+        boxes = [self._box(tick) for tick in ticks]
+        for each in (*boxes, self._again):
+            each.disabled = is_busy
+        self.widget.children = [self._title, *boxes, self._again_row] if ticks else []
+
+    def _box(self, tick: Tick) -> widgets.Checkbox:
+        if tick.word not in self._boxes:
+            box = self._shelf.make(widgets.Checkbox, indent=False, layout={"width": "auto"})
+            box.observe(lambda change: self._changed(tick.word, change["new"]), "value")
+            self._boxes[tick.word] = box
+        box = self._boxes[tick.word]
+        # ipywidgets 7 takes a description for HTML.
+        box.description = escape(tick.name) if IS_WIDGETS_7 else tick.name
+        box.value = tick.is_on
+        return box
+
+    def _changed(self, word: str, is_on: bool) -> None:
+        if is_on != (word in self._ticked):  # or else `show` set it
+            self._actions._set_included(word, is_on)
 
 
 class _Progress:

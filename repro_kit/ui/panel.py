@@ -123,6 +123,13 @@ class Panel(ABC):
             if entry := self._state.entry(number):
                 self._change(self._state.updated(replace(entry, is_hidden=is_hidden)))
 
+    def _set_included(self, word: str, is_included: bool) -> None:
+        with self._lock:
+            if entry := self._state.shown:
+                others = tuple(each for each in entry.included if each != word)
+                included = (*others, word) if is_included else others
+                self._change(self._state.updated(replace(entry, included=included)))
+
     def _remove(self, number: int) -> None:
         with self._lock:
             self._change(self._state.removed(number))

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import os
+from dataclasses import replace
 from typing import Any
 
 from repro_kit.report import replay
-from repro_kit.report.contents import Contents, script_name
+from repro_kit.report.contents import Contents, is_outside, script_name
 from repro_kit.report.discovery import fingerprint_of
+from repro_kit.report.formats import report_to_dict
 from repro_kit.report.reading import read_report
 from repro_kit.report.sections import headline
+from repro_kit.report.supply import asking_for
 from repro_kit.report.trust import risks
 from repro_kit.report.unpacking import unpack
 from repro_kit.spec import Spec
@@ -19,6 +23,7 @@ from repro_kit.ui.setting_fields import SettingControl, after_upload, path_field
 from repro_kit.ui.wording import label_of
 
 _AS_REPORTED = "as reported"
+_MOST_WATCHED = 200  # files
 _OWN_SETTINGS = {"mxnet": FRONT, "gluonnlp": FRONT, "device": FRONT, "timeout": FOLDED}
 _FOR_BUILT_INS = {"dataset": FOLDED, "weights": FOLDED}
 
@@ -38,6 +43,8 @@ class ReplayPanel(Panel):
             contents, folder = read_report(typed_path(choices["report"])), uploads.new_folder()
             unpack(contents, folder)
             return {**choices, "unpacked": [self._fingerprint, str(folder)]}
+        if key == "data.upload":
+            return {**choices, "data": uploads.add_data(value, typed_path(choices.get("data", "")))}
         return after_upload(choices, key, value) or {**choices, key: value}
 
     def _form_for(self, choices: Choices) -> Form:
@@ -55,7 +62,7 @@ class ReplayPanel(Panel):
 
     def _add_report(self, form: Form, choices: Choices, path: str, contents: Contents) -> None:
         reported = contents.result
-        self._fingerprint: str = fingerprint_of(contents.to_dict())
+        self._fingerprint: str = fingerprint_of(report_to_dict(contents))
         form.story = f"The reporter's {headline(reported)}. {reported.finding}"
         form.sources = {
             name: file.content.decode(errors="replace")
@@ -64,9 +71,10 @@ class ReplayPanel(Panel):
             or name == script_name(reported.spec, contents.files)  # not by its own word
         }
         own, against = self._add_own_settings(form, choices, reported.spec)
+        data = _add_data(form, choices, contents, is_replaced="dataset" in own)
         is_trusted = choices.get("trusted") == self._fingerprint
         theirs = reported.spec.changed(dict.fromkeys(own))
-        if found := risks(theirs, {} if against else reported.against, contents.files):
+        if found := risks(theirs, {} if against else reported.against, contents.names):
             form.fields.append(Field("trust", label_of("trust"), "switch", "trust", is_trusted))
             reading = f" It brings {', '.join(contents.files)}." if contents.files else ""
             reading += " Read its code under “Source”." if form.sources else ""
@@ -82,7 +90,9 @@ class ReplayPanel(Panel):
             form.warnings.append(
                 f"Its files are in {unpacked[1]}. From there, `{reported.command}` is the same run."
             )
-        form.task = lambda listener: replay(path, trust=is_trusted, listener=listener, against=against, **own)
+        form.task = lambda listener: replay(
+            path, trust=is_trusted, listener=listener, against=against, data=data, **own
+        )
 
     def _add_own_settings(
         self, form: Form, choices: Choices, spec: Spec
@@ -99,3 +109,19 @@ class ReplayPanel(Panel):
                 if (value := setting.read()) is not None:
                     (own if setting.key == setting.name else against)[setting.name] = value
         return own, against
+
+
+def _add_data(form: Form, choices: Choices, contents: Contents, *, is_replaced: bool) -> str | None:
+    """The box for what the report left out. The replay itself checks the files, which can take a while."""
+    if not contents.withheld:
+        return None
+    hint = "the path of a left-out file, or of a folder of them"
+    box, upload = path_fields("data", "its data", hint, "data", choices, "Upload data")
+    form.fields += [box, replace(upload, takes_several=True)]
+    path = typed_path(choices.get("data", ""))
+    if not path:
+        if not (is_replaced or all(map(is_outside, contents.withheld))):
+            form.problems.append(f"{asking_for(contents.withheld)} Upload that, or fill in “its data”.")
+        return None
+    form.files += [path, *(os.path.join(path, name) for name in list(contents.withheld)[:_MOST_WATCHED])]
+    return path

@@ -30,6 +30,7 @@ class Entry:
     findings: Mapping[str, Answer] = field(default_factory=dict)  # by verb, newest first
     is_hidden: bool = False
     is_restored: bool = False  # from before the cell was last run
+    included: tuple[str, ...] = ()  # what is ticked to travel in its report, as words for `include`
 
     @property
     def has_failed(self) -> bool:
@@ -126,6 +127,8 @@ class State:
             earlier = entry.findings.get(job.verb)
             # Stopping a second search must not cost the first one's answer.
             kept = earlier if earlier and earlier.found and answer.is_stopped else answer
+            if earlier and earlier.offers and not kept.offers:  # a report that failed keeps its ticks
+                kept = replace(kept, offers=earlier.offers)
             return state.updated(replace(entry, findings=newest_first(entry.findings, job.verb, kept)))
         entry = replace(
             entry, answer=answer, request=replace(entry.request, files={**files, **entry.request.files})
@@ -133,7 +136,7 @@ class State:
         # Run All would otherwise add the same run every time.
         if twin := next((each for each in self.entries if each.is_restored and _is_rerun(entry, each)), None):
             state = replace(state.removed(entry.number), selected=self.selected or twin.number)
-            entry = replace(entry, number=twin.number, findings=twin.findings)
+            entry = replace(entry, number=twin.number, findings=twin.findings, included=twin.included)
         return state.updated(entry)
 
     def updated(self, entry: Entry) -> State:

@@ -42,6 +42,20 @@ def save(files: Mapping[str, bytes], beside: str = "") -> list[str]:
     return list(map(str, saved))
 
 
+def add_data(files: Mapping[str, bytes], earlier: str) -> str:
+    """A new folder with these files, any zip unpacked, and what an earlier upload of data held."""
+    _check_size(sum(map(len, files.values())))
+    folder = new_folder()
+    with writing_to(folder):
+        if os.path.isdir(earlier) and Path(earlier).absolute().parent == FOLDER.absolute():
+            shutil.copytree(earlier, folder)
+        for name, content in files.items():
+            write_atomically(path := folder / Path(name).name, content)
+            if path.suffix.lower() == ".zip":
+                _unzip(path, content)
+    return str(folder)
+
+
 def _unzip(path: Path, content: bytes) -> None:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from repro_kit.charts.overlay import (
@@ -59,6 +59,13 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Tick:
+    name: str
+    word: str  # for `include`
+    is_on: bool
+
+
+@dataclass(frozen=True)
 class View:
     earlier: str = ""  # why the answer is not that of the settings on the form
     answer: Passage = Passage()
@@ -67,6 +74,7 @@ class View:
     rows: Sequence[Row] = ()
     next_steps: Sequence[str] = ()
     findings: tuple[tuple[str, Passage], ...] = ()
+    ticks: Sequence[Tick] = ()
 
 
 def view_of(state: State, news: News, noun: str) -> View:
@@ -74,48 +82,78 @@ def view_of(state: State, news: News, noun: str) -> View:
     if (shown := state.shown) is None:
         return View()
     labels, result = _labels(state), shown.answer and shown.answer.result
-    good = result.good_side.curves if result and result.good_side else None
-    if shown.answer is None and news.good:
-        good = news.good[0]
-    fitting = [entry.number for entry in state.entries if good is not None and _shares(entry, good, shown)]
-    unhidden = [entry.number for entry in state.entries if entry.number in fitting and not entry.is_hidden]
-    drawn = sorted(unhidden, key=lambda number: number == shown.number)[-_MOST_RUNS:]
-    traces = [_trace(entry, labels[entry.number], news) for entry in state.entries if entry.number in drawn]
+    good = _good_curves(shown, news)
+    on_chart = _on_chart(state, shown, good)
+    traces = [_trace(each, labels[each.number], news) for each in state.entries if on_chart.get(each.number)]
     metrics = list(dict.fromkeys([*(good or ()), *(name for trace in traces for name in trace.curves)]))
-    metric = state.metric if state.metric in metrics else opening_metric(result) if result else None
-
+    metric = state.metric
+    if metric not in metrics:
+        metric = opening_metric(result) if result else None
     if shown.answer:
         passage = _passage(shown.answer, chart_of(shown.answer, metric, traces), metric)
     else:
-        chart = overlay_chart(GoodSide("the baseline", *news.good), traces, metric) if news.good else None
-        words = f"{noun.title()} {shown.number} has no answer yet."
-        passage = Passage(
-            markup.paragraph(words, opening=markup.badge("running")), chart, text=f"running: {words}"
-        )
-    rows = [
+        passage = _running(f"{noun.title()} {shown.number}", news, traces, metric)
+    steps = _next_steps(state, shown)
+    return View(
+        earlier=_why_earlier(state, shown, noun),
+        answer=passage,
+        metrics=metrics if passage.chart and result else (),
+        metric=metric,
+        rows=_rows(state, labels, on_chart),
+        next_steps=steps,
+        findings=_findings(state, shown, news),
+        ticks=_ticks(shown) if "report" in steps else (),
+    )
+
+
+def _good_curves(shown: Entry, news: News) -> Curves | None:
+    if shown.answer is None:
+        return news.good[0] if news.good else None
+    result = shown.answer.result
+    return result.good_side.curves if result and result.good_side else None
+
+
+def _on_chart(state: State, shown: Entry, good: Curves | None) -> dict[int, bool]:
+    """For each entry that belongs on the chart, whether it is drawn."""
+    fitting = [entry for entry in state.entries if good is not None and _shares(entry, good, shown)]
+    unhidden = [entry.number for entry in fitting if not entry.is_hidden]
+    drawn = sorted(unhidden, key=lambda number: number == shown.number)[-_MOST_RUNS:]
+    return {entry.number: entry.number in drawn for entry in fitting}
+
+
+def _running(name: str, news: News, traces: Sequence[Trace], metric: str | None) -> Passage:
+    chart = overlay_chart(GoodSide("the baseline", *news.good), traces, metric) if news.good else None
+    words = f"{name} has no answer yet."
+    return Passage(markup.paragraph(words, opening=markup.badge("running")), chart, text=f"running: {words}")
+
+
+def _rows(state: State, labels: Mapping[int, str], on_chart: Mapping[int, bool]) -> list[Row]:
+    return [
         Row(
-            entry.number,
-            labels[entry.number],
-            entry.answer.badge if entry.answer else "running",
-            _remark(entry, state),
-            _story(entry),
-            entry is shown,
-            entry.number in drawn if entry.number in fitting else None,
-            state.running is not None and state.running.number == entry.number,
+            number=entry.number,
+            label=labels[entry.number],
+            badge=entry.answer.badge if entry.answer else "running",
+            remark=_remark(entry, state),
+            story=_story(entry),
+            is_selected=entry is state.shown,
+            is_drawn=on_chart.get(entry.number),
+            is_running=state.running is not None and state.running.number == entry.number,
         )
         for entry in state.entries
         if not entry.has_failed
     ]
-    steps = [verb for verb in NEXT_STEPS if result and verb in ("report", *follow_ups(result))]
-    return View(
-        _why_earlier(state, shown, noun),
-        passage,
-        metrics if passage.chart and result else (),
-        metric,
-        rows,
-        () if state.changed_files(shown) else steps,
-        _findings(state, shown, news),
-    )
+
+
+def _next_steps(state: State, shown: Entry) -> list[str]:
+    result = shown.answer and shown.answer.result
+    if not result or state.changed_files(shown):
+        return []
+    return [verb for verb in NEXT_STEPS if verb in ("report", *follow_ups(result))]
+
+
+def _ticks(entry: Entry) -> list[Tick]:
+    offers = entry.findings["report"].offers if "report" in entry.findings else {}
+    return [Tick(name, word, word in entry.included) for name, word in offers.items()]
 
 
 def chart_of(answer: Answer, metric: str | None, traces: Sequence[Trace] | None = None) -> ChartSpec | None:
@@ -126,7 +164,7 @@ def chart_of(answer: Answer, metric: str | None, traces: Sequence[Trace] | None 
 
 def _passage(answer: Answer, chart: ChartSpec | None, metric: str | None = None) -> Passage:
     answer = worded(answer)
-    text = "\n".join(filter(None, [answer.plain, *answer.links.values()]))
+    text = "\n".join(filter(None, [answer.plain, answer.listing, *answer.links.values()]))
     if answer.result is None:
         text = "\n".join(filter(None, [text, answer.command, *answer.details.values()]))
     return Passage(markup.verdict_html(answer), chart, markup.details_html(answer, metric), text)
@@ -211,6 +249,18 @@ def _why_earlier(state: State, entry: Entry, noun: str) -> str:
     return f"{opening}: what follows is {noun} {entry.number}, not the form above. {'; '.join(differences)}."
 
 
+def _what_came_after(report: Answer, entry: Entry, findings: Mapping[str, Answer]) -> Iterator[str]:
+    missing = [
+        verb
+        for verb, answer in findings.items()
+        if answer.found and answer.found["summary"] not in report.holds
+    ]
+    if missing:
+        yield f"It was written before {' and '.join(missing)} finished. Press Report again to add that."
+    if set(report.included) != set(entry.included):
+        yield "It was written before you changed the ticks below, and holds what the list above says."
+
+
 def _findings(state: State, entry: Entry, news: News) -> tuple[tuple[str, Passage], ...]:
     findings: Mapping[str, Answer] = entry.findings
     if state.running and state.running.number == entry.number and state.running.verb:
@@ -219,14 +269,8 @@ def _findings(state: State, entry: Entry, news: News) -> tuple[tuple[str, Passag
             findings, state.running.verb, replace(so_far, badge="running", command="", found=None)
         )
     if (report := findings.get("report")) and report.links:
-        missing = [
-            verb
-            for verb, answer in findings.items()
-            if answer.found and answer.found["summary"] not in report.holds
-        ]
-        if missing:
-            note = f"It was written before {' and '.join(missing)} finished. Press Report again to add that."
-            findings = {**findings, "report": replace(report, notes=(*report.notes, note))}
+        notes = (*report.notes, *_what_came_after(report, entry, findings))
+        findings = {**findings, "report": replace(report, notes=notes)}
     passages = ((verb, _passage(answer, answer.chart)) for verb, answer in findings.items())
     return tuple(
         (verb, replace(passage, above=markup.heading(verb.title()) + passage.above))

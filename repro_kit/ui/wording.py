@@ -29,6 +29,7 @@ _LABELS = {
     "build": "build command",
     "trust": "I trust it",
     "unpack": "Unpack",
+    "data": "its data",
 }
 _COMMANDS = {
     "use `replay`": "open replay.ipynb",

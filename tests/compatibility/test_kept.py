@@ -11,6 +11,7 @@ from traitlets.config import Config
 
 import repro_kit
 from repro_kit.compare.baseline import load_baseline
+from repro_kit.report.formats import FORMAT, report_to_dict
 from repro_kit.report.reading import read_report, stored_in
 from repro_kit.runs import cache
 
@@ -34,7 +35,7 @@ def test_a_kept_baseline_loads_whole_and_gives_its_verdicts(workload, name, gap)
 
 def test_the_kept_report_loads_whole_and_reproduces():
     report = KEPT / "script-report.ipynb"
-    assert read_report(report).to_dict() == stored_in(report)
+    assert report_to_dict(read_report(report)).items() >= (stored_in(report) | {"format": FORMAT}).items()
     replayed = repro_kit.replay(report, trust=True)
     assert replayed.summary.startswith("It reproduces here: the run diverges from step 1, as reported")
 

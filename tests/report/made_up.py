@@ -8,11 +8,14 @@ from repro_kit.compare.baseline import Baseline
 from repro_kit.curves import Curve
 from repro_kit.experiment.result import Result
 from repro_kit.programs.script.files import SCRIPT
+from repro_kit.report.consent import Consent
+from repro_kit.report.export import export
 from repro_kit.runs.recording import Recording
 from repro_kit.spec import Spec
 from repro_kit.storage import file_hash
 
 KEPT = Path(__file__).with_name("version-1.ipynb")
+KEPT_2 = Path(__file__).with_name("version-2.ipynb")  # written by commit 5683839
 
 
 def result_of(spec, *, metric="loss", read=(), details="", **fields):
@@ -29,6 +32,10 @@ def result_of(spec, *, metric="loss", read=(), details="", **fields):
     return replace(
         Result(spec, "diverges", finding, first_step=2, recording=run, good_side=baseline), **fields
     )
+
+
+def exported(result, findings=(), include=()):
+    return export(result, findings, Consent.given(include)).contents
 
 
 def script(text="print('loss=1')\n", name="train.py", **settings):

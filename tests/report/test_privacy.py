@@ -9,9 +9,10 @@ import pytest
 
 from repro_kit.redact.scrubber import Scrubber
 from repro_kit.report.contents import MAX_FILE_BYTES
-from repro_kit.report.export import export
+from repro_kit.report.formats import report_to_dict
+from repro_kit.report.sections import left_out_lines
 from repro_kit.spec import Spec
-from tests.report.made_up import result_of, script
+from tests.report.made_up import exported, result_of, script
 
 TOKEN = "ghp_" + "x7Q" * 12
 
@@ -74,8 +75,10 @@ def test_settings_tracebacks_and_findings_are_cleaned(home):
     result = result_of(
         spec, details=f"{home}/x: opensesame, letmein99 refused on gpubox7", against={"env.API_KEY": "k3y"}
     )
-    contents = export(result, [{"kind": "minimize", "summary": "by jsmith42", "command": result.command}])
-    stored = json.dumps(contents.to_dict())
+    contents = exported(
+        result, [{"kind": "minimize", "summary": "by jsmith42", "command": result.command}], "all"
+    )
+    stored = json.dumps(report_to_dict(contents))
     for private in (
         "jsmith42",
         "gpubox7",
@@ -99,7 +102,7 @@ def test_a_script_is_edited_only_where_it_still_runs(home):
         *[("login(password=password, token=token2id_for_bert[0], eos_token='</s>')",) * 2],
     ]
     before, after = ("\n".join(side) for side in zip(*lines, strict=True))
-    files = export(result_of(script(before)), []).files
+    files = exported(result_of(script(before)), include="all").files
     assert list(files) == ["train.py", "user_utils.py"]
     assert (files["train.py"].content.decode(), files["train.py"].is_edited) == (after, True)
 
@@ -121,7 +124,7 @@ def test_a_script_is_edited_only_where_it_still_runs(home):
 def test_files_that_must_stay_are_listed_with_the_reason(name, content, why):
     Path(name).parent.mkdir(exist_ok=True)
     Path(name).write_bytes(bytes(MAX_FILE_BYTES) if content is None else content)
-    contents = export(result_of(script(), read=[name]), [])
+    contents = exported(result_of(script(), read=[name]), include="all")
     assert list(contents.files) == ["train.py"]
     assert [why in reason for reason in contents.left_out.values()] == [True]
     assert list(contents.result.recording.inputs) == ["<script>"]
@@ -131,14 +134,15 @@ def test_a_folder_of_many_files_is_not_listed_whole():
     names = [f"{number}.txt" for number in range(300)]
     for name in names:
         Path(name).write_text("1")
-    contents = export(result_of(script(), read=names), [])
-    assert (len(contents.files), list(contents.left_out)[40:]) == (200, ["61 more files"])
+    contents = exported(result_of(script(), read=names), include="all")
+    lines = left_out_lines(contents.left_out, contents.withheld)
+    assert (len(contents.files), len(contents.withheld), lines[40:]) == (200, 101, ["and 61 more files"])
 
 
 def test_a_link_out_of_the_project_is_not_followed(home):
     (home / "diary.txt").write_text("private")
     os.symlink(home / "diary.txt", "data.txt")
-    assert list(export(result_of(script(), read=["data.txt"]), []).files) == ["train.py"]
+    assert list(exported(result_of(script(), read=["data.txt"]), include="all").files) == ["train.py"]
 
 
 def test_data_that_changed_or_went_since_the_run_is_not_passed_off_as_its_data():
@@ -147,7 +151,7 @@ def test_data_that_changed_or_went_since_the_run_is_not_passed_off_as_its_data()
     result = result_of(script(), read=["a.csv", "b.csv", "tokens.txt"])
     Path("a.csv").write_text("2")
     Path("b.csv").unlink()
-    contents = export(result, [])
+    contents = exported(result, include="all")
     assert list(contents.files) == ["train.py", "tokens.txt"]
     assert "changed since the run" in contents.left_out["a.csv"]
     assert "no longer be read" in contents.left_out["b.csv"]
@@ -165,14 +169,16 @@ def test_a_repository_is_one_project_and_unrelated_folders_are_two(home):
     result = result_of(
         script("import lib", "src/train.py", directory="runs"), read=[Path("x.csv").absolute()]
     )
-    apart = export(result, [])
+    apart = exported(result, include="all")
     assert set(apart.files) == {"script/train.py", "script/lib/__init__.py", "script/lib/net.py"}
     Path(".git").mkdir()
-    together = export(result, [])
+    together = exported(result, include="all")
     assert set(together.files) == {"src/train.py", "src/lib/__init__.py", "src/lib/net.py", "x.csv"}
     assert together.result.command == "repro-kit run src/train.py --directory runs"
 
 
 def test_weights_and_own_builds_are_named_as_left_out(home):
-    contents = export(result_of(Spec("bert-rte", mxnet=f"{home}/mxnet", weights=f"{home}/bert")), [])
+    contents = exported(
+        result_of(Spec("bert-rte", mxnet=f"{home}/mxnet", weights=f"{home}/bert")), include="all"
+    )
     assert list(contents.left_out) == ["~/mxnet", "~/bert"]

@@ -13,11 +13,10 @@ from repro_kit.cli.main import main
 from repro_kit.events import Listener
 from repro_kit.experiment.run import run_experiment
 from repro_kit.report import replay
-from repro_kit.report.export import export
 from repro_kit.report.reading import read_report
 from repro_kit.report.unpacking import unpack
 from repro_kit.spec import Spec
-from tests.report.made_up import KEPT
+from tests.report.made_up import KEPT, exported
 
 TOKEN = "hf_" + "aB3" * 11
 SCRIPT = """\
@@ -42,7 +41,9 @@ for step in range(1, 6):
 def test_a_deleted_dataset_replays_from_an_empty_cache_to_the_same_curves(tmp_path):
     shutil.copy(ROOT / "data" / "samples" / "text.txt", "my corpus.txt")
     settings = ("--dataset", "my corpus.txt", "--mxnet", "1.0.0.post4", "--steps", 3, "--no-hybridize")
-    code, reported = kit_json("report", "ptb-lm", *settings, "--against", "seed=0", "--out", "r.ipynb")
+    code, reported = kit_json(
+        "report", "ptb-lm", *settings, "--against", "seed=0", "--include", "all", "--out", "r.ipynb"
+    )
     assert (code, reported["included"]) == (0, ["my corpus.txt"])
     Path("my corpus.txt").unlink()
     (tmp_path / "cache").mkdir()
@@ -98,7 +99,7 @@ def crash(tmp_path_factory):
     made = kit("baseline", *shared, "--out", home / "good.json", cwd=project, env=env)
     assert made.returncode == 0, made.stderr
     failing = ("--baseline", home / "good.json", "--env", "BREAK=gpubox7", "--env", f"HF_TOKEN={TOKEN}")
-    done = kit("report", *shared, *failing, "--out", out, cwd=project, env=env)
+    done = kit("report", *shared, *failing, "--include", "all", "--out", out, cwd=project, env=env)
     assert done.returncode == 0, done.stderr
     shutil.rmtree(home)
     return out
@@ -110,7 +111,7 @@ def test_a_crash_report_shows_the_error_and_gives_nothing_private_away(crash):
         assert private not in written
     issue = crash.with_suffix(".md").read_text()
     assert "RuntimeError: lost . on host" in issue
-    assert "- `~/.netrc`: it is outside the script's project" in issue
+    assert "`~/.netrc:` it is outside the script's project" in issue
     assert list(read_report(crash).files) == ["train.py", "helpers.py", "data/x.csv"]
 
 
@@ -156,7 +157,7 @@ def test_a_baseline_given_as_an_object_travels_too(crash, monkeypatch):
         Spec("train.py", mxnet="1.0.0.post4"), Listener(), None, contents.result.good_side
     )
     assert result.verdict == "matches"
-    assert "--baseline repro-kit-baseline.json" in export(result, []).result.command
+    assert "--baseline repro-kit-baseline.json" in exported(result, include="all").result.command
 
 
 def test_a_run_that_could_not_start_is_reported_and_replayed(capsys):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import socket
 import subprocess
 import sys
 import time
@@ -11,13 +12,15 @@ import pytest
 
 from repro_kit.programs.script.notebook import code_only
 from repro_kit.redact.scrubber import Scrubber
-from repro_kit.report.export import export
+from repro_kit.report.formats import report_to_dict
 from repro_kit.report.issue import issue_text
 from repro_kit.spec import Spec
-from tests.report.made_up import result_of, script
+from tests.report.made_up import exported, result_of, script
 
 SECRET = "made up words"
 WORD = "madeupword"
+_WORDS = "the of and a to in password secret token it"
+VOCABULARY = json.dumps({word: 3595 + at for at, word in enumerate(_WORDS.split())})
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +33,7 @@ def travelling(name, text, details=""):
     Path(name).write_bytes(text.encode(errors="surrogateescape"))
     is_script = name.endswith((".py", ".ipynb"))
     result = result_of(Spec(name) if is_script else script(), read=[name], details=details)
-    contents = export(result, [])
+    contents = exported(result, include="all")
     file = contents.files[name]
     return file.content.decode(errors="surrogateescape"), file.is_edited, contents.result.recording.details
 
@@ -98,6 +101,12 @@ def test_python_loses_the_secret_and_nothing_else(code):
         ('ACME_TOKEN = "plainword"', 'ACME_TOKEN = "REMOVED"'),
         ('Client(token="plain", key="data")', 'Client(token="REMOVED", key="data")'),
         ('print("pwd: made up loss=%f" % x)', 'print("pwd: REMOVED loss=%f" % x)'),
+        ('token="abc"', 'token="REMOVED"'),
+        ('connect(token="abc", my_token="4821")', 'connect(token="REMOVED", my_token="REMOVED")'),
+        ('db = {"password": 1234, "port": 22}', 'db = {"password": "REMOVED", "port": 22}'),
+        ("pin = 482", 'pin = "REMOVED"'),
+        ('os.system("mysql -u me -px data")', 'os.system("mysql -u me -pREMOVED data")'),
+        ('run(["sshpass", "-p", "x", "ssh"])', 'run(["sshpass", "-p", "REMOVED", "ssh"])'),
         ("password = 123456", 'password = "REMOVED"'),
         ('password = f"made{n}up"', 'password = f"REMOVED"'),
         ('url = "ftp://%s:madeup@a.org" % name', 'url = "ftp://%s:REMOVED@a.org" % name'),
@@ -116,10 +125,10 @@ def test_a_training_script_is_not_touched():
 pad_token, eos_token, UNK_TOKEN = "[PAD]", "<eos>", "unknown_word"
 tokenizer, num_tokens, max_token = "bert-base-uncased", "30522", "1024"
 sort_key, bucket_key, cache_key = "source_length", "seq_len_128", "0a1b2c3d4e5f6a7b"
-load(key="data", token="the", auth="basic", use_auth_token=True, graph_pass="MKLDNN")
+load(key="data", token="<s>", auth="basic", use_auth_token=True, graph_pass="MKLDNN")
 key = "bertencoder0_transformer0_weight"
 if token == "state-of-the-art" or "password" in config: pass
-vocabulary = {"password": 20786, "secret": 3595, "token": 19204}
+vocabulary = VOCABULARY
 ROOT_TOKEN, bot_token, NEWLINE_TOKEN, db_key, conv_pw = "ROOT", "<bot>", "newline", "train", "relu"
 print("password: %s, loss: %f" % (password, loss), "LOSS_PER_TOKEN=0.12345678")
 secret = f"{name}:{password}" if "=" in password else "token " + api_key
@@ -131,7 +140,9 @@ headers = {"Authorization": f"Bearer {api_key}", "X-Api-Key": "%s" % api_key}
 headers["Authorization"] = "Bearer " + api_key
 print(f"password={password} https://{name}:{password}@a.org", "password=%s" % password)
 parser.add_argument("--password", help="what to log in with", default=None)
-"""
+os.system("mkdir -p runs/first"); loader(pin_memory=True, pin=True)
+SHA1 = "5f1b7a0d9c3e4f6a8b2d1c0e9f8a7b6c5d4e3f2a"
+""".replace("VOCABULARY", VOCABULARY)
     assert travelling("train.py", code)[:2] == (code, False)
 
 
@@ -162,7 +173,9 @@ def test_settings_lose_the_secret_and_nothing_else(name, text):
         ("a.toml", "password = 42\n", 'password = "REMOVED"\n'),
         ("a.yaml", "password: ${oc.env:PW}\napi_key:\nlr: 1\nsecret: null\n", None),
         ("a.toml", "password = false\neos_token = '</s>'\n", None),
-        ("vocab.json", '{"password": 20786, "secret": 3595}', None),
+        ("vocab.json", VOCABULARY, None),
+        ("a.json", '{"password": 1234, "port": 22}', '{"password": "REMOVED", "port": 22}'),
+        ("a.yaml", "password: 987\nport: 22\n", "password: REMOVED\nport: 22\n"),
         ("rows.tsv", "1\tforgot my password: help\n0\tthe secret: patience\n", None),
     ],
 )
@@ -191,6 +204,7 @@ def test_a_notebook_loses_secrets_in_code_magics_and_shell_commands():
         ('pwd = "made " + "up"', "refused: made up.", "refused: REMOVED."),
         ('a, pwd = 1, "x"', '    a, pwd = 1, "x"\nError', '    a, pwd = 1, "REMOVED"\nError'),
         ('pwd = "m4de"', "m4de refused by m4den", "REMOVED refused by m4den"),
+        ("pwd = 4821", "4821 refused at 0.4821", "REMOVED refused at 0.4821"),
         ("pwd = 123456", "123456 at loss 0.123456", "REMOVED at loss 0.123456"),
         (
             r'pwd = "mädé\\up"',
@@ -219,8 +233,8 @@ def test_output_loses_a_secret_however_it_is_spelled(code, printed, expected):
 def test_a_secret_from_any_file_that_was_read_is_nowhere_in_the_report(name, text):
     Path(name).write_text(text.replace("§", WORD))
     result = result_of(script(f"print('{WORD}')"), read=[name], details=f"refused {WORD}")
-    contents = export(result, [{"kind": "locate", "summary": f"after {WORD}"}])
-    everything = json.dumps(contents.to_dict()) + issue_text(contents, "bug.ipynb", "bug.png")
+    contents = exported(result, [{"kind": "locate", "summary": f"after {WORD}"}], "all")
+    everything = json.dumps(report_to_dict(contents)) + issue_text(contents, "bug.ipynb", "bug.png")
     assert WORD not in everything and "refused REMOVED" in everything
 
 
@@ -234,7 +248,7 @@ def test_a_secret_from_any_file_that_was_read_is_nowhere_in_the_report(name, tex
 )
 def test_a_file_that_cannot_be_edited_stays_behind(name, content):
     Path(name).write_bytes(content)
-    contents = export(result_of(script(f"pwd = '{WORD}'"), read=[name]), [])
+    contents = exported(result_of(script(f"pwd = '{WORD}'"), read=[name]), include="all")
     assert list(contents.files) == ["train.py"] and "token or password" in contents.left_out[name]
 
 
@@ -242,11 +256,48 @@ def test_arguments_lose_only_the_secrets():
     args = ("--pwd", "§", "--api-key=§", "db.password=§", "--optimizer", "adam", "--eos-token", "</s>")
     for secret in ("a b", "adam"):
         spec = script(args=tuple(word.replace("§", secret) for word in args), env={"ACME_TOKEN": secret})
-        sent = export(result_of(spec), []).result.spec
+        sent = exported(result_of(spec), include="all").result.spec
         assert (sent.args, sent.env) == (
             tuple(w.replace("§", "REMOVED") for w in args),
             {"ACME_TOKEN": "REMOVED"},
         )
+
+
+@pytest.mark.parametrize(
+    ("declared", "args", "expected"),
+    [
+        ("", "-u me -p x", "-u me -p REMOVED"),
+        ("", "-pmadeup -p=x -p 482193", "-pREMOVED -p=REMOVED -p REMOVED"),
+        ("", "-p 0.5 -p 10 -p train.py", None),
+        ('"-p", "--password"', "-p 12", "-p REMOVED"),
+        ('"-k", dest="api_key"', "-k x", "-k REMOVED"),
+        ('"-w", help="the password"', "-w x", "-w REMOVED"),
+        ('"-p", "--pooling"', "-p max", None),
+        ("", "--token abc --password 1234", "--token REMOVED --password REMOVED"),
+    ],
+)
+def test_a_short_flag_means_what_the_script_declares_and_else_p_is_a_password(declared, args, expected):
+    result = result_of(script(f"parser.add_argument({declared})", args=tuple(args.split())))
+    contents = exported(result, [{"kind": "locate", "command": result.command}])
+    assert contents.result.spec.args == tuple((expected or args).split())
+    assert contents.findings[0]["command"].endswith(f" -- {expected or args}")
+
+
+@pytest.mark.parametrize(
+    "token",
+    [
+        "sk_live_" + "a1B2" * 8,
+        "SG." + "a1" * 11 + "." + "b2C" * 14 + "d",
+        "1234567890:" + "Ab3_-" * 7,
+        "glrt-" + "x9Y" * 8,
+        "0f" * 16 + "-us12",
+        "eyJhbGciOiJub25lIn0.eyJzdWIiOiJtZSJ9." + "c2ln" * 8,
+    ],
+)
+def test_a_token_of_a_known_shape_goes_whole_under_any_name_and_no_service_is_asked(token, monkeypatch):
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_: pytest.fail("it went to the network"))
+    text, _, details = travelling("train.py", f'x = "{token}"', f"refused {token}.")
+    assert (text, details) == ('x = "REMOVED"', "refused REMOVED.")
 
 
 def test_an_edited_script_prints_the_same_curve():

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from repro_kit.cli.main import main
 from repro_kit.errors import KitError
 from repro_kit.report import Replay, comparison, replay
-from repro_kit.report.contents import Contents
+from repro_kit.report.formats import report_from_dict, report_to_dict
 from repro_kit.report.reading import read_report
 from repro_kit.report.trust import risks
 from repro_kit.report.unpacking import disarmed, pinned_spec
@@ -45,8 +45,8 @@ def test_what_is_not_a_whole_report_gets_a_clear_message(content, message, capsy
 
 
 def test_a_newer_format_asks_for_an_upgrade():
-    with pytest.raises(KitError, match=r"has report format 3, and this repro-kit reads up to 2\. Upgrade"):
-        replay(edited(format=3, spec={"a_new_setting": 1}))
+    with pytest.raises(KitError, match=r"has report format 4, and this repro-kit reads up to 3\. Upgrade"):
+        replay(edited(format=4, spec={"a_new_setting": 1}))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -123,6 +123,13 @@ def test_no_file_lands_outside_the_folder_even_with_trust(name, tmp_path, capsys
     assert list(Path().iterdir()) == [report]
 
 
+@pytest.mark.parametrize("names", [["../out"], ["~/../out"], ["/a/../../out"], ["data", "data/x"]])
+def test_no_supplied_file_lands_outside_the_folder_or_inside_another(names):
+    withheld = {name: {"size": 1, "checksum": None, "files": 1} for name in names}
+    with pytest.raises(KitError, match="is a damaged report"):
+        read_report(edited(format=3, withheld=withheld, printed=None, good_side_output=""))
+
+
 def test_sizes_are_bounded():
     with pytest.raises(KitError, match="over 25 MB"):
         read_report(edited(packed=base64.b64encode(zlib.compress(b" " * 30_000_000, 1)).decode()))
@@ -161,10 +168,10 @@ def test_any_damage_gives_a_message_or_text_fit_for_a_terminal(place, junk):
         inner = inner[key]
     inner[place[-1]] = junk
     with contextlib.suppress(KitError):
-        contents, here = Contents.from_dict(stored, "it"), Contents.from_dict(_STORED, "it")
+        contents, here = report_from_dict(stored, "it"), report_from_dict(_STORED, "it")
         pair = contents.result, here.result
         pinned_spec(contents.result, keeps_mxnet=True)
         differences = comparison.differences(*pair, contents.machine, here.machine)
         replayed = Replay(here.result, contents.result, None, comparison.summary(*pair, "here"), differences)
-        json.dumps([replayed.to_dict(), replayed.chart(), contents.to_dict()], allow_nan=False)
+        json.dumps([replayed.to_dict(), replayed.chart(), report_to_dict(contents)], allow_nan=False)
         assert str(replayed).replace("\n", "").isprintable()

@@ -2,6 +2,7 @@
 
 import random
 import re
+import shutil
 from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
@@ -12,15 +13,18 @@ import nbformat
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image, PngImagePlugin
 
 from repro_kit.charts.render import VEGA_LITE
 from repro_kit.cli.main import main
 from repro_kit.curves import Curve
+from repro_kit.outputs.guard import NotTheKits
 from repro_kit.report import write_report
+from repro_kit.report.formats import FORMAT, report_from_dict, report_to_dict
 from repro_kit.report.markdown import block, prose, table
 from repro_kit.report.reading import read_report
 from repro_kit.spec import MAX_STEPS, Spec
-from tests.report.made_up import KEPT, result_of, script
+from tests.report.made_up import KEPT, KEPT_2, data_of, result_of, script
 
 HOSTILE = '<script>alert("1")</script> =cmd() ![x](//a.org/x) $x$ @all ``` \\" + datum.x + \\"'
 
@@ -76,7 +80,7 @@ def test_the_longest_built_in_run_stays_under_500_kb_and_keeps_every_digit():
 
 def test_a_hostile_metric_script_and_error_stay_text():
     result = result_of(script(f"'''\n```\n{HOSTILE}\n'''"), metric=HOSTILE, details=f"```\n{HOSTILE}")
-    report = write_report(result, "r.ipynb")
+    report = write_report(result, "r.ipynb", include="output")
     cells = nbformat.read(report.notebook, 4).cells
     for text in (report.issue.read_text(), *(c.source for c in cells if c.cell_type == "markdown")):
         assert not tags_in(text) & {"script", "img", "a", "span", "div"}
@@ -96,17 +100,43 @@ def test_no_text_becomes_markup(text):
 def test_a_report_replaces_a_report():
     Path("words.txt").write_text("some words")
     write_report(replace(result_of(Spec("ptb-lm")), recording=None, good_side=None), "r.ipynb")
-    report = write_report(result_of(Spec("ptb-lm", dataset="words.txt"), read=["words.txt"]), "r.ipynb")
+    result = result_of(Spec("ptb-lm", dataset="words.txt"), read=["words.txt"])
+    report = write_report(result, "r.ipynb", include="words.txt")
     assert "Included:   words.txt" in str(report)
     assert read_report("r.ipynb").files["words.txt"].content == b"some words"
+
+
+def test_the_three_files_of_an_earlier_kit_are_replaced_and_an_edited_issue_text_is_not():
+    shutil.copy(KEPT_2, "r.ipynb")
+    Path("r.md").write_text("<!-- Written by repro-kit report. -->\n\n## Description\n")
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add_text("Software", "repro-kit report")
+    Image.new("RGB", (1, 1)).save("r.png", pnginfo=chunks)
+    result = result_of(Spec("ptb-lm"))
+    report = write_report(result, "r.ipynb")
+    report.issue.write_text("My own words.\n" + report.issue.read_text())
+    with pytest.raises(NotTheKits):
+        write_report(result, "r.ipynb")
+
+
+@pytest.mark.parametrize(("kept", "number"), [(KEPT, 1), (KEPT_2, 2)])
+def test_an_earlier_format_opens_whole_and_only_the_newest_is_written(kept, number):
+    stored, contents = data_of(kept), read_report(kept)
+    written = report_to_dict(contents)
+    assert (stored["format"], written["format"]) == (number, FORMAT)
+    for key in stored.keys() - {"format", "run", "baseline"}:
+        assert written[key] == stored[key]
+    for side in ("run", "baseline"):
+        assert written[side]["curves"] == stored[side]["curves"]
+    assert report_from_dict(written, "it") == contents
 
 
 @pytest.mark.parametrize(
     ("existing", "out", "message"),
     [
-        ("README.md", "README.ipynb", "README.md exists and is not part of a report"),
-        ("mine.png", "mine.ipynb", "mine.png exists and is not part of a report"),
-        ("mine.ipynb", "mine.ipynb", "mine.ipynb exists and is not part of a report"),
+        ("README.md", "README.ipynb", "README.md exists, and the kit does not know it"),
+        ("mine.png", "mine.ipynb", "mine.png exists, and the kit does not know it"),
+        ("mine.ipynb", "mine.ipynb", "mine.ipynb exists, and the kit does not know it"),
         ("train.py", "train.py", "must end in .ipynb"),
         ("file", "file/r.ipynb", "not a folder"),
     ],
