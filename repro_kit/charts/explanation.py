@@ -24,7 +24,9 @@ _MARKED = {
 def explanation_chart(found: Found) -> alt.TopLevelMixin | None:
     if not found["graph"]:
         return None
-    parts = [_graph(found), *([_values(found)] if found["values"] else [])]
+    parts = [_graph(found)]
+    if found["values"]:
+        parts.append(_values(found))
     return alt.vconcat(*parts, spacing=24)
 
 

@@ -1,49 +1,63 @@
 """A case as Python. Every trial runs this text, so the reproducer is what was tested."""
 
-import ast
 import keyword
-import re
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from repro_kit.operators.graph import Graph, Leaf, Operator, Replayable, Tensors, Updates
+from repro_kit.operators.graph import UPDATED_WEIGHT, Graph, Key, Leaf, Replayable, Tensors
+from repro_kit.operators.opinfo import Trait
+from repro_kit.operators.spelling import call_of, literal
+from repro_kit.operators.updates import Updates
 
-_SUBMODULES = re.compile(r"^_(contrib|linalg|image|sparse|npx|np)_")
-_SIGNS = {"plus": "+", "add": "+", "minus": "-", "subtract": "-", "mul": "*", "multiply": "*", "div": "/"}
-_SIGNS |= {"true_divide": "/", "power": "**", "mod": "%"}
 _PERIOD = 7  # which few axes are a multiple of
-_TAKEN = ("mx", "np", "net", "run", "F", "self", "given", "arrays", "grads", "got", "right", "counting")
+_RESERVED = (
+    "mx",
+    "np",
+    "net",
+    "run",
+    "F",
+    "self",
+    "given",
+    "arrays",
+    "grads",
+    "got",
+    "right",
+    "counting",
+    "y",
+)
 
 
 @dataclass(frozen=True)
 class GeneratedCode:
     source: str
-    reads: Mapping[str, str]  # an expression for each `phase:name`
-    given: Tensors = field(default_factory=dict)  # the user's own values, which the text only names
-    labels: Mapping[str, str] = field(default_factory=dict)  # what the text calls each value
+    reads: Mapping[Key, str]  # an expression for each result
+    given: Tensors = field(default_factory=dict)  # the user's own values, which the source only names
     period: int = 1  # the gradients that arrive at an output count from 1 up to this, over and over
 
 
-def trial_of(case: Replayable, device: str = "cpu", *, is_gluon2: bool = False) -> GeneratedCode:
+def generate_code(case: Replayable, device: str = "cpu", *, is_gluon2: bool = False) -> GeneratedCode:
     opening = ["import mxnet as mx", "import numpy as np", ""]
     if device == "gpu":
         opening.append("mx.test_utils.set_default_context(mx.gpu(0))")
     if isinstance(case, Updates):
         weight = "weights[-1]" if case.devices > 1 else "weight"
-        lines = [*opening, *_update_lines(case, device)]
-        return GeneratedCode(
-            "\n".join(lines), {"update:weight": f"{weight}.asnumpy()"}, labels={"weight": "weight"}
-        )
-    text = _GraphText(case, device, is_gluon2)
-    given = {name: leaf.values for name, leaf in case.leaves.items() if leaf.recipe is None}
-    period = _PERIOD if case.weighted else 1
-    return GeneratedCode("\n".join([*opening, *text.lines()]), text.reads(), given, text.labels, period)
+        source = "\n".join([*opening, *_update_lines(case, device)])
+        return GeneratedCode(source, {UPDATED_WEIGHT: f"{weight}.asnumpy()"})
+    writer = _SymbolWriter(case, device) if case.mode == "symbol" else _AutogradWriter(case, is_gluon2)
+    return GeneratedCode(
+        "\n".join([*opening, *writer.lines()]),
+        writer.reads(),
+        given={name: leaf.values for name, leaf in case.leaves.items() if leaf.expression is None},
+        period=_PERIOD if case.weighted else 1,
+    )
 
 
 def _update_lines(case: Updates, device: str) -> Iterator[str]:
     settings = {"learning_rate": case.rates[0], **case.settings}
-    yield f"optimizer = mx.optimizer.{case.optimizer}({', '.join(f'{n}={v!r}' for n, v in settings.items())})"
+    arguments = _keywords({name: repr(value) for name, value in settings.items()})
+    yield f"optimizer = mx.optimizer.{case.optimizer}({arguments})"
     if case.devices > 1:
         yield f"weights = [mx.nd.array({case.start}, ctx=mx.{device}(i)) for i in range({case.devices})]"
         yield "updaters = [mx.optimizer.get_updater(optimizer) for _ in weights]  # as Trainer makes them"
@@ -51,7 +65,7 @@ def _update_lines(case: Updates, device: str) -> Iterator[str]:
         yield f"weight = mx.nd.array({case.start})"
         yield "update = mx.optimizer.get_updater(optimizer)  # what Trainer and Module call"
     yield f"gradients = {case.gradients}"
-    if len(set(case.rates)) > 1:
+    if case.has_changing_rate:
         yield f"for rate, gradient in zip({list(case.rates)}, gradients):"
         yield "    optimizer.lr = rate"
     else:
@@ -63,225 +77,261 @@ def _update_lines(case: Updates, device: str) -> Iterator[str]:
         yield "    update(0, mx.nd.array(gradient), weight)"
 
 
-def _literal(text: str) -> str:
-    try:
-        value = ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        value = {"true": True, "false": False}.get(text, text)
-    return repr(value).replace("'", '"') if re.fullmatch(r"[\w.+-]*", str(value)) else repr(value)
-
-
-def _labels(graph: Graph) -> dict[str, str]:
-    """An input is named after the argument that takes it."""
+def variable_names(graph: Graph) -> dict[str, str]:
+    """What the code calls each value. An input is named after the argument that takes it, and an output `y`."""
     stems: dict[str, str] = {}
     for operator in graph.operators:
         for position, name in enumerate(operator.inputs):
-            stem = operator.argument(position)
-            is_usable = stem.isidentifier() and not keyword.iskeyword(stem) and stem not in (*_TAKEN, "y")
-            stems.setdefault(name, stem if is_usable and not stem[-1].isdigit() else "x")
+            stems.setdefault(name, _stem_for(operator.argument(position)))
         stems[operator.outputs[0]] = "y"
-    totals, seen, labels = Counter(stems.values()), Counter[str](), {}
+    totals, seen, variables = Counter(stems.values()), Counter[str](), {}
     for name, stem in stems.items():
         seen[stem] += 1
-        labels[name] = f"{stem}{seen[stem]}" if totals[stem] > 1 else stem
+        variables[name] = f"{stem}{seen[stem]}" if totals[stem] > 1 else stem
     for operator in graph.operators:
         if len(operator.outputs) > 1:
-            whole = labels[operator.outputs[0]]
-            labels |= {name: f"{whole}[{at}]" for at, name in enumerate(operator.outputs)}
-    return labels
+            whole = variables[operator.outputs[0]]
+            variables |= {name: f"{whole}[{at}]" for at, name in enumerate(operator.outputs)}
+    return variables
 
 
-class _GraphText:
-    def __init__(self, graph: Graph, device: str, is_gluon2: bool) -> None:
-        self._graph, self._device, self._is_gluon2 = graph, device, is_gluon2
-        self.labels = _labels(graph)
-        self._inputs = [self.labels[name] for name in graph.leaves]
-        self._uses_numpy = graph.numpy and graph.mode != "symbol"
-        self._is_numpy = dict.fromkeys(graph.leaves, self._uses_numpy)
+def _stem_for(argument: str) -> str:
+    is_free = argument.isidentifier() and not keyword.iskeyword(argument) and argument not in _RESERVED
+    return argument if is_free and not argument[-1].isdigit() else "x"
+
+
+def _keywords(arguments: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in arguments.items())
+
+
+def _indented(lines: Iterable[str]) -> list[str]:
+    return [f"    {line}" for line in lines]
+
+
+class _GraphWriter(ABC):
+    """What every way to run a graph has in common: its inputs, its calls and its results."""
+
+    def __init__(self, graph: Graph, *, uses_numpy: bool) -> None:
+        self.graph = graph
+        self.variables = variable_names(graph)
+        self.inputs = [self.variables[name] for name in graph.leaves]
+        self._uses_numpy = uses_numpy
+        self._constructor = "mx.np.array" if uses_numpy else "mx.nd.array"
+        self._is_numpy = dict.fromkeys(graph.leaves, uses_numpy)
         self._is_numpy |= {name: bool(each.numpy_name) for each in graph.operators for name in each.outputs}
-        self._is_called = graph.mode == "hybridized" or bool(graph.earlier)
-        self._heads = [self.labels[name] for name in graph.heads]
-        if graph.mode == "symbol":
-            self._heads = [f"run.outputs[{at}]" for at in range(len(graph.heads))]
-        elif self._is_called:
-            self._heads = [f"y[{at}]" for at in range(len(graph.heads))] if len(graph.heads) > 1 else ["y"]
 
-    def reads(self) -> dict[str, str]:
-        graph = self._graph
-        reads = {
-            f"forward:{n}": f"{head}.asnumpy()" for n, head in zip(graph.heads, self._heads, strict=True)
-        }
-        for name in graph.differentiated:
-            held = " - 1" if graph.used_buffers and graph.leaves[name].grad == "add" else ""
-            reads[f"backward:{name}"] = f"{self._buffer(name)}.asnumpy(){held}"
-        return reads
+    @abstractmethod
+    def outputs(self) -> list[str]:
+        """An expression for each head, once the graph has run."""
+
+    @abstractmethod
+    def gradient(self, leaf: str) -> str:
+        """An expression for its gradient buffer."""
+
+    @abstractmethod
+    def execution(self) -> Iterator[str]:
+        """The lines after the inputs."""
+
+    def definition(self) -> Iterator[str]:
+        """The lines before the inputs."""
+        return iter(())
 
     def lines(self) -> Iterator[str]:
-        graph = self._graph
+        graph = self.graph
         if graph.numpy:
             yield "mx.npx.set_np()"
         if graph.differentiated and graph.weighted:
             yield ""
             yield "def counting(y):  # 1, 2, 3 and so on, as the gradient that arrives at y"
-            yield f"    return {self._maker}(np.arange(y.size).reshape(y.shape) % {_PERIOD} + 1, dtype=y.dtype)"
+            yield f"    return {self._constructor}(np.arange(y.size).reshape(y.shape) % {_PERIOD} + 1, dtype=y.dtype)"
             yield ""
-        if graph.mode != "symbol" and self._is_called:
-            yield from self._definition()
+        yield from self.definition()
         for name, leaf in graph.leaves.items():
-            yield f"{self.labels[name]} = {self._array(name, leaf)}"
-        yield from self._bound() if graph.mode == "symbol" else self._recorded()
+            yield f"{self.variables[name]} = {self._array(name, leaf)}"
+        yield from self.execution()
 
-    @property
-    def _maker(self) -> str:
-        return "mx.np.array" if self._uses_numpy else "mx.nd.array"
+    def reads(self) -> dict[Key, str]:
+        graph, reads = self.graph, {}
+        for name, output in zip(graph.heads, self.outputs(), strict=True):
+            reads[Key("forward", name)] = f"{output}.asnumpy()"
+        for name in graph.differentiated:
+            read = f"{self.gradient(name)}.asnumpy()"
+            is_added_to_one = graph.used_buffers and graph.leaves[name].grad == "add"
+            reads[Key("backward", name)] = f"{read} - 1" if is_added_to_one else read
+        return reads
+
+    def calls(self, module: str, variables: Mapping[str, str]) -> Iterator[str]:
+        for operator in self.graph.operators:
+            inputs = [self._converted(name, variables, bool(operator.numpy_name)) for name in operator.inputs]
+            target = variables[operator.outputs[0]].removesuffix("[0]")
+            yield f"{target} = {call_of(operator, module, inputs)}"
+
+    def heads(self) -> str:
+        return ", ".join(self._converted(name, self.variables, self._uses_numpy) for name in self.graph.heads)
+
+    def fill_buffers(self) -> Iterator[str]:
+        if not self.graph.used_buffers:
+            return
+        for name in self.graph.differentiated:
+            verb = "add to" if self.graph.leaves[name].grad == "add" else "overwrite"
+            yield f"{self.gradient(name)}[:] = 1  # as if left by an earlier step; backward must {verb} it"
 
     def _array(self, name: str, leaf: Leaf) -> str:
-        is_implied = leaf.values.dtype == "float32" and not (
-            self._uses_numpy and "np." in (leaf.recipe or "np.")
-        )
-        dtype = "" if is_implied else f', dtype="{leaf.values.dtype}"'
-        sparse = "" if leaf.storage == "default" else f'.tostype("{leaf.storage}")'
-        return f"{self._maker}({leaf.recipe or f'given[{name!r}]'}{dtype}){sparse}"
+        arguments = [leaf.expression or f"given[{name!r}]"]
+        is_plain_list = leaf.expression is not None and "np." not in leaf.expression
+        becomes_float32 = is_plain_list or not self._uses_numpy  # mx.np.array keeps a NumPy array's type
+        if leaf.values.dtype != "float32" or not becomes_float32:
+            arguments.append(f'dtype="{leaf.values.dtype}"')
+        array = f"{self._constructor}({', '.join(arguments)})"
+        return array if leaf.storage == "default" else f'{array}.tostype("{leaf.storage}")'
 
-    def _buffer(self, name: str) -> str:
-        return (
-            f'grads["{self.labels[name]}"]' if self._graph.mode == "symbol" else f"{self.labels[name]}.grad"
-        )
+    def _converted(self, name: str, variables: Mapping[str, str], to_numpy: bool) -> str:
+        if self._is_numpy[name] == to_numpy:
+            return variables[name]
+        return variables[name] + (".as_np_ndarray()" if to_numpy else ".as_nd_ndarray()")
 
-    def _as(self, name: str, numpy: bool, labels: Mapping[str, str]) -> str:
-        converted = ".as_np_ndarray()" if numpy else ".as_nd_ndarray()"
-        return labels[name] + converted * (self._is_numpy[name] != numpy)
 
-    def _calls(self, module: str, labels: Mapping[str, str]) -> Iterator[str]:
-        for operator in self._graph.operators:
-            inputs = [self._as(name, bool(operator.numpy_name), labels) for name in operator.inputs]
-            yield f"{labels[operator.outputs[0]].partition('[')[0]} = {_call(operator, module, inputs)}"
+class _AutogradWriter(_GraphWriter):
+    """For an imperative or a hybridized graph."""
 
-    def _results(self) -> str:
-        return ", ".join(self._as(name, self._uses_numpy, self.labels) for name in self._graph.heads)
+    def __init__(self, graph: Graph, is_gluon2: bool) -> None:
+        super().__init__(graph, uses_numpy=graph.numpy)
+        self._is_gluon2 = is_gluon2
+        self._has_net = graph.mode == "hybridized" or bool(graph.earlier)  # or else its calls stand inline
 
-    def _definition(self) -> Iterator[str]:
-        graph, inputs = self._graph, ", ".join(self._inputs)
-        if graph.mode == "imperative":
-            yield f"def net({inputs}):"
-            yield from (
-                f"    {line}" for line in [*self._calls("mx.nd", self.labels), f"return {self._results()}"]
-            )
+    def outputs(self) -> list[str]:
+        heads = self.graph.heads
+        if not self._has_net:
+            return [self.variables[name] for name in heads]
+        return [f"y[{at}]" for at in range(len(heads))] if len(heads) > 1 else ["y"]
+
+    def gradient(self, leaf: str) -> str:
+        return f"{self.variables[leaf]}.grad"
+
+    def definition(self) -> Iterator[str]:
+        inputs = ", ".join(self.inputs)
+        if self.graph.mode == "hybridized":
+            yield "class Net(mx.gluon.HybridBlock):"
+            if self._is_gluon2:
+                yield from _indented([f"def forward(self, {inputs}):", *self._body("mx.nd")])
+            else:
+                yield from _indented([f"def hybrid_forward(self, F, {inputs}):", *self._body("F")])
             yield ""
-            return
-        yield "class Net(mx.gluon.HybridBlock):"
-        method, module = ("forward(self", "mx.nd") if self._is_gluon2 else ("hybrid_forward(self, F", "F")
-        yield f"    def {method}, {inputs}):"
-        yield from (
-            f"        {line}" for line in [*self._calls(module, self.labels), f"return {self._results()}"]
-        )
-        yield ""
-        yield "net = Net()"
-        yield f"net.hybridize({', '.join(f'{n}={_literal(text)}' for n, text in graph.flags.items())})"
+            yield "net = Net()"
+            flags = {name: literal(text) for name, text in self.graph.flags.items()}
+            yield f"net.hybridize({_keywords(flags)})"
+        elif self._has_net:
+            yield f"def net({inputs}):"
+            yield from self._body("mx.nd")
+            yield ""
 
-    def _recorded(self) -> Iterator[str]:
-        graph = self._graph
+    def execution(self) -> Iterator[str]:
+        graph = self.graph
         for name in graph.differentiated:
             request = graph.leaves[name].grad
-            yield f"{self.labels[name]}.attach_grad({'' if request == 'write' else _literal(request)})"
+            yield f"{self.variables[name]}.attach_grad({'' if request == 'write' else literal(request)})"
+        yield from self._earlier_calls()
+        yield from self.fill_buffers()
+        if self._has_net:
+            yield from self._step([f"y = net({', '.join(self.inputs)})"])
+        else:
+            yield from self._step(self.calls("mx.nd", self.variables))
+
+    def _body(self, module: str) -> list[str]:
+        return _indented([*self.calls(module, self.variables), f"return {self.heads()}"])
+
+    def _earlier_calls(self) -> Iterator[str]:
+        graph = self.graph
         negated = graph.differentiated or list(graph.leaves)[:1]
-        others = ", ".join("-" * (name in negated) + self.labels[name] for name in graph.leaves)
+        others = ", ".join(
+            f"-{self.variables[name]}" if name in negated else self.variables[name] for name in graph.leaves
+        )
         for call in graph.earlier:
             if call == "training" and graph.differentiated:
                 yield from self._step([f"y = net({others})"], "  # an earlier step, on other values")
-                yield self._backward()
             else:
                 yield f"net({others})  # an inference call, on other values"
-        yield from self._fill_buffers()
-        called = [f"y = net({', '.join(self._inputs)})"]
-        yield from self._step(called if self._is_called else list(self._calls("mx.nd", self.labels)))
+
+    def _step(self, forward: Iterable[str], comment: str = "") -> Iterator[str]:
+        graph = self.graph
+        if graph.training or graph.differentiated:
+            yield f"with mx.autograd.record({'' if graph.training else 'train_mode=False'}):{comment}"
+            yield from _indented(forward)
+        else:
+            yield from forward
         if graph.differentiated:
             yield self._backward()
 
-    def _step(self, lines: list[str], remark: str = "") -> Iterator[str]:
-        if self._graph.training or self._graph.differentiated:
-            yield f"with mx.autograd.record({'' if self._graph.training else 'train_mode=False'}):{remark}"
-            lines = [f"    {line}" for line in lines]
-        yield from lines
-
     def _backward(self) -> str:
-        graph, heads = self._graph, self._heads
-        mode = [] if graph.backward_training else ["train_mode=False"]
-        if len(heads) == 1:
-            return f"{heads[0]}.backward({', '.join([f'counting({heads[0]})'] * graph.weighted + mode)})"
-        every = "list(y)" if self._is_called else f"[{', '.join(heads)}]"
-        weights = [f"[counting(y) for y in {every}]"] * graph.weighted
-        return f"mx.autograd.backward({', '.join([every, *weights, *mode])})"
+        outputs = self.outputs()
+        if len(outputs) == 1:
+            function, arguments = f"{outputs[0]}.backward", []
+            head_gradients = f"counting({outputs[0]})"
+        else:
+            every = "list(y)" if self._has_net else f"[{', '.join(outputs)}]"
+            function, arguments = "mx.autograd.backward", [every]
+            head_gradients = f"[counting(y) for y in {every}]"
+        if self.graph.weighted:
+            arguments.append(head_gradients)
+        if not self.graph.backward_training:
+            arguments.append("train_mode=False")
+        return f"{function}({', '.join(arguments)})"
 
-    def _fill_buffers(self) -> Iterator[str]:
-        for name in self._graph.differentiated if self._graph.used_buffers else ():
-            verb = "add to" if self._graph.leaves[name].grad == "add" else "overwrite"
-            yield f"{self._buffer(name)}[:] = 1  # as if left by an earlier step; backward must {verb} it"
 
-    def _bound(self) -> Iterator[str]:
-        graph = self._graph
-        labels = self.labels | {name: f'mx.sym.Variable("{self.labels[name]}")' for name in graph.leaves}
-        uses = Counter(name for operator in graph.operators for name in operator.inputs)
-        for name in (name for name in graph.leaves if uses[name] > 1):
-            yield f"{self.labels[name]}_symbol = {labels[name]}"
-            labels[name] = f"{self.labels[name]}_symbol"
-        yield from self._calls("mx.sym", labels)
-        net = self._results() if len(graph.heads) == 1 else f"mx.sym.Group([{self._results()}])"
-        yield f"arrays = dict({', '.join(f'{label}={label}' for label in self._inputs)})"
+class _SymbolWriter(_GraphWriter):
+    """For a bound symbol, which is also how Module computes."""
+
+    def __init__(self, graph: Graph, device: str) -> None:
+        super().__init__(graph, uses_numpy=False)
+        self._device = device
+
+    def outputs(self) -> list[str]:
+        return [f"run.outputs[{at}]" for at in range(len(self.graph.heads))]
+
+    def gradient(self, leaf: str) -> str:
+        return f'grads["{self.variables[leaf]}"]'
+
+    def execution(self) -> Iterator[str]:
+        yield from self._compose()
+        yield from self._bind()
+        for call in self.graph.earlier:
+            if call == "training":
+                yield from self._step()
+            else:
+                yield "run.forward(is_train=False)"
+        yield from self.fill_buffers()
+        yield from self._step()
+
+    def _compose(self) -> Iterator[str]:
+        uses = Counter(name for operator in self.graph.operators for name in operator.inputs)
+        symbols = dict(self.variables)
+        for name in self.graph.leaves:
+            variable = f'mx.sym.Variable("{self.variables[name]}")'
+            if uses[name] > 1:
+                symbols[name] = f"{self.variables[name]}_symbol"
+                yield f"{symbols[name]} = {variable}"
+            else:
+                symbols[name] = variable
+        yield from self.calls("mx.sym", symbols)
+
+    def _bind(self) -> Iterator[str]:
+        graph = self.graph
+        yield f"arrays = dict({_keywords({name: name for name in self.inputs})})"
         arguments = [f"mx.{self._device}()", "arrays"]
-        if wanted := {self.labels[name]: graph.leaves[name].grad for name in graph.differentiated}:
-            yield f"grads = dict({', '.join(f'{label}={label} * 0' for label in wanted)})"
-            arguments += ["grads", f"dict({', '.join(f'{n}={_literal(r)}' for n, r in wanted.items())})"]
-        if any(re.search("BatchNorm|SparseReg", operator.op) for operator in graph.operators):
+        requests = {self.variables[name]: literal(graph.leaves[name].grad) for name in graph.differentiated}
+        if requests:
+            zeros = {name: f"{name} * 0" for name in requests}
+            yield f"grads = dict({_keywords(zeros)})"
+            arguments += ["grads", f"dict({_keywords(requests)})"]
+        if graph.has(Trait.AUX_STATES):
             arguments.append("aux_states=arrays")
+        net = self.heads() if len(graph.heads) == 1 else f"mx.sym.Group([{self.heads()}])"
         yield f"run = {net}.bind({', '.join(arguments)})"
-        for call in graph.earlier:
-            yield from self._bound_step() if call == "training" else ["run.forward(is_train=False)"]
-        yield from self._fill_buffers()
-        yield from self._bound_step()
 
-    def _bound_step(self) -> Iterator[str]:
-        graph = self._graph
+    def _step(self) -> Iterator[str]:
+        graph = self.graph
         yield f"run.forward(is_train={graph.training})"
         if graph.differentiated:
-            weights = "counting(y)" if graph.weighted else "mx.nd.ones(y.shape)"
+            head_gradient = "counting(y)" if graph.weighted else "mx.nd.ones(y.shape)"
             mode = "" if graph.backward_training else ", is_train=False"
-            yield f"run.backward([{weights} for y in run.outputs]{mode})"
-
-
-def _call(operator: Operator, module: str, inputs: list[str]) -> str:
-    name = operator.numpy_name or operator.op
-    named = [f"{key}={_literal(text)}" for key, text in operator.attributes.items()]
-    if name.startswith("gluon."):
-        return f"mx.{name}({', '.join(named)})({', '.join(inputs)})"
-    if name == "Reshape" and list(operator.attributes) == ["shape"] and module != "mx.sym":
-        return f"{inputs[0]}.reshape({_literal(operator.attributes['shape'])})"
-    if operator.is_public and (public := public_call(operator, module, inputs)):
-        return public
-    if name.startswith("_npi_"):
-        function = f"np._internal.{name.removeprefix('_npi_')}"
-    elif _SUBMODULES.match(name):
-        function = _SUBMODULES.sub(r"\1.", name)
-    else:
-        function = f"_internal.{name}" if name.startswith("_") else name
-    if function.startswith(("np.", "npx.")) and module == "mx.nd" and "_internal" not in function:
-        module = "mx"
-    return f"{module}.{function}({', '.join(inputs + named)})"
-
-
-def public_call(operator: Operator, module: str, inputs: list[str]) -> str | None:
-    """A guess at what a user writes for an internal operator. It is kept only if a trial bears it out."""
-    name, scalar = operator.numpy_name or operator.op, _literal(operator.attributes.get("scalar", "0"))
-    if found := re.fullmatch(rf"_(?:npi_)?(r?)({'|'.join(_SIGNS)})_scalar", name):
-        sides = [inputs[0], f"({scalar})" if scalar.startswith("-") else scalar]
-        return f" {_SIGNS[found[2]]} ".join(reversed(sides) if found[1] else sides)
-    if not name.startswith("_npi_"):
-        return None
-    named = [f"{key}={_literal(text)}" for key, text in operator.attributes.items()]
-    if name.endswith("scalar"):
-        is_first = name.endswith("_lscalar")
-        inputs, named = ([*inputs[:-1], scalar, inputs[-1]] if is_first else [*inputs, scalar]), []
-    elif operator.name == "einsum":
-        inputs, named = [_literal(operator.attributes["subscripts"]), *inputs], []
-    function = re.sub(r"^_npi_(.*?)(_[lr]?scalar)?$", r"\1", name)
-    return f"{'mx' if module == 'mx.nd' else module}.np.{function}({', '.join(inputs + named)})"
+            yield f"run.backward([{head_gradient} for y in run.outputs]{mode})"

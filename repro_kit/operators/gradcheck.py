@@ -1,23 +1,20 @@
 """Gradients by finite differences, from a stack's own forward pass. They need no second release."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from repro_kit.operators.graph import Graph, Leaf, Operator, Replayable, Tensor
-from repro_kit.operators.sides import Mismatch, Side, Test, largest
+from repro_kit.operators.graph import Graph, Key, Leaf, Operator, Replayable, Tensor
+from repro_kit.operators.mismatch import Mismatch, largest
+from repro_kit.operators.opinfo import Trait
+from repro_kit.operators.replay import Probe
+from repro_kit.operators.sides import Side
 
-# Their backward pass is by design not the derivative of their forward pass.
-_CUSTOM_GRADIENT = re.compile(
-    r"Output$|^Softmax$|(?i:make_?loss)|BlockGrad|_ste$|gradientmultiplier|SparseReg|quantiz"
-    r"|potr[fi]|syevd|cholesky|eig|tr[sm]m"
-)  # these read one triangle, and spread the gradient over both
-_ORDERS = re.compile(r"sort|topk|max|min|Pooling|median|quantile|percentile|unique|clip")
-_EVERY_POSITION_UP_TO = 24
+EVERY_POSITION_UP_TO = 24
 _SAMPLED = 3  # of each kind of position in a larger input
 _STEPS = (1e-2, 2.5e-3)
+_DIRECTIONS = (1, -1)
 
 
 @dataclass(frozen=True)
@@ -26,35 +23,55 @@ class NumericalGradient:
 
     positions: Tensor
     values: Tensor
-    doubts: Tensor
+    uncertainty: Tensor
 
-    def contradict(self, gradient: Tensor) -> Tensor:
+    def contradicts(self, gradient: Tensor) -> Tensor:
         """For each position, whether this gradient is wrong there."""
-        allowed = 3 * self.doubts + 0.02 * np.abs(self.values) + 0.002 * largest(self.values)
+        allowed = 3 * self.uncertainty + 0.02 * np.abs(self.values) + 0.002 * largest(self.values)
         with np.errstate(invalid="ignore"):
-            return np.asarray(~(np.abs(gradient.ravel()[self.positions] - self.values) <= allowed))
+            is_close = np.abs(gradient.ravel()[self.positions] - self.values) <= allowed
+        return np.asarray(~is_close)
 
-    def against(self, name: str, gradient: Tensor) -> Mismatch:
-        estimate, known = np.zeros(gradient.shape), np.zeros(gradient.shape, bool)
-        estimate.flat[self.positions], known.flat[self.positions] = self.values, True
-        apart = np.nan_to_num(np.abs(gradient.ravel()[self.positions] - self.values), nan=np.inf).max()
-        size = largest(self.values, gradient.ravel()[self.positions]) or 1
+    def mismatch(self, name: str, gradient: Tensor) -> Mismatch:
+        estimate = np.zeros(gradient.shape)
+        estimate.flat[self.positions] = self.values
+        known = np.zeros(gradient.shape, bool)
+        known.flat[self.positions] = True
+        analytic = gradient.ravel()[self.positions]
+        apart = np.nan_to_num(np.abs(analytic - self.values), nan=np.inf).max()
+        size = largest(self.values, analytic) or 1
         return Mismatch("backward", name, float(apart / size), gradient, estimate, known)
 
 
+def gradcheck(side: Side, graph: Replayable) -> Mismatch | None:
+    """The first input whose gradient on this side is not the derivative of the side's own forward pass."""
+    if not isinstance(graph, Graph) or not graph.differentiated or has_custom_gradient(graph):
+        return None
+    replayed = side.compute(graph)
+    if replayed.failure:
+        return None
+    differentiable = graph.differentiable_inputs()
+    gradients = {
+        name: replayed.values[Key("backward", name)]
+        for name in graph.differentiated
+        if name in differentiable
+    }
+    wanted = {name: _sampled_positions(graph.leaves[name].values, gradients[name]) for name in gradients}
+    for name, numerical in numerical_gradients(side, graph, wanted).items():
+        if numerical.contradicts(gradients[name]).any():
+            return numerical.mismatch(name, gradients[name])
+    return None
+
+
 def has_custom_gradient(graph: Graph) -> bool:
-    """A cast to a coarser type passes its gradient straight through."""
-    return graph.mixes_modes or any(
-        _CUSTOM_GRADIENT.search(each.op)
-        or _writes_a_place_twice(each, graph)
-        or ("cast" in each.op.lower() and re.search("int|16", each.attributes.get("dtype", "")))
-        for each in graph.operators
-    )
+    """Whether its gradient is by design something else than its derivative, or is undefined."""
+    if graph.mixes_modes or graph.has(Trait.CUSTOM_GRADIENT):
+        return True
+    return any(_writes_a_place_twice(each, graph) for each in graph.operators if each.has(Trait.SCATTERS))
 
 
-def _writes_a_place_twice(operator: Operator, graph: Graph) -> bool:
-    """MXNet does not say which of the values is kept then."""
-    places = graph.leaves.get(operator.inputs[1]) if operator.op == "scatter_nd" else None
+def _writes_a_place_twice(scatter: Operator, graph: Graph) -> bool:
+    places = graph.leaves.get(scatter.inputs[1])
     if places is None:
         return False
     columns = places.values.reshape(len(places.values), -1).astype(int)
@@ -62,99 +79,74 @@ def _writes_a_place_twice(operator: Operator, graph: Graph) -> bool:
 
 
 def numerical_gradients(
-    side: Side, graph: Graph, wanted: dict[str, Sequence[int]]
+    side: Side, graph: Graph, wanted: Mapping[str, Sequence[int]]
 ) -> dict[str, NumericalGradient]:
-    """At these positions of these inputs."""
-    wanted = {
-        n: at
-        for n, at in wanted.items()
-        if len(at) and graph.leaves[n].values.dtype.name in ("float32", "float64")
-    }
-    if has_custom_gradient(graph) or not wanted:
+    """At these positions of these inputs. Each is moved up and down, by a longer step and by a shorter one."""
+    inputs = graph.leaf_values
+    names = [name for name in wanted if wanted[name] and inputs[name].dtype.name in ("float32", "float64")]
+    if has_custom_gradient(graph) or not names:
         return {}
-    leaves = {name: Leaf(leaf.values, storage=leaf.storage) for name, leaf in graph.leaves.items()}
-    forward = replace(graph.first_call().forward_only(), leaves=leaves)
-    forward = forward if graph.mode == "symbol" else forward.imperative()
-    probes = [
-        (name, int(position), sign * step * _scale(graph.leaves[name].values, position))
-        for name, positions in wanted.items()
-        for position in positions
-        for step in _STEPS
-        for sign in (1, -1)
-    ]
-    side.replayer.start(side.trial(forward), side.environment, probes)
-    if (outcome := side.replayer.finish()).error:
+    probes = [probe for name in names for at in wanted[name] for probe in _probes(name, inputs[name], at)]
+    responses = side.probe(_forward_pass(graph), probes)
+    if responses is None:
         return {}
-    ends = np.cumsum([len(positions) for positions in wanted.values()])[:-1]
-    rows = np.split(outcome.values["probes"].reshape(-1, len(_STEPS), 2, 3), ends)
+    measured = np.stack([responses.step, responses.rise, responses.moved])
+    measured = measured.reshape(3, -1, len(_STEPS), len(_DIRECTIONS))
+    ends = np.cumsum([len(wanted[name]) for name in names])[:-1]
     # An output or an input that is far larger than the step can swallow it.
-    size = max(float(outcome.values["largest"]), largest(*(graph.leaves[name].values for name in wanted)))
+    size = max(responses.largest_output, largest(*(inputs[name] for name in names)))
     return {
-        name: _smooth(graph, name, np.array(positions), measured, size)
-        for (name, positions), measured in zip(wanted.items(), rows, strict=True)
+        name: _where_smooth(graph, name, np.array(wanted[name]), own, size)
+        for name, own in zip(names, np.split(measured, ends, axis=1), strict=True)
     }
 
 
-def _scale(values: Tensor, position: int) -> float:
+def _forward_pass(graph: Graph) -> Graph:
+    """Its leaves lose their expressions, since the worker can only move the arrays that it is given."""
+    leaves = {name: Leaf(leaf.values, storage=leaf.storage) for name, leaf in graph.leaves.items()}
+    return replace(graph.first_call().forward_only(), leaves=leaves).unhybridized()
+
+
+def _probes(name: str, values: Tensor, position: int) -> list[Probe]:
     typical = float(np.median(np.abs(np.nan_to_num(values.ravel()[:1000]))))
-    return min(1.0, max(abs(float(np.nan_to_num(values.flat[position]))), typical, 0.02))
+    own = abs(float(np.nan_to_num(values.flat[position])))
+    scale = min(1.0, max(own, typical, 0.02))
+    return [Probe(name, int(position), sign * step * scale) for step in _STEPS for sign in _DIRECTIONS]
 
 
-def _smooth(graph: Graph, name: str, positions: Tensor, measured: Tensor, size: float) -> NumericalGradient:
-    """`measured` is by position, step and direction: the step taken, the rise, and the size of what rose."""
-    taken, rise, moved = np.moveaxis(measured, -1, 0)
+def _where_smooth(
+    graph: Graph, name: str, positions: Tensor, measured: Tensor, size: float
+) -> NumericalGradient:
+    """Central differences, kept where they can be trusted.
+
+    A smooth function has about the same slope over both steps, and from both directions. How far those disagree,
+    with what float32 rounds away, is the uncertainty. The three measured arrays are by position, step and direction.
+    """
+    taken, rise, moved = measured
     with np.errstate(all="ignore"):
         one_sided = rise / taken
-        central = one_sided.mean(axis=2)
+        long_slope, short_slope = one_sided.mean(axis=2).T
         rounding = 2e-7 * (moved.max(axis=(1, 2)) + size) / np.abs(taken[:, -1]).min(axis=1)
-        unsteady = np.abs(central[:, 0] - central[:, 1])
-        bent = np.abs(one_sided[:, -1, 0] - one_sided[:, -1, 1])
+        between_steps = np.abs(long_slope - short_slope)
+        between_directions = np.abs(one_sided[:, -1, 0] - one_sided[:, -1, 1])
         # The longer step has less rounding, and is the better one wherever both agree.
-        slope = np.where(unsteady <= rounding, central[:, 0], central[:, 1])
-        is_smooth = np.isfinite(slope + rounding) & (unsteady + bent <= 0.1 * np.abs(slope) + 2 * rounding)
-    values = graph.leaves[name].values.ravel()
-    if len(graph.operators) > 1 or _ORDERS.search(graph.operators[0].op):
+        slope = np.where(between_steps <= rounding, long_slope, short_slope)
+        is_steady = between_steps + between_directions <= 0.1 * np.abs(slope) + 2 * rounding
+        is_smooth = np.isfinite(slope + rounding) & is_steady
+    if len(graph.operators) > 1 or graph.has(Trait.KINKS_AT_TIES):
         # Between tied values a kink can look straight from both directions.
+        values = graph.leaves[name].values.ravel()
         is_smooth &= np.array([np.count_nonzero(values == values[at]) == 1 for at in positions])
-    doubts = unsteady + bent / 2 + rounding
-    return NumericalGradient(positions[is_smooth], slope[is_smooth], doubts[is_smooth])
+    uncertainty = between_steps + between_directions / 2 + rounding
+    return NumericalGradient(positions[is_smooth], slope[is_smooth], uncertainty[is_smooth])
 
 
 def _sampled_positions(values: Tensor, gradient: Tensor) -> list[int]:
-    if values.size <= _EVERY_POSITION_UP_TO:
+    """Of a large input: its ends, its steepest entry, and a few of each kind where faults hide."""
+    if values.size <= EVERY_POSITION_UP_TO:
         return list(range(values.size))
     flat, draws = gradient.ravel(), np.random.RandomState(0)
     kinds = [~np.isfinite(flat), values.ravel() == 0, flat == 0, flat != 0]
     picked = [draws.choice(at, min(_SAMPLED, at.size)) for at in map(np.flatnonzero, kinds) if at.size]
     steepest = int(np.abs(np.nan_to_num(flat)).argmax())
     return sorted({0, values.size - 1, steepest, *map(int, np.concatenate(picked))})
-
-
-def gradcheck(side: Side) -> Test:
-    def test(graph: Replayable) -> Mismatch | None:
-        if not isinstance(graph, Graph) or not graph.differentiated or has_custom_gradient(graph):
-            return None
-        if (outcome := side.compute(graph)).error:
-            return None
-        gradients = {name: outcome.values[f"backward:{name}"] for name in graph.differentiated}
-        wanted: dict[str, Sequence[int]] = {
-            name: _sampled_positions(graph.leaves[name].values, gradient)
-            for name, gradient in gradients.items()
-            if name in differentiable(graph)
-        }
-        for name, numerical in numerical_gradients(side, graph, wanted).items():
-            if numerical.contradict(gradients[name]).any():
-                return numerical.against(name, gradients[name])
-        return None
-
-    return test
-
-
-def differentiable(graph: Graph) -> set[str]:
-    """The inputs that some operator takes as numbers, and not as positions."""
-    return {
-        name
-        for operator in graph.operators
-        for position, name in enumerate(operator.inputs)
-        if not operator.has_no_gradient and not operator.takes_indices(position)
-    }

@@ -1,27 +1,35 @@
-"""What `explain` replays and cuts down: a graph of operators, or a few updates of one weight."""
+"""A graph of operators with its inputs and the way that it is run. It is never changed, only copied."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from numpy.typing import NDArray
 
-Tensor = NDArray[Any]
-Tensors = Mapping[str, Tensor]
+from repro_kit.operators.opinfo import INDEX_ARGUMENTS, KIND_ATTRIBUTES, Trait, has_trait
+from repro_kit.operators.updates import Updates
 
-NEUTRAL = "_mul_scalar"  # which stands in where any operator would do
-# No gradient flows through these.
-_FLAT = re.compile(
-    r"BlockGrad|arg(max|min|sort)|equal|greater|less|logical|one_hot|_like$|(shape|size)_array|index_array"
-    r"|is(nan|inf|finite)|nonzero|box_|bipartite|MultiBox|Proposal"
-)
-_FLAT_EXCEPTIONS = ("reshape_like", "broadcast_like", "slice_like")
-_HAS_TWO_MODES = re.compile(r"BatchNorm|Dropout")
-# Arguments that say where to look, and have no gradient by design.
-_POSITIONS = ("indices", "index", "condition", "label", "sequence_length", "length", "rois", "mask")
+Tensor = NDArray[Any]
+Tensors = Mapping[str, Tensor]  # by the names of a graph's values
+Phase = Literal["forward", "backward", "update"]
+Mode = Literal["imperative", "hybridized", "symbol"]
+GradReq = Literal["null", "write", "add"]
+
+PLACEHOLDER = "_mul_scalar"  # which stands in where any operator would do
+
+
+class Key(NamedTuple):
+    """One result of a replay: an output, the gradient of an input, or the weight after its updates."""
+
+    phase: Phase
+    name: str
+
+
+Results = Mapping[Key, Tensor]
+UPDATED_WEIGHT = Key("update", "weight")
 
 
 @dataclass(frozen=True)
@@ -43,37 +51,44 @@ class Operator:
         return re.sub(r"^_np[ix]?_(.*?)(_[lr]?scalar2?)?$", r"\1", self.op)
 
     @property
-    def title(self) -> str:
-        """With its kind, where one name covers several functions: `LeakyReLU (selu)`."""
-        kind = self.attributes.get("act_type") or self.attributes.get("pool_type")
-        return f"{self.name} ({kind})" if kind else self.name
+    def kind(self) -> str | None:
+        """Where one name covers several functions: `selu`, of LeakyReLU."""
+        return next(filter(None, map(self.attributes.get, KIND_ATTRIBUTES)), None)
+
+    @property
+    def is_gluon_block(self) -> bool:
+        """One of MXNet's own blocks without weights, which is replayed as a whole."""
+        return self.op.startswith("gluon.")
 
     @property
     def own_attributes(self) -> dict[str, str]:
         return {name: text for name, text in self.attributes.items() if name not in self.defaults}
 
-    @property
-    def has_no_gradient(self) -> bool:
-        gives_whole_numbers = self.op == "topk" and self.attributes.get("ret_typ") not in ("value", "both")
-        gives_whole_numbers |= "cast" in self.op.lower() and "int" in self.attributes.get("dtype", "")
-        return gives_whole_numbers or (bool(_FLAT.search(self.op)) and self.op not in _FLAT_EXCEPTIONS)
+    def has(self, trait: Trait) -> bool:
+        return has_trait(self.op, self.attributes, trait)
 
     def argument(self, position: int) -> str:
         return self.arguments[position] if position < len(self.arguments) else "data"
 
     def takes_indices(self, position: int) -> bool:
-        is_lookup = "Embedding" in self.op and position == 0
-        return (
-            is_lookup or self.argument(position) in _POSITIONS or self.argument(position).endswith("_lengths")
-        )
+        """Whether that input says where to look, and so has no gradient by design."""
+        if position == 0 and self.has(Trait.LOOKUP):
+            return True
+        return bool(INDEX_ARGUMENTS.fullmatch(self.argument(position)))
+
+    @property
+    def differentiable_inputs(self) -> list[str]:
+        if self.has(Trait.NO_GRADIENT):
+            return []
+        return [name for at, name in enumerate(self.inputs) if not self.takes_indices(at)]
 
 
 @dataclass(frozen=True, eq=False)
 class Leaf:
     values: Tensor
-    grad: str = "null"  # or write, or add
+    grad: GradReq = "null"
     storage: str = "default"
-    recipe: str | None = None  # an expression for made-up values. None while they are the user's own
+    expression: str | None = None  # the Python that makes synthetic values. None while they are the user's
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,12 +96,12 @@ class Graph:
     operators: tuple[Operator, ...]  # in the order of execution
     leaves: Mapping[str, Leaf]
     heads: tuple[str, ...]
-    mode: Literal["imperative", "hybridized", "symbol"] = "imperative"
+    mode: Mode = "imperative"
     flags: Mapping[str, str] = field(default_factory=dict)  # of hybridize()
     training: bool = False
     backward_training: bool | None = None  # None where there is no backward pass
     numpy: bool = False
-    earlier: tuple[str, ...] = ()  # calls before the one that is judged: training or inference
+    earlier: tuple[Literal["training", "inference"], ...] = ()  # calls before the one that is judged
     used_buffers: bool = False  # the gradient buffers start at 1, as if an earlier step had filled them
     weighted: bool = True  # the outputs' gradients count 1, 2, 3, and are not all 1
 
@@ -96,60 +111,81 @@ class Graph:
 
     @property
     def original_operators(self) -> list[Operator]:
-        """Without the stand-ins, which come from no line of the run."""
-        return [each for each in self.operators if each.op != NEUTRAL or each.line] or [*self.operators]
+        """Without the placeholders, which come from no line of the run."""
+        original = [each for each in self.operators if each.op != PLACEHOLDER or each.line]
+        return original or list(self.operators)
+
+    @property
+    def leaf_values(self) -> dict[str, Tensor]:
+        return {name: leaf.values for name, leaf in self.leaves.items()}
+
+    @property
+    def holds_user_data(self) -> bool:
+        return any(leaf.expression is None for leaf in self.leaves.values())
 
     @property
     def differentiated(self) -> list[str]:
-        has_backward = self.backward_training is not None
-        return [name for name, leaf in self.leaves.items() if has_backward and leaf.grad != "null"]
+        """The leaves whose gradient is computed."""
+        if self.backward_training is None:
+            return []
+        return [name for name, leaf in self.leaves.items() if leaf.grad != "null"]
+
+    @property
+    def accumulates(self) -> bool:
+        return any(leaf.grad == "add" for leaf in self.leaves.values())
+
+    @property
+    def is_all_in_train_mode(self) -> bool:
+        return bool(self.training and self.backward_training)
 
     @property
     def mixes_modes(self) -> bool:
         """MXNet leaves the gradient undefined where an operator's two passes compute different functions."""
-        return self.backward_training not in (None, self.training) and any(
-            _HAS_TWO_MODES.search(each.op) and each.attributes.get("use_global_stats") not in ("True", "1")
-            for each in self.operators
-        )
+        return self.backward_training not in (None, self.training) and self.has(Trait.TWO_MODES)
 
-    @property
-    def keeps_state(self) -> bool:
-        """An optimizer's operator writes into its inputs, so a later call is meant to give other values."""
-        return any("_update" in each.op for each in self.operators)
+    def has(self, trait: Trait) -> bool:
+        return any(operator.has(trait) for operator in self.operators)
+
+    def inputs(self) -> set[str]:
+        """The values that some operator takes."""
+        return {name for operator in self.operators for name in operator.inputs}
+
+    def differentiable_inputs(self) -> set[str]:
+        return {name for operator in self.operators for name in operator.differentiable_inputs}
 
     def requiring_grad(self) -> set[str]:
-        """The values that a gradient flows back through."""
-        requiring_grad = set(self.differentiated)
+        """The values that depend on a differentiated leaf."""
+        names = set(self.differentiated)
         for operator in self.operators:
-            fed = (name for at, name in enumerate(operator.inputs) if not operator.takes_indices(at))
-            if not operator.has_no_gradient and requiring_grad.intersection(fed):
-                requiring_grad.update(operator.outputs)
-        return requiring_grad
+            if names.intersection(operator.differentiable_inputs):
+                names.update(operator.outputs)
+        return names
 
-    def reached(self) -> set[str]:
+    def receiving_grad(self) -> set[str]:
         """The values that a gradient from the heads arrives at."""
-        reached = set(self.heads)
+        names = set(self.heads)
         for operator in reversed(self.operators):
-            if not operator.has_no_gradient and reached.intersection(operator.outputs):
-                reached.update(n for at, n in enumerate(operator.inputs) if not operator.takes_indices(at))
-        return reached
+            if names.intersection(operator.outputs):
+                names.update(operator.differentiable_inputs)
+        return names
 
-    def part(self, kept: Sequence[Operator], values: Tensors) -> Graph:
-        """Only these operators. What the others gave them becomes an input, with its value."""
-        made = {name for operator in kept for name in operator.outputs}
-        used = [name for operator in kept for name in operator.inputs]
-        wanted = {*self.heads, *(name for operator in self.operators for name in operator.inputs)}
-        heads = [
-            n for each in kept for n in each.outputs if n in self.heads or (n in wanted and n not in used)
-        ]
-        requiring_grad = self.requiring_grad()
+    def subgraph(self, kept: Sequence[Operator], values: Tensors) -> Graph:
+        """Only these operators.
 
-        def leaf(name: str) -> Leaf:
+        What the others gave them becomes a leaf, with its value. What they gave only to the others becomes a head.
+        """
+        outputs = [name for operator in kept for name in operator.outputs]
+        inputs = [name for operator in kept for name in operator.inputs]
+        ends = set(self.heads) | (self.inputs() - set(inputs))
+        requiring_grad, computed = self.requiring_grad(), set(outputs)
+
+        def new_leaf(name: str) -> Leaf:
             has_gradient = name in requiring_grad and values[name].dtype.kind == "f"
             return Leaf(values[name], "write" if has_gradient else "null")
 
-        leaves = {name: self.leaves.get(name) or leaf(name) for name in used if name not in made}
-        return replace(self, operators=tuple(kept), leaves=leaves, heads=tuple(heads)).pruned()
+        leaves = {name: self.leaves.get(name) or new_leaf(name) for name in inputs if name not in computed}
+        heads = tuple(name for name in outputs if name in ends)
+        return replace(self, operators=tuple(kept), leaves=leaves, heads=heads).pruned()
 
     def rewired(self, old: str, new: str) -> Graph:
         """With `new` wherever `old` was used."""
@@ -171,16 +207,27 @@ class Graph:
         operators.reverse()
         used = (name for operator in operators for name in operator.inputs)
         leaves = {name: self.leaves[name] for name in used if name in self.leaves}
-        return replace(
-            self, operators=tuple(operators), leaves=leaves, heads=tuple(dict.fromkeys(self.heads))
-        )
+        heads = tuple(dict.fromkeys(self.heads))
+        return replace(self, operators=tuple(operators), leaves=leaves, heads=heads)
 
-    def with_operator(self, position: int, **changes: Any) -> Graph:
-        changed = replace(self.operators[position], **changes)
-        return replace(self, operators=(*self.operators[:position], changed, *self.operators[position + 1 :]))
+    def with_operator(self, position: int, operator: Operator) -> Graph:
+        operators = list(self.operators)
+        operators[position] = operator
+        return replace(self, operators=tuple(operators))
+
+    def with_attributes(self, position: int, attributes: Mapping[str, str]) -> Graph:
+        return self.with_operator(position, replace(self.operators[position], attributes=attributes))
+
+    def with_leaves(self, changed: Mapping[str, Leaf]) -> Graph:
+        return replace(self, leaves={**self.leaves, **changed})
 
     def with_leaf(self, name: str, **changes: Any) -> Graph:
-        return replace(self, leaves={**self.leaves, name: replace(self.leaves[name], **changes)})
+        return self.with_leaves({name: replace(self.leaves[name], **changes)})
+
+    def with_gradients_of(self, names: Container[str]) -> Graph:
+        """And of no other leaf."""
+        others = {name: replace(leaf, grad="null") for name, leaf in self.leaves.items() if name not in names}
+        return self.with_leaves(others)
 
     def without_defaults(self) -> Graph:
         """Shorter, and fit for an older release that does not know those attributes."""
@@ -197,6 +244,10 @@ class Graph:
     def imperative(self) -> Graph:
         return replace(self, mode="imperative", flags={})
 
+    def unhybridized(self) -> Graph:
+        """A bound symbol stays one."""
+        return self if self.mode == "symbol" else self.imperative()
+
     def forward_only(self) -> Graph:
         return replace(self, backward_training=None, used_buffers=False)
 
@@ -210,30 +261,10 @@ class Graph:
         return replace(self, earlier=("training", "inference"), used_buffers=True)
 
 
-@dataclass(frozen=True, eq=False)
-class Updates:
-    optimizer: str  # its class in mx.optimizer
-    settings: Mapping[str, Any]  # other than the learning rate
-    rates: tuple[float, ...]  # one for each update
-    devices: int = 1
-    size: int = 3  # of the weight
-    scale: float = 1.0  # of the gradients
-
-    @property
-    def names(self) -> list[str]:
-        return [self.optimizer]
-
-    @property
-    def start(self) -> list[float]:
-        return [1.0, -0.5, 0.25][: self.size]
-
-    @property
-    def gradients(self) -> list[list[float]]:
-        cycle = (0.5, 1.0, -0.25, 2.0, -1.5)
-        return [
-            [float(f"{self.scale * cycle[(turn + 2 * at) % len(cycle)]:.2g}") for at in range(self.size)]
-            for turn in range(len(self.rates))
-        ]
+Replayable = Graph | Updates  # a case: what is replayed and cut down
 
 
-Replayable = Graph | Updates
+def last_phase(case: Replayable) -> Phase:
+    if isinstance(case, Updates):
+        return "update"
+    return "backward" if case.differentiated else "forward"

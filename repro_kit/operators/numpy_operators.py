@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from repro_kit.operators.graph import Graph, Operator, Tensor, Tensors
+from repro_kit.operators.graph import Graph, Key, Operator, Results, Tensor
+from repro_kit.operators.opinfo import Trait
 
 
 class _NoReference(Exception):
@@ -46,18 +47,6 @@ _BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "maximum": np.maximum,
     "minimum": np.minimum,
 }
-
-_PLAIN_ARITHMETIC = (
-    "sum",
-    "mean",
-    "add_n",
-    "cumsum",
-    "add",
-    "sub",
-    "subtract",
-    "mul",
-    "multiply",
-)  # IEEE 754's
 
 
 def _reduced(
@@ -112,7 +101,7 @@ def _convolution(
     return np.moveaxis(summed + (0 if bias is None else bias), -1, 1)
 
 
-def _positions(indices: Tensor, count: int) -> Tensor:
+def _indices(indices: Tensor, count: int) -> Tensor:
     if ((indices < 0) | (indices >= count)).any():  # what happens then has changed
         raise _NoReference
     return indices.astype(int)
@@ -121,7 +110,7 @@ def _positions(indices: Tensor, count: int) -> Tensor:
 def _pick(x: Tensor, index: Tensor, axis: int = -1, keepdims: Any = False) -> Any:
     shape = list(x.shape)
     shape[axis] = 1
-    picked = np.take_along_axis(x, _positions(index, x.shape[axis]).reshape(shape), axis)
+    picked = np.take_along_axis(x, _indices(index, x.shape[axis]).reshape(shape), axis)
     return picked if keepdims else picked.squeeze(axis)
 
 
@@ -159,10 +148,10 @@ _OTHERS: dict[str, Callable[..., Any]] = {
     "cumsum": lambda x, axis=None: np.cumsum(x, axis),
     "sort": lambda x, axis=-1, is_ascend=True: np.sort(x, axis) if is_ascend else -np.sort(-x, axis),
     "slice_axis": lambda x, axis, begin, end: x.take(range(x.shape[axis])[begin:end], axis),
-    "take": lambda x, indices, axis=0: x.take(_positions(indices, x.shape[axis]), axis),
+    "take": lambda x, indices, axis=0: x.take(_indices(indices, x.shape[axis]), axis),
     "pick": _pick,
-    "Embedding": lambda indices, weight, **sizes: weight[_positions(indices, len(weight))],
-    "gather_nd": lambda x, rows: x[tuple(map(_positions, rows, x.shape))],
+    "Embedding": lambda indices, weight, **sizes: weight[_indices(indices, len(weight))],
+    "gather_nd": lambda x, rows: x[tuple(map(_indices, rows, x.shape))],
 }
 
 
@@ -176,34 +165,35 @@ def _attribute(text: str) -> Any:
 def _apply(operator: Operator, inputs: list[Tensor]) -> Any:
     attributes = {name: _attribute(text) for name, text in operator.own_attributes.items()}
     name = re.sub(r"^(_np[ix]?_|broadcast_|elemwise_|_)", "", operator.op)
-    unary = attributes.get("act_type") if name == "Activation" else name
-    if not all(np.isfinite(each).all() for each in inputs) and unary not in (*_UNARY, *_PLAIN_ARITHMETIC):
+    function = attributes.get("act_type") if name == "Activation" else name
+    is_defined_on_nonfinite = function in _UNARY or operator.has(Trait.IEEE_ARITHMETIC)
+    if not is_defined_on_nonfinite and not all(np.isfinite(each).all() for each in inputs):
         raise _NoReference  # whether a NaN wins a comparison is a convention
     if name in _UNARY and not attributes:
         return _UNARY[name](*inputs)
     if name in _BINARY and not attributes:
         return _BINARY[name](*inputs)
-    if (scalar := re.fullmatch(rf"(r?)({'|'.join(_BINARY)})_scalar", name)) and "scalar" in attributes:
-        sides = [inputs[0], float(attributes["scalar"])]
-        return _BINARY[scalar[2]](*(reversed(sides) if scalar[1] else sides))
+    with_scalar = re.fullmatch(rf"(?P<reversed>r?)(?P<name>{'|'.join(_BINARY)})_scalar", name)
+    if with_scalar and "scalar" in attributes:
+        binary, scalar = _BINARY[with_scalar["name"]], float(attributes["scalar"])
+        return binary(scalar, inputs[0]) if with_scalar["reversed"] else binary(inputs[0], scalar)
     if operator.op.startswith("_np") and attributes.get("axis") == ():
-        raise _NoReference
+        raise _NoReference  # it means no axis in NumPy, and every axis in `mx.nd`
     return _OTHERS[name](*inputs, **attributes)
 
 
-def numpy_forward(graph: Graph) -> Tensors | None:
+def numpy_forward(graph: Graph) -> Results | None:
     """None where the kit has no reference for one of its operators."""
-    values = {name: leaf.values.astype("float64") for name, leaf in graph.leaves.items()}
-    if not any(leaf.values.dtype.kind == "f" for leaf in list(graph.leaves.values())[:1]):
+    dtypes = [leaf.values.dtype for leaf in graph.leaves.values()]
+    if not dtypes or dtypes[0].kind != "f":
         return None  # whole numbers round and wrap
+    narrowest = min(dtype for dtype in dtypes if dtype.kind == "f")
+    values = {name: leaf.values.astype("float64") for name, leaf in graph.leaves.items()}
     try:
         with np.errstate(all="ignore"):
             for operator in graph.operators:
                 (output,) = operator.outputs
                 values[output] = np.asarray(_apply(operator, [values[name] for name in operator.inputs]))
-            narrowest = min(
-                leaf.values.dtype for leaf in graph.leaves.values() if leaf.values.dtype.kind == "f"
-            )
-            return {f"forward:{name}": values[name].astype(narrowest) for name in graph.heads}
+            return {Key("forward", name): values[name].astype(narrowest) for name in graph.heads}
     except (_NoReference, KeyError, TypeError, ValueError, IndexError):
         return None

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from repro_kit.operators.graph import Tensor, Updates
+from repro_kit.operators.graph import Tensor
+from repro_kit.operators.updates import Updates
 
 Steps = Iterator[tuple[float, Tensor]]  # the learning rate and the gradient of each update
 Rule = Callable[..., Iterator[Any]]  # gives what each update takes off the weight
@@ -30,7 +31,8 @@ def _adam(steps: Steps, beta1: float = 0.9, beta2: float = 0.999) -> Iterator[An
     mean: Any = 0.0
     square: Any = 0.0
     for turn, (rate, gradient) in enumerate(steps, 1):
-        mean, square = beta1 * mean + (1 - beta1) * gradient, beta2 * square + (1 - beta2) * gradient**2
+        mean = beta1 * mean + (1 - beta1) * gradient
+        square = beta2 * square + (1 - beta2) * gradient**2
         yield rate * mean / (1 - beta1**turn) / np.sqrt(square / (1 - beta2**turn))
 
 
@@ -38,7 +40,8 @@ def _adamax(steps: Steps, beta1: float = 0.9, beta2: float = 0.999) -> Iterator[
     mean: Any = 0.0
     peak: Any = 0.0
     for turn, (rate, gradient) in enumerate(steps, 1):
-        mean, peak = beta1 * mean + (1 - beta1) * gradient, np.maximum(beta2 * peak, np.abs(gradient))
+        mean = beta1 * mean + (1 - beta1) * gradient
+        peak = np.maximum(beta2 * peak, np.abs(gradient))
         yield rate * mean / (1 - beta1**turn) / peak
 
 
@@ -76,7 +79,8 @@ def numpy_updates(case: Updates) -> Tensor | None:
     if limit := settings.pop("clip_gradient", None):
         gradients = np.clip(gradients, -limit, limit)
     has_momentum = bool(settings.get("momentum"))
-    if np.abs(gradients).min() < 0.05 or (has_momentum and len(set(case.rates)) > 1):
+    epsilon_matters = np.abs(gradients).min() < 0.05
+    if epsilon_matters or (has_momentum and case.has_changing_rate):
         return None
     try:
         moves = list(_RULES[case.optimizer](zip(case.rates, gradients, strict=True), **settings))

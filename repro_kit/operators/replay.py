@@ -1,6 +1,5 @@
-"""A warm worker in one stack, which runs trial after trial."""
+"""Running generated code in a stack: trial after trial in a warm worker, or once in a fresh process."""
 
-import json
 import os
 import re
 import signal
@@ -9,26 +8,98 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal, NamedTuple
 
+import msgspec
 import numpy as np
 
 from repro_kit.errors import Unsupported
 from repro_kit.events import Listener
 from repro_kit.operators.codegen import GeneratedCode
-from repro_kit.operators.graph import Tensors
+from repro_kit.operators.graph import Key, Results, Tensor
 from repro_kit.plan import Plan
 from repro_kit.runs.process import Launch, Worker
 
-ABORTED = "the process aborted"
 _TRIAL_SECONDS = 30
 _START_SECONDS = 120
-Probe = tuple[str, int, float]  # an input, a position in it, and a step
+
+
+@dataclass(frozen=True)
+class Failure:
+    how: Literal["raised", "aborted", "exhausted"]  # the last is for time or memory
+    exception: str = ""  # the name of its class
+    message: str = ""  # one line, which opens with that name
+
+    @property
+    def is_mxnet_error(self) -> bool:
+        return self.exception == "MXNetError"
+
+    @property
+    def signature(self) -> tuple[str, str]:
+        """The same for one failure on inputs of other sizes."""
+        return self.how, "".join(filter(str.isalpha, self.message))[:40]
+
+
+ABORTED = Failure("aborted")
+EXHAUSTED = Failure("exhausted")
+ASSERTION_FAILED = Failure("raised", "AssertionError")
 
 
 @dataclass(frozen=True)
 class Replayed:
-    values: Tensors = field(default_factory=dict)  # by `phase:name`
-    error: str = ""
+    values: Results = field(default_factory=dict)
+    failure: Failure | None = None
+
+
+class Probe(NamedTuple):
+    """A step to add to one entry of one input."""
+
+    leaf: str
+    position: int
+    step: float
+
+
+class Responses(NamedTuple):
+    """How the weighted sum of the outputs answers to some probes. Each array has an entry for each probe."""
+
+    step: Tensor  # as it was really taken, after rounding
+    rise: Tensor
+    moved: Tensor  # the norm of the outputs that changed
+    largest_output: float
+
+
+class TrialRequest(msgspec.Struct, frozen=True):
+    """For `worker/explain/trials.py`. It goes into request.json, and its arrays into given.npz."""
+
+    source: str
+    reads: list[str]
+    probes: Sequence[Probe]
+    period: int
+    environment: dict[str, str]
+    seconds: int = _TRIAL_SECONDS
+
+
+class TrialEnded(msgspec.Struct, frozen=True, tag_field="event", tag="tried"):
+    """The worker's message after each trial. One that went well has left its arrays in found.npz."""
+
+    status: int  # as waitpid gives it
+    exception: str = ""
+    text: str = ""
+
+    def failure(self) -> Failure | None:
+        code = os.waitstatus_to_exitcode(self.status)
+        if code == 0:
+            return None
+        if code == 1 and self.exception:
+            return Failure("raised", self.exception, _one_line(f"{self.exception}: {self.text}"))
+        return EXHAUSTED if -code in (signal.SIGALRM, signal.SIGKILL) else ABORTED
+
+
+def _one_line(error: str) -> str:
+    """From 1.7 an MXNetError opens with its C++ traceback, and before that it ends with it."""
+    lines = [line for line in error.splitlines() if line.strip() and not line.startswith(" ")]
+    line = lines[-1] if "Traceback" in lines[0] else lines[0]
+    return re.sub(r"\[\d\d:\d\d:\d\d\] \S+ ", "", line)[:200]
 
 
 def _launch(plan: Plan, listener: Listener) -> Launch:
@@ -38,71 +109,82 @@ def _launch(plan: Plan, listener: Listener) -> Launch:
 
 
 class Replayer:
+    """A warm worker. `start` and `finish` are apart, so that two stacks can work at once."""
+
     def __init__(self, plan: Plan, folder: Path, listener: Listener) -> None:
         self.plan, self._folder, self._listener = plan, folder, listener
         self.launch = _launch(plan, listener)
         folder.mkdir()
-        os.mkfifo(folder / "requests")
+        os.mkfifo(folder / "requests")  # a line on it says that request.json is ready
         self._requests = os.open(folder / "requests", os.O_RDWR)  # which does not wait for a reader
         self._worker = Worker(self.launch)
         self._worker.give({"kind": "trials", "folder": str(folder)})
-        self._heard = b""
+        self._open_line = b""
+        self._keys: list[Key] = []
 
     def close(self) -> None:
         self._worker.close()
         os.close(self._requests)
 
     def start(
-        self, trial: GeneratedCode, environment: Mapping[str, str], probes: Sequence[Probe] = ()
+        self, code: GeneratedCode, environment: Mapping[str, str], probes: Sequence[Probe] = ()
     ) -> None:
-        """With `probes`, it measures how the weighted outputs move as each input is moved."""
-        (self._folder / "error.txt").unlink(missing_ok=True)
-        (self._folder / "case.py").write_text(trial.source)
-        np.savez(self._folder / "given.npz", allow_pickle=False, **trial.given)
-        request = {"reads": trial.reads, "probes": probes, "period": trial.period, "seconds": _TRIAL_SECONDS}
-        (self._folder / "request.json").write_text(json.dumps(request | {"environment": dict(environment)}))
+        self._keys = list(code.reads)
+        request = TrialRequest(code.source, list(code.reads.values()), probes, code.period, dict(environment))
+        (self._folder / "request.json").write_bytes(msgspec.json.encode(request))
+        np.savez(self._folder / "given.npz", allow_pickle=False, **code.given)
         os.write(self._requests, b"\n")
 
     def finish(self) -> Replayed:
-        status = self._status()
-        if status == 0:
-            with np.load(self._folder / "found.npz") as found:
-                return Replayed(dict(found))
-        # An abort in another thread can cut the error's text short.
-        if (error := self._folder / "error.txt").exists() and os.waitstatus_to_exitcode(status) == 1:
-            return Replayed(error=_message(error.read_text(errors="replace")))
-        is_slow = os.WIFSIGNALED(status) and os.WTERMSIG(status) in (signal.SIGALRM, signal.SIGKILL)
-        return Replayed(error="it ran out of time or memory" if is_slow else ABORTED)
+        if failure := self._wait().failure():
+            return Replayed(failure=failure)
+        return Replayed(dict(zip(self._keys, self._found(), strict=True)))
 
-    def _status(self) -> int:
+    def probe(
+        self, code: GeneratedCode, environment: Mapping[str, str], probes: Sequence[Probe]
+    ) -> Responses | None:
+        """None where the code fails."""
+        self.start(code, environment, probes)
+        if self._wait().failure():
+            return None
+        step, rise, moved, largest_output = self._found()
+        return Responses(step, rise, moved, float(largest_output))
+
+    def _found(self) -> list[Tensor]:
+        with np.load(self._folder / "found.npz") as found:
+            return list(found.values())
+
+    def _wait(self) -> TrialEnded:
         deadline = time.monotonic() + _START_SECONDS + _TRIAL_SECONDS
         while time.monotonic() < deadline:
             self._listener.raise_if_stopped()
             had_ended = self._worker.exit_code is not None
-            self._heard += b"".join(block for source, block in self._worker.read(0.05) if source == "channel")
-            if found := re.search(rb'\{"status": (\d+), "event": "tried"\}\n', self._heard):
-                self._heard = self._heard[found.end() :]
-                return int(found[1])
+            if message := self._read_channel():
+                return message
             if had_ended:
                 break
         raise Unsupported(f"the worker that replays cases on {self.plan.spec.stack_name} stopped answering")
 
+    def _read_channel(self) -> TrialEnded | None:
+        """There is one trial at a time, so at most one such message is waiting."""
+        arrived = b"".join(block for source, block in self._worker.read(0.05) if source == "channel")
+        *lines, self._open_line = (self._open_line + arrived).split(b"\n")
+        for line in lines:
+            try:
+                return msgspec.json.decode(line, type=TrialEnded)
+            except msgspec.DecodeError:  # the last words of a worker that is ending
+                continue
+        return None
 
-def _message(error: str) -> str:
-    """From 1.7 an MXNetError opens with its C++ traceback, and before that it ends with it."""
-    lines = [line for line in error.splitlines() if line.strip() and not line.startswith(" ")]
-    line = lines[-1] if "Traceback" in lines[0] else lines[0]
-    return re.sub(r"\[\d\d:\d\d:\d\d\] \S+ ", "", line)[:200]
 
-
-def run_script(plan: Plan, code: str, folder: Path, listener: Listener) -> str:
-    """A script as a user would run it, in a new process. Returns its error, or nothing if it passed."""
+def run_script(plan: Plan, script: str, folder: Path, listener: Listener) -> Failure | None:
+    """As a user would run it, in a new process. None if it passes."""
     listener.raise_if_stopped()
     launch = _launch(plan, listener)
     try:
         done = subprocess.run(
             [launch.python, "-"],
-            input=code,
+            input=script,
             env=launch.environment,
             cwd=folder,
             capture_output=True,
@@ -111,8 +193,8 @@ def run_script(plan: Plan, code: str, folder: Path, listener: Listener) -> str:
             timeout=_START_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        return "it hung"
+        return EXHAUSTED
     if done.returncode == 0:
-        return ""
+        return None
     raised = re.findall(r"(?m)^(?:[\w.]+\.)?(\w*Error)\b", done.stderr)
-    return raised[-1] if raised and done.returncode == 1 else ABORTED
+    return Failure("raised", raised[-1]) if raised and done.returncode == 1 else ABORTED

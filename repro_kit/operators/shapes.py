@@ -1,145 +1,166 @@
 """Smaller shapes for a graph. Most guesses do not fit together, and their trial simply fails."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from repro_kit.operators.graph import Graph, Leaf, Operator, Tensor
+from repro_kit.operators.opinfo import COUNT_ATTRIBUTES, RNN_GATES, SIZE_ATTRIBUTES, Trait
 
-_SIZES = (
-    "num_hidden",
-    "num_filter",
-    "state_size",
-    "input_dim",
-    "output_dim",
-    "shape",
-    "newshape",
-    "depth",
-    "end",
-)
-_COUNTS = ("num_layers", "k", "heads", "num_group", "num_groups")
-_GATES = {"lstm": 4, "gru": 3}
-Resize = Callable[[str, int, int], int]  # from a leaf's name, an axis and its size
+Axis = tuple[str, int]  # a leaf, and one of its axes
+_FEW_LEAVES = 4  # up to which every pair of axes is tried
 
 
 def holds_indices(graph: Graph, name: str) -> bool:
-    """Whether an input says where to look, so that it has to stay whole and in range."""
-    leaf = graph.leaves[name]
-    return leaf.values.dtype.kind != "f" or any(
-        operator.takes_indices(at) and bool((leaf.values == np.round(leaf.values)).all())
+    """Whether a leaf says where to look, so that it has to stay whole and in range."""
+    values = graph.leaves[name].values
+    if values.dtype.kind != "f":
+        return True
+    is_taken_as_indices = any(
+        operator.takes_indices(at)
         for operator in graph.operators
         for at, taken in enumerate(operator.inputs)
         if taken == name
     )
+    return is_taken_as_indices and bool((values == np.round(values)).all())
 
 
 def smaller_shapes(graph: Graph, least: int) -> Iterator[Graph]:
-    """No axis gets shorter than `least`."""
-    shapes = {name: leaf.values.shape for name, leaf in graph.leaves.items() if not _is_packed(graph, name)}
-    for old in sorted({size for shape in shapes.values() for size in shape if size > least}, reverse=True):
-        for new in sorted({least, old // 2, old - 1 if old <= 6 else least} - set(range(least))):
-            yield from _all_of_one_size(graph, old, new)
-    for name, shape in shapes.items():
-        for axis, old in enumerate(shape):
-            for new in sorted({least, max(least, old // 2)} - {old}) if old > least else ():
-                yield _resized(graph, _only({(name, axis)}, new), old, new)
-                alike = {
-                    (other, axis) for other, theirs in shapes.items() if theirs[axis : axis + 1] == (old,)
-                }
-                if len(alike) > 1:
-                    yield _resized(graph, _only(alike, new), old, new)
-                for other, theirs in shapes.items() if len(shapes) <= 4 else ():
-                    for at in (at for at, size in enumerate(theirs) if size == old and other > name):
-                        pair = _only({(name, axis), (other, at)}, new)
-                        yield _resized(graph, pair, old, new)
-                        yield _resized(_renumbered(graph, {old: new}), pair, old, new)
-    for position, operator in enumerate(graph.operators):
-        for key in (key for key in _COUNTS if operator.attributes.get(key, "").isdigit()):
-            if (count := int(operator.attributes[key])) > 1:
-                fewer = graph.with_operator(position, attributes={**operator.attributes, key: str(count - 1)})
-                yield _resized(fewer, lambda name, axis, size: size, 0, 0)
+    """No axis gets shorter than `least`.
+
+    The kit has no shape rules, so it guesses which axes belong together: first all those of one length, then each
+    axis alone or with a few others of its length. Last it lowers what the attributes count, such as layers.
+    """
+    lengths = {axis: length for axis, length in _axes(graph).items() if length > least}
+    for old in sorted(set(lengths.values()), reverse=True):
+        shorter = {least, old // 2, old - 1} if old <= 6 else {least, old // 2}
+        for new in sorted(length for length in shorter if length >= least):
+            yield from _all_of_one_length(graph, old, new)
+    for axis, old in lengths.items():
+        for new in sorted({least, max(least, old // 2)}):
+            yield from _around_one_axis(graph, axis, old, new)
+    yield from _lower_counts(graph)
 
 
-def _only(axes: set[tuple[str, int]], new: int) -> Resize:
-    return lambda name, axis, size: new if (name, axis) in axes else size
+def _axes(graph: Graph) -> dict[Axis, int]:
+    """With their lengths."""
+    return {
+        (name, at): length
+        for name in _free_leaves(graph)
+        for at, length in enumerate(graph.leaves[name].values.shape)
+    }
 
 
-def _all_of_one_size(graph: Graph, old: int, new: int) -> Iterator[Graph]:
+def _free_leaves(graph: Graph) -> list[str]:
+    """All but packed weights, whose length follows from the rest."""
+    packed = {each.inputs[1] for each in graph.operators if each.has(Trait.PACKED_WEIGHTS)}
+    return [name for name in graph.leaves if name not in packed]
+
+
+def _all_of_one_length(graph: Graph, old: int, new: int) -> Iterator[Graph]:
     """Then with its multiples too, which are often a flattened or a stacked form of it."""
-    sizes = {size for leaf in graph.leaves.values() for size in leaf.values.shape}
-    multiples = {size: size // old * new for size in sizes if size % old == 0}
-    squares = {size: size // old**2 * new**2 for size in sizes if size % old**2 == 0}
-    for changes in {str(each): each for each in ({old: new}, multiples, multiples | squares)}.values():
+    lengths = {length for leaf in graph.leaves.values() for length in leaf.values.shape}
+    multiples = {length: length // old * new for length in lengths if length % old == 0}
+    squares = {length: length // old**2 * new**2 for length in lengths if length % old**2 == 0}
+    tried = []
+    for changes in ({old: new}, multiples, multiples | squares):
+        if changes in tried:
+            continue
+        tried.append(changes)
         renumbered = _renumbered(graph, changes)
-        resize = _by_size(changes)
-        yield _resized(renumbered, resize, old, new)
+        resized = {axis: changes[length] for axis, length in _axes(graph).items() if length in changes}
+        yield _cut(renumbered, resized, old, new)
         if new == old // 2:  # the fault may sit in the other half
-            yield _resized(renumbered, resize, old, new, from_end=True)
+            yield _cut(renumbered, resized, old, new, from_end=True)
 
 
-def _by_size(changes: dict[int, int]) -> Resize:
-    return lambda name, axis, size: changes.get(size, size)
+def _around_one_axis(graph: Graph, axis: Axis, old: int, new: int) -> Iterator[Graph]:
+    """That axis alone, with those at its place in the other leaves, and with each other axis of its length."""
+    name, place = axis
+    alike = [other for other, length in _axes(graph).items() if length == old]
+    yield _cut(graph, {axis: new}, old, new)
+    at_its_place = {(leaf, at): new for leaf, at in alike if at == place}
+    if len(at_its_place) > 1:
+        yield _cut(graph, at_its_place, old, new)
+    if len(_free_leaves(graph)) > _FEW_LEAVES:
+        return
+    for leaf, at in alike:
+        if leaf > name:  # each pair once
+            pair = {axis: new, (leaf, at): new}
+            yield _cut(graph, pair, old, new)
+            yield _cut(_renumbered(graph, {old: new}), pair, old, new)
 
 
-def _renumbered(graph: Graph, changes: dict[int, int]) -> Graph:
-    def attributes(operator: Operator) -> dict[str, str]:
-        return {
-            key: re.sub(r"(?<![-\d])\d+", lambda n: str(changes.get(int(n[0]), n[0])), text)
-            if key in _SIZES
-            else text
-            for key, text in operator.attributes.items()
-        }
-
-    return replace(
-        graph, operators=tuple(replace(each, attributes=attributes(each)) for each in graph.operators)
-    )
+def _lower_counts(graph: Graph) -> Iterator[Graph]:
+    for position, operator in enumerate(graph.operators):
+        for key in COUNT_ATTRIBUTES:
+            count = operator.attributes.get(key, "")
+            if count.isdigit() and int(count) > 1:
+                attributes = {**operator.attributes, key: str(int(count) - 1)}
+                yield _repacked(graph.with_attributes(position, attributes))
 
 
-def _resized(graph: Graph, resize: Resize, old: int, new: int, *, from_end: bool = False) -> Graph:
-    def cut(name: str, leaf: Leaf) -> Leaf:
-        sizes = [resize(name, axis, size) for axis, size in enumerate(leaf.values.shape)]
-        values = leaf.values[(*(slice(-n, None) if from_end else slice(n) for n in sizes), ...)]
-        if new and holds_indices(graph, name) and values.size and values.max() >= new:
+def _renumbered(graph: Graph, changes: Mapping[int, int]) -> Graph:
+    """With other lengths in the attributes that hold some."""
+
+    def changed(number: re.Match[str]) -> str:
+        return str(changes.get(int(number[0]), number[0]))
+
+    def renumbered(operator: Operator) -> Operator:
+        attributes = dict(operator.attributes)
+        for key in attributes.keys() & SIZE_ATTRIBUTES:
+            attributes[key] = re.sub(r"(?<![-\d])\d+", changed, attributes[key])
+        return replace(operator, attributes=attributes)
+
+    return replace(graph, operators=tuple(map(renumbered, graph.operators)))
+
+
+def _cut(graph: Graph, lengths: Mapping[Axis, int], old: int, new: int, *, from_end: bool = False) -> Graph:
+    """With these lengths. Indices into an axis of `old` entries are brought into one of `new`."""
+
+    def cut_leaf(name: str) -> Leaf:
+        leaf = graph.leaves[name]
+        shape = [lengths.get((name, at), length) for at, length in enumerate(leaf.values.shape)]
+        kept = [slice(-length, None) if from_end else slice(length) for length in shape]
+        values = leaf.values[(*kept, ...)]
+        if holds_indices(graph, name) and values.size and values.max() >= new:
             values = _in_range(values, old, new)
-        return (
-            leaf if np.array_equal(values, leaf.values) else replace(leaf, values=values.copy(), recipe=None)
-        )
+        if np.array_equal(values, leaf.values):
+            return leaf
+        return replace(leaf, values=values.copy(), expression=None)
 
-    leaves = {
-        name: leaf if _is_packed(graph, name) else cut(name, leaf) for name, leaf in graph.leaves.items()
-    }
-    for operator in (each for each in graph.operators if each.op == "RNN"):
-        leaves |= _repacked(operator, leaves)
-    return replace(graph, leaves=leaves)
+    return _repacked(graph.with_leaves({name: cut_leaf(name) for name in _free_leaves(graph)}))
 
 
-def _in_range(positions: Tensor, old: int, new: int) -> Tensor:
+def _in_range(indices: Tensor, old: int, new: int) -> Tensor:
     """Out of range, a release may read any memory. A length can equal its axis, and an index cannot."""
-    are_lengths = positions.min() >= 1 and positions.max() == old
-    return np.asarray(np.minimum(positions, new) if are_lengths else positions % new, positions.dtype)
+    are_lengths = indices.min() >= 1 and indices.max() == old
+    return np.asarray(np.minimum(indices, new) if are_lengths else indices % new, indices.dtype)
 
 
-def _is_packed(graph: Graph, name: str) -> bool:
-    return any(operator.op == "RNN" and operator.inputs[1] == name for operator in graph.operators)
+def _repacked(graph: Graph) -> Graph:
+    """With each RNN's weights and states fitted to its input and its attributes."""
+    for operator in graph.operators:
+        if operator.has(Trait.PACKED_WEIGHTS) and all(name in graph.leaves for name in operator.inputs):
+            for name, shape in _rnn_shapes(operator, graph).items():
+                graph = graph.with_leaf(
+                    name, values=np.resize(graph.leaves[name].values, shape), expression=None
+                )
+    return graph
 
 
-def _repacked(operator: Operator, leaves: dict[str, Leaf]) -> dict[str, Leaf]:
-    """RNN takes all its weights as one vector, whose length follows from the rest."""
-    if not all(name in leaves for name in operator.inputs):
-        return {}
-    data, packed, *states = operator.inputs
-    units, layers = int(operator.attributes["state_size"]), int(operator.attributes["num_layers"])
-    ways = 2 if operator.attributes.get("bidirectional") in ("True", "1") else 1
-    widths = [leaves[data].values.shape[-1]] + [ways * units] * (layers - 1)
-    length = (
-        ways * _GATES.get(operator.attributes["mode"], 1) * units * sum(width + units + 2 for width in widths)
-    )
-    values = {packed: np.resize(leaves[packed].values, length)}
-    values |= {
-        name: np.resize(leaves[name].values, (ways * layers, leaves[data].values.shape[1], units))
-        for name in states
-        if leaves[name].values.ndim == 3
-    }
-    return {name: replace(leaves[name], values=each, recipe=None) for name, each in values.items()}
+def _rnn_shapes(rnn: Operator, graph: Graph) -> dict[str, tuple[int, ...]]:
+    data, weights, *states = rnn.inputs
+    data_shape = graph.leaves[data].values.shape
+    units, layers = int(rnn.attributes["state_size"]), int(rnn.attributes["num_layers"])
+    directions = 2 if rnn.attributes.get("bidirectional") in ("True", "1") else 1
+    gates = RNN_GATES.get(rnn.attributes["mode"], 1)
+    input_widths = [data_shape[-1]] + [directions * units] * (layers - 1)
+    per_unit = sum(width + units + 2 for width in input_widths)  # two matrices and two biases in each layer
+    shapes: dict[str, tuple[int, ...]] = {weights: (directions * gates * units * per_unit,)}
+    for name in states:
+        if graph.leaves[name].values.ndim == 3:
+            shapes[name] = (directions * layers, data_shape[1], units)
+    return shapes

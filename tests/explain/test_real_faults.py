@@ -8,18 +8,21 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import CASES, ROOT, kit_json
 
 import repro_kit
 from repro_kit.events import Listener
+from repro_kit.investigate.explain.answer import explanation_of
 from repro_kit.investigate.explain.causes.diagnosis import diagnose_one_stack, diagnose_two_sides
+from repro_kit.investigate.explain.findings import GraphDivergence, NothingChecked, ReplaysAgree, fault_of
 from repro_kit.investigate.explain.reproducer import write_reproducer
 from repro_kit.investigate.explain.session import open_session
-from repro_kit.investigate.explain.tape import taped_like
-from repro_kit.investigate.explain.wording import explanation_of
+from repro_kit.investigate.explain.tape_format import HigherOrderEntry
 from repro_kit.operators.codegen import GeneratedCode
-from repro_kit.operators.replay import ABORTED
+from repro_kit.operators.oracles import Aborts, Oracle
+from repro_kit.operators.replay import ABORTED, Failure
 from repro_kit.plan import make_plan, stack_plan
 from repro_kit.workloads import WORKLOADS
 from tools import score_explanations
@@ -34,11 +37,14 @@ def session_for(script, bad, good=None):
         yield session
 
 
+def cause_in(session):
+    diagnose = diagnose_two_sides if "good" in session.sides else diagnose_one_stack
+    return diagnose(session, session.tapes(list(session.sides)))
+
+
 def explained_in(session):
-    sides, listener = session.sides, session.listener
-    find = diagnose_two_sides if "good" in sides else diagnose_one_stack
-    cause = find(session.tapes(taped_like(None), tuple(sides)), sides, listener)
-    return explanation_of(cause, write_reproducer(cause.fault, sides, session.folder, listener), sides, None)
+    cause = cause_in(session)
+    return cause, explanation_of(cause, write_reproducer(fault_of(cause), session), session.specs)
 
 
 def error_of(code, release):
@@ -54,7 +60,7 @@ def test_a_report_holds_the_reproducer_and_the_variable_that_heals_the_run():
     code, made = kit_json("report", script, *sides, "--explain", "--out", "bug.ipynb")
     (found,) = made["findings"]
     assert (code, found["wrong"], found["phase"], found["operators"]) == (0, "run", "backward", ["Pooling"])
-    assert found["workaround"] == "--env MXNET_MKLDNN_ENABLED=0" and "finite differences" in found["evidence"]
+    assert found["workaround"] == "--env MXNET_MKLDNN_ENABLED=0" and "finite differences" in found["values"]
     lines = found["reproducer"]
     assert lines in Path("bug.md").read_text().partition("## To Reproduce")[2]
     assert any(
@@ -69,31 +75,40 @@ def test_the_side_given_as_good_is_blamed_when_it_is_the_wrong_one():
     sides = ("--mxnet", "1.5.0", "--against", "mxnet=1.0.0.post4", "--device", "cpu", "--steps", "3")
     code, found = kit_json("explain", script, *sides, "--out", "bug.py")
     assert (code, found["wrong"], found["phase"], found["operators"]) == (0, "good", "update", ["NAG"])
-    assert found["workaround"] is None and "1 update of one weight, and needs momentum" in found["summary"]
-    assert Path("bug.py").read_text() == found["reproducer"] and "right = [0.905]" in found["reproducer"]
+    assert found["workaround"] is None
+    assert "NAG(learning_rate=0.1, momentum=0.9)" in found["reproducer"]
+    assert found["values"]["NumPy"] == [0.905]
+    assert Path("bug.py").read_text().startswith(found["reproducer"])
 
 
 def test_one_stack_shows_a_fault_that_every_release_has_even_after_a_trial_aborts():
     with session_for(REPRODUCERS / "prod_zero_gradient" / "script.py", "1.9.1") as session:
         replayer = session.sides["run"].replayer
         replayer.start(GeneratedCode("import os; os.abort()", {}), {})
-        assert replayer.finish().error == ABORTED
-        found = explained_in(session)
+        assert replayer.finish().failure == ABORTED
+        replayer.start(GeneratedCode("raise ValueError('caf\u00e9')", {}), {})
+        assert replayer.finish().failure == Failure("raised", "ValueError", "ValueError: caf\u00e9")
+        fault, found = explained_in(session)
     assert (found.wrong, found.phase, found.operators) == ("run", "backward", ["prod"])
-    assert "MXNet 1.9.1 gives nan" in found.evidence and "# by finite differences" in found.reproducer
+    evidence = fault.smallest.evidence
+    assert (
+        evidence.oracle is Oracle.GRADCHECK and np.isnan(evidence.answers["run"]).any() and found.reproducer
+    )
     assert not session.folder.exists()
 
 
 def test_an_abort_before_any_backward_pass_is_traced_to_its_operator():
     with session_for(HERE / "cumsum_last_axis.py", "1.6.0") as session:
-        found = explained_in(session)
+        fault, found = explained_in(session)
     assert (found.wrong, found.operators, found.line) == ("run", ["cumsum"], "cumsum_last_axis.py:8")
-    assert "aborts the process" in found.evidence and "axis=-1" in found.reproducer
+    assert fault.smallest.evidence.reason == Aborts() and "axis=-1" in found.reproducer
 
 
 def test_an_error_that_the_tape_meets_first_still_counts_against_the_run():
-    found = repro_kit.explain(str(HERE / "cumsum_last_axis.py"), mxnet="1.9.1", device="cpu")
-    assert found.wrong is None and "The operator that raises is cumsum in the block Net" in found.summary
+    with session_for(HERE / "cumsum_last_axis.py", "1.9.1") as session:
+        cause = cause_in(session)
+    assert isinstance(cause, NothingChecked) and cause.unfinished.status == "crashed"
+    assert (cause.raising.name, cause.raising.block) == ("cumsum", "Net")
 
 
 @pytest.mark.full
@@ -108,7 +123,7 @@ def test_imperative_numpy_is_taped_on_mxnet_2():
         "y.backward()\n"
     )
     with session_for("script.py", "2.0.0b1") as session:
-        found = explained_in(session)
+        _, found = explained_in(session)
     assert (found.wrong, found.operators, found.line) == ("run", ["repeats"], "script.py:6")
     assert "AssertionError" in error_of(found.reproducer, "2.0.0b1")
 
@@ -125,16 +140,15 @@ def test_a_difference_in_a_second_gradient_is_not_put_outside_the_operators():
         "print(x.grad)\n"
     )
     with session_for("script.py", "1.5.0", "1.6.0") as session:
-        tapes = session.tapes(taped_like(None), ("run", "good"))
-        assert (
-            "leaves out gradients of gradients" in diagnose_two_sides(tapes, session.sides, Listener()).remark
-        )
+        cause = cause_in(session)
+    assert isinstance(cause, ReplaysAgree) and cause.left_out == [HigherOrderEntry()]
 
 
 @pytest.mark.full
 def test_an_intended_change_blames_nobody_and_names_its_block():
     with session_for(CASES / "kldiv_sum" / "train.py", "1.9.1", "1.6.0") as session:
-        found = explained_in(session)
+        cause, found = explained_in(session)
+    assert isinstance(cause, GraphDivergence)
     assert (found.wrong, found.operators, found.block) == (None, ["sum", "mean"], "KLDivLoss")
     assert found.line.startswith("mxnet/gluon/loss.py:") and "mx.gluon.loss.KLDivLoss(" in found.reproducer
 
@@ -146,9 +160,9 @@ def test_kinks_and_ties_raise_no_alarm():
 
 @pytest.mark.full
 @pytest.mark.parametrize("case", list(score_explanations.known_cases()), ids=lambda case: case.name)
-def test_each_known_case_ends_in_its_operator_and_blames_no_right_side(case):
-    row, is_fair = score_explanations.score(case)
-    assert row["met"] == "yes" and is_fair and "ALARM" not in row["alarm on the good release"], row
+def test_each_known_case_ends_in_its_operator_and_blames_the_wrong_side(case):
+    score = score_explanations.score(case)
+    assert score.is_right, score.row()
 
 
 @pytest.mark.full
@@ -156,7 +170,7 @@ def test_a_fault_outside_the_scored_cases_is_found_behind_dropout_and_accumulati
     script = str(HERE / "batch_norm_accumulates.py")
     found = repro_kit.explain(script, mxnet="1.6.0", against="mxnet=1.9.1", device="cpu")
     assert (found.wrong, found.operators, found.workaround) == ("run", ["BatchNorm"], "--mxnet 1.7.0.post2")
-    assert "grad_req='add'" in found.summary and not error_of(found.reproducer, "1.9.1")
+    assert '.attach_grad("add")' in found.reproducer and not error_of(found.reproducer, "1.9.1")
 
 
 @pytest.mark.full
@@ -166,8 +180,8 @@ def test_no_workload_raises_an_alarm(workload):
 
 
 @pytest.mark.full
-def test_gluonnlps_attention_is_another_graph_and_the_fixed_release_is_the_way_round():
+def test_gluonnlps_attention_is_another_graph_and_the_fixed_release_is_the_workaround():
     found = repro_kit.explain("bert-pretrain", mxnet="1.6.0", gluonnlp="0.9.1", device="cpu")
-    assert "Concat in the block DotProductSelfAttentionCell at gluonnlp/model/bert.py:" in found.summary
-    assert "the two graphs differ" in found.summary and "use GluonNLP 0.10.0" in found.summary
+    assert (found.operators, found.block) == (["Concat", "stack"], "DotProductSelfAttentionCell")
+    assert found.line.startswith("gluonnlp/model/bert.py:") and found.reproducer is None
     assert (found.wrong, found.workaround) == (None, "--gluonnlp 0.10.0")

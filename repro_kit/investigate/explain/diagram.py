@@ -1,18 +1,21 @@
 """The boxes and the numbers of an explanation's picture."""
 
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 
 from repro_kit.curves import to_json_number
-from repro_kit.investigate.explain.causes.divergence import Branch
-from repro_kit.investigate.explain.reproducer import Reproducer
-from repro_kit.operators.codegen import trial_of
-from repro_kit.operators.graph import Graph, Updates
-from repro_kit.operators.oracles import Sides, side_names
+from repro_kit.investigate.explain import wording
+from repro_kit.investigate.explain.findings import GraphDivergence, Stage
+from repro_kit.operators.codegen import variable_names
+from repro_kit.operators.graph import Graph, Operator, Tensor
+from repro_kit.operators.mismatch import Mismatch
+from repro_kit.operators.updates import Updates
 
 Box = dict[str, Any]
+Row = list[float | str | None]
 _MOST_OPERATORS, _MOST_VALUES = 12, 8
 
 
@@ -29,65 +32,82 @@ def _box(
     }
 
 
-def case_boxes(reproducer: Reproducer) -> list[Box]:
-    case, mismatch = reproducer.found.case, reproducer.found.mismatch
-    if isinstance(case, Updates):
-        note = f"{len(case.rates)} times" + (f", on {case.devices} devices" if case.devices > 1 else "")
-        return [
-            _box("weight", "weight", f"({case.size},)", "input"),
-            _box("gradient", "gradient", f"({case.size},)", "input"),
-            _box("update", case.optimizer, note, "operator", ["weight", "gradient"], differs=True),
-        ]
-    labels, shown = trial_of(case).labels, case.operators[:_MOST_OPERATORS]
-    makers = {name: operator.outputs[0] for operator in shown for name in operator.outputs}
+def case_boxes(stage: Stage) -> list[Box]:
+    if isinstance(stage.case, Updates):
+        return _update_boxes(stage.case)
+    return _graph_boxes(stage.case, stage.mismatch)
+
+
+def _update_boxes(case: Updates) -> list[Box]:
+    note = f"{len(case.rates)} times"
+    if case.devices > 1:
+        note += f", on {case.devices} devices"
+    return [
+        _box("weight", "weight", f"({case.size},)", "input"),
+        _box("gradient", "gradient", f"({case.size},)", "input"),
+        _box("update", case.optimizer, note, "operator", ["weight", "gradient"], differs=True),
+    ]
+
+
+def _graph_boxes(graph: Graph, mismatch: Mismatch) -> list[Box]:
+    """An operator's box is known by its first output."""
+    variables, shown = variable_names(graph), graph.operators[:_MOST_OPERATORS]
+    box_of = {name: operator.outputs[0] for operator in shown for name in operator.outputs}
     used = {name for operator in shown for name in operator.inputs}
     boxes = [
-        _box(name, labels[name], str(leaf.values.shape), "input", differs=name == mismatch.name)
-        for name, leaf in case.leaves.items()
+        _box(name, variables[name], str(leaf.values.shape), "input", differs=name == mismatch.name)
+        for name, leaf in graph.leaves.items()
         if name in used
     ]
     for operator in shown:
         note = ", ".join(f"{key}={text}" for key, text in operator.attributes.items())
-        inputs = [makers.get(name, name) for name in operator.inputs]
-        differs = mismatch.name in operator.outputs or bool(mismatch.error)
+        inputs = [box_of.get(name, name) for name in operator.inputs]
+        differs = mismatch.name in operator.outputs or bool(mismatch.failure)
         boxes.append(_box(operator.outputs[0], operator.name, note, "operator", inputs, differs=differs))
     return boxes
 
 
-def divergence_boxes(places: Sequence[Branch]) -> list[Box]:
-    boxes = []
-    for side, place in zip(("the run", "the good side"), places, strict=True):
-        boxes.append(_box(side, side, place.operator.block, "input"))
-        for at, operator in enumerate(place.operators):
-            note, is_last = operator.line.rpartition("/")[2], operator is place.operator
-            boxes.append(
-                _box(f"{side} {at}", operator.name, note, "operator", [boxes[-1]["id"]], differs=is_last)
-            )
+def divergence_boxes(divergence: GraphDivergence) -> list[Box]:
+    return _chain(wording.ROLES["run"], divergence.ours) + _chain(wording.ROLES["good"], divergence.theirs)
+
+
+def _chain(side: str, path: Sequence[Operator]) -> list[Box]:
+    boxes = [_box(side, side, path[-1].block, "input")]
+    for at, operator in enumerate(path):
+        note, above = PurePosixPath(operator.line).name, boxes[-1]["id"]
+        boxes.append(
+            _box(f"{side} {at}", operator.name, note, "operator", [above], differs=operator is path[-1])
+        )
     return boxes
 
 
-def shown_values(reproducer: Reproducer, sides: Sides) -> dict[str, list[float | str | None]]:
-    """None of them where they come from the user's own data."""
-    case, evidence = reproducer.found.case, reproducer.evidence
-    is_own = isinstance(case, Graph) and not all(leaf.recipe for leaf in case.leaves.values())
-    if is_own or reproducer.found.mismatch.error:
+def shown_values(stage: Stage, specs: wording.Specs) -> dict[str, Row]:
+    """A few entries of what each side and the oracle give. None of them where they come from the user's data."""
+    evidence = stage.evidence
+    if stage.holds_user_data or stage.mismatch.failure or not evidence.answers:
         return {}
-    names = side_names(sides)
-    rows = {names[label]: values for label, values in evidence.answers.items()}
-    rows |= {evidence.source: evidence.right} if evidence.right is not None else {}
-    size = min((values.size for values in rows.values()), default=0)
-    differing = [at for at in reproducer.found.mismatch.positions.tolist() if at < size]
-    positions = sorted(
-        list(dict.fromkeys([*differing[: _MOST_VALUES // 2], *range(min(size, _MOST_VALUES))]))[:_MOST_VALUES]
-    )
+    arrays = [*evidence.answers.values(), evidence.right]
+    positions = _shown_positions(stage.mismatch, min(each.size for each in arrays if each is not None))
+    names = wording.side_names(specs)
+    rows: dict[str, Row] = {"position": list(positions)}
+    for label, values in evidence.answers.items():
+        rows[names[label]] = _row(values, positions)
+    if evidence.right is not None:
+        rows[wording.oracle_name(evidence.oracle)] = _row(evidence.right, positions, evidence.known)
+    return rows
 
-    def number(name: str, at: int) -> float | str | None:
-        if name == evidence.source and evidence.known is not None and not evidence.known.flat[at]:
+
+def _shown_positions(mismatch: Mismatch, size: int) -> list[int]:
+    """Up to half of them are the worst, and the rest are the first."""
+    worst = [at for at in mismatch.positions.tolist() if at < size][: _MOST_VALUES // 2]
+    candidates = dict.fromkeys([*worst, *range(min(size, _MOST_VALUES))])
+    return sorted(list(candidates)[:_MOST_VALUES])
+
+
+def _row(values: Tensor, positions: Sequence[int], known: Tensor | None = None) -> Row:
+    def number(at: int) -> float | str | None:
+        if known is not None and not known.flat[at]:
             return None
-        return to_json_number(float(f"{np.asarray(rows[name]).flat[at]:.4g}"))
+        return to_json_number(float(f"{np.asarray(values).flat[at]:.4g}"))
 
-    return (
-        {"position": list(positions), **{name: [number(name, at) for at in positions] for name in rows}}
-        if rows
-        else {}
-    )
+    return [number(at) for at in positions]

@@ -18,15 +18,16 @@ from repro_kit.investigate.comparison import (
     SavedBaseline,
     on_this_machine,
 )
-from repro_kit.investigate.explain.causes.diagnosis import Cause, diagnose_one_stack, diagnose_two_sides
-from repro_kit.investigate.explain.leads import with_leads, workaround_search
-from repro_kit.investigate.explain.reproducer import REPRODUCER_FILE, write_reproducer
+from repro_kit.investigate.explain import wording
+from repro_kit.investigate.explain.answer import explanation_of, with_sentences
+from repro_kit.investigate.explain.causes.diagnosis import diagnose_one_stack, diagnose_two_sides
+from repro_kit.investigate.explain.findings import Cause, Fault, GraphDivergence, fault_of, is_clean
+from repro_kit.investigate.explain.leads.follow import Leads
+from repro_kit.investigate.explain.reproducer import write_reproducer
 from repro_kit.investigate.explain.result import Explanation
-from repro_kit.investigate.explain.session import Session, in_own_modes, open_session
-from repro_kit.investigate.explain.tape import taped_like
-from repro_kit.investigate.explain.wording import explanation_of
+from repro_kit.investigate.explain.session import Session, open_session
 from repro_kit.investigate.interface import FollowUp, on_the_same_run
-from repro_kit.outputs import Output
+from repro_kit.outputs import REPRODUCER, Output
 from repro_kit.plan import Plan, make_plan
 from repro_kit.programs import program_of
 from repro_kit.spec import Spec, as_spec
@@ -52,18 +53,16 @@ def explain(
     require_linux()
     spec, comparison = as_spec(workload, settings), Comparison.read(against, baseline)
     listener = listener or Listener()
-    target, clone = (
-        None if out is None else _output(out, spec),
-        None if repo is None else Clone.at(Path(repo)),
-    )
+    target = None if out is None else _output(out, spec)
+    clone = None if repo is None else Clone.at(Path(repo))
     asked = Result(spec, "cannot-tell", "", against=comparison.against, baseline_file=_file_of(comparison))
     try:
         found = _explain(spec, comparison, clone, listener)
     except Unsupported as why:
-        found = Explanation(f"Nothing could be explained: {str(why).rstrip('.')}.", "")
+        found = Explanation(wording.of_unsupported(why), "")
     if target and found.reproducer:
         target.write(found.reproducer)
-        found = replace(found, summary=f"{found.summary} The reproducer is in {out}.")
+        found = with_sentences(found, wording.of_written_file(out))
     return replace(found, command=asked.command_for("explain"))
 
 
@@ -78,60 +77,62 @@ def _file_of(comparison: Comparison) -> str | None:
 def _output(out: str | os.PathLike[str], spec: Spec) -> Output:
     if Path(out).suffix != ".py":
         raise KitError(f"The reproducer is a Python file, so --out must end in .py, and {out} does not.")
-    return Output.at(out, REPRODUCER_FILE, [spec.workload])
+    return Output.at(out, REPRODUCER, [spec.workload])
 
 
 def _explain(spec: Spec, comparison: Comparison, clone: Clone | None, listener: Listener) -> Explanation:
-    result = None
-    if comparison.is_reference and not program_of(spec).has_reference:
-        run, good = _alone(spec, listener), None
-    elif comparison.baseline:
-        result = comparison.judge(spec, listener)
-        if not (result.recording and result.good_side):
-            raise Unsupported(result.finding)
-        run = make_plan(result.recording.spec)
-        good = make_plan(on_this_machine(result.good_side.spec, run.spec), run.program)
-    else:
-        planned = plan_sides(spec, comparison.against, listener)
-        run, good = (
-            planned.run,
-            planned.good and planned.good.changed({"device": planned.good.spec.device or "cpu"}),
-        )
+    run, good, judged = _plans(spec, comparison, listener)
     if good and good.refusal:
         raise Unsupported(f"the good side cannot run: {good.refusal}")
     run.program.inputs(run.spec, listener)  # bad data is refused before anything is installed
     with open_session(run, good, listener) as session:  # its workers import MXNet while the run is judged
-        if good and not result:
+        if good and not judged:
             listener.progress("search", "Judging the run")
-            result = comparison.judge(replace(spec, device=run.spec.device), listener)
-        cause, session = _cause(session, result)
-        sides = session.sides
-        reproducer = write_reproducer(cause.fault, sides, session.folder, listener) if cause.fault else None
-        found = explanation_of(cause, reproducer, sides, result)
-        if cause.is_clean or not (found.operators or (result and result.verdict in FAILING)):
+            judged = comparison.judge(replace(spec, device=run.spec.device), listener)
+        cause, session = _diagnose(session, judged)
+        fault = fault_of(cause)
+        reproducer = write_reproducer(fault, session) if fault else None
+        found = explanation_of(cause, reproducer, session.specs, judged)
+        needs_a_workaround = found.operators or found.verdict in FAILING
+        if is_clean(cause) or not needs_a_workaround:
             return found
         listener.found(found.to_dict())
-        return with_leads(
-            found, cause, workaround_search(session, found, reproducer, comparison, result), clone
-        )
+        return Leads(found, cause, reproducer, session, comparison, judged).follow(clone)
 
 
-def _alone(spec: Spec, listener: Listener) -> Plan:
-    plan = make_plan(spec)
-    if plan.refusal:
-        raise Unsupported(str(plan.refusal))
-    return plan.changed({"device": settle_device([plan], listener)[0]})
+def _plans(spec: Spec, comparison: Comparison, listener: Listener) -> tuple[Plan, Plan | None, Result | None]:
+    """The run's and the good side's. A saved baseline names its side only once the run has been judged."""
+    if comparison.is_reference and not program_of(spec).has_reference:
+        run = make_plan(spec)
+        if run.refusal:
+            raise Unsupported(str(run.refusal))
+        return run.changed({"device": settle_device([run], listener)[0]}), None, None
+    if comparison.baseline:
+        judged = comparison.judge(spec, listener)
+        if not (judged.recording and judged.good_side):
+            raise Unsupported(judged.finding)
+        run = make_plan(judged.recording.spec)
+        return run, make_plan(on_this_machine(judged.good_side.spec, run.spec), run.program), judged
+    planned = plan_sides(spec, comparison.against, listener)
+    if not planned.good:
+        return planned.run, None, None
+    return planned.run, planned.good.changed({"device": planned.good.spec.device or "cpu"}), None
 
 
-def _cause(session: Session, result: Result | None) -> tuple[Cause, Session]:
-    """With the session whose sides showed it."""
-    sides, listener = session.sides, session.listener
-    if not result or result.verdict in PASSING:
-        return diagnose_one_stack(session.tapes(taped_like(result), ("run",)), sides, listener), session
-    tapes = session.tapes(taped_like(result), ("run", "good"))
-    own_modes = in_own_modes(sides)
-    if not own_modes or sides["run"].replayer.launch != sides["good"].replayer.launch:
-        cause = diagnose_two_sides(tapes, sides, listener)
-        if not own_modes or cause.fault or (cause.divergence and not cause.divergence[0].own_input):
+def _diagnose(session: Session, judged: Result | None) -> tuple[Cause, Session]:
+    """With the session whose sides showed it.
+
+    Two sides can differ in their stacks, in their cached-op settings, or in both. The stacks are compared first, on
+    graphs as they were taped, and then each side replays them under its own settings.
+    """
+    if not judged or judged.verdict in PASSING:
+        return diagnose_one_stack(session, session.tapes(["run"], judged)), session
+    tapes = session.tapes(["run", "good"], judged)
+    in_own_modes = session.in_own_modes()
+    if not in_own_modes:
+        return diagnose_two_sides(session, tapes), session
+    if session.sides["run"].replayer.launch != session.sides["good"].replayer.launch:
+        cause = diagnose_two_sides(session, tapes)
+        if isinstance(cause, Fault) or (isinstance(cause, GraphDivergence) and not cause.differing_input):
             return cause, session
-    return diagnose_two_sides(tapes, own_modes, listener), replace(session, sides=own_modes)
+    return diagnose_two_sides(in_own_modes, tapes), in_own_modes

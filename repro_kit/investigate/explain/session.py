@@ -1,22 +1,22 @@
 """The runs and the warm workers of one explanation."""
 
-import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from repro_kit import paths
 from repro_kit.events import Listener
 from repro_kit.experiment.baselines import runs_beside
-from repro_kit.investigate.explain.tape import Tape, differing, tape_run
+from repro_kit.experiment.result import Result
+from repro_kit.folders import temporary_folder
+from repro_kit.investigate.explain.tape import Tape, differing, record_tape
 from repro_kit.operators.graph import Graph
-from repro_kit.operators.oracles import Sides
 from repro_kit.operators.replay import Replayer
-from repro_kit.operators.sides import Side
+from repro_kit.operators.sides import Label, Side, Sides
 from repro_kit.plan import Plan
-from repro_kit.runs.recording import Variation
 from repro_kit.spec import CACHED_OP_FLAGS, Spec
+
+Tapes = Mapping[Label, Tape]
 
 
 @dataclass(frozen=True)
@@ -25,74 +25,75 @@ class Session:
     folder: Path
     listener: Listener
 
-    def tapes(self, variation: Variation, labels: tuple[str, ...]) -> Mapping[str, Tape]:
+    @property
+    def specs(self) -> dict[Label, Spec]:
+        return {label: side.plan.spec for label, side in self.sides.items()}
+
+    def tapes(self, labels: Sequence[Label], judged: Result | None = None) -> Tapes:
+        """A side is taped again where the first pass that differs was too large to keep, and where it fails."""
         self.listener.progress("search", "Taping the operators that the run calls")
-        tapes = self._taped(variation, labels, ())
-        first = len(tapes) > 1 and next(differing(tapes["run"], tapes["good"], "gradient"), None)
-        if first and not first[0].described:
-            tapes = self._taped(variation, labels, (first[0].turn - 1, first[0].turn))
-        if failed := tuple(label for label in labels if tapes[label].has_failed):
+        tapes = self._record(labels, judged)
+        if len(tapes) > 1:
+            first = next(differing(tapes["run"], tapes["good"], "gradient"), None)
+            if first and not first[0].entry.graph:
+                turn = first[0].entry.turn
+                tapes = self._record(labels, judged, wanted=(turn - 1, turn))
+        if failed := [label for label in labels if tapes[label].has_failed]:
             self.listener.progress("search", "Taping again, one call at a time, to find the one that fails")
-            synchronous = self._taped(variation, failed, (), synchronous=True)
-            tapes |= {label: replace(tapes[label], failures=synchronous[label].failures) for label in failed}
+            for label, again in self._record(failed, judged, synchronous=True).items():
+                tapes[label] = replace(tapes[label], failed_calls=again.failed_calls)
         return tapes
 
-    def _taped(
+    def _record(
         self,
-        variation: Variation,
-        labels: tuple[str, ...],
-        wanted: tuple[int, ...],
-        *,
+        labels: Sequence[Label],
+        judged: Result | None,
+        wanted: tuple[int, ...] = (),
         synchronous: bool = False,
-    ) -> dict[str, Tape]:
-        plans = [self.sides[label].replayer.plan for label in labels]
-        with runs_beside(min(plan.runs_at_once for plan in plans), self.listener) as pool:
-            tapes = pool.map(
-                lambda plan: tape_run(
-                    plan, variation, self.folder, self.listener, wanted, synchronous=synchronous
-                ),
-                plans,
+    ) -> dict[Label, Tape]:
+        def record(plan: Plan) -> Tape:
+            return record_tape(
+                plan, judged, self.folder, self.listener, wanted=wanted, synchronous=synchronous
             )
-            return dict(zip(labels, tapes, strict=True))
+
+        plans = [self.sides[label].plan for label in labels]
+        with runs_beside(min(plan.runs_at_once for plan in plans), self.listener) as pool:
+            return dict(zip(labels, pool.map(record, plans), strict=True))
+
+    def in_own_modes(self) -> "Session | None":
+        """With sides that replay a graph under their own cached-op settings. None if they have the same ones."""
+        ours, theirs = self.specs["run"], self.specs["good"]
+        if all(getattr(ours, name) == getattr(theirs, name) for name in ("hybridize", *CACHED_OP_FLAGS)):
+            return None
+        run = replace(self.sides["run"], adapt=lambda graph: _in_mode(graph, ours, theirs))
+        good = replace(self.sides["good"], adapt=lambda graph: _in_mode(graph, theirs, ours))
+        return replace(self, sides={"run": run, "good": good})
 
 
 @contextmanager
 def open_session(run: Plan, good: Plan | None, listener: Listener) -> Iterator[Session]:
     """Its folder is in the kit's cache, the one place that a script's worker really writes to."""
-    (parent := paths.home() / "tapes").mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=parent)))
-        sides = {"run": Side(stack.enter_context(closing(Replayer(run, folder / "run", listener))))}
+    with temporary_folder() as folder, ExitStack() as workers:
+
+        def side(plan: Plan, label: Label) -> Side:
+            return Side(workers.enter_context(closing(Replayer(plan, folder / label, listener))))
+
+        sides: dict[Label, Side] = {"run": side(run, "run")}
         if good:
-            sides["good"] = Side(stack.enter_context(closing(Replayer(good, folder / "good", listener))))
+            sides["good"] = side(good, "good")
         yield Session(sides, folder, listener)
 
 
-def in_own_modes(sides: Sides) -> Sides | None:
-    """Sides that replay a graph with their own cached-op settings. None if they have the same ones."""
-    ours, theirs = (sides[label].replayer.plan.spec for label in ("run", "good"))
-    if (ours.hybridize, *(getattr(ours, n) for n in CACHED_OP_FLAGS)) == (
-        theirs.hybridize,
-        *(getattr(theirs, n) for n in CACHED_OP_FLAGS),
-    ):
-        return None
-    return {"run": _in_mode(sides["run"], ours, theirs), "good": _in_mode(sides["good"], theirs, ours)}
-
-
-def _in_mode(side: Side, own: Spec, other: Spec) -> Side:
+def _in_mode(graph: Graph, own: Spec, other: Spec) -> Graph:
+    """The graph may have been taped on either side, so it loses the other's flags and gains this side's."""
+    if graph.mode != "hybridized":
+        return graph
+    if own.hybridize is False:
+        return graph.imperative()
     unlike = [name for name in CACHED_OP_FLAGS if getattr(own, name) != getattr(other, name)]
     dropped = [name for name in unlike if getattr(own, name) is False or name in other.cached_op_flags]
-
-    def adapt(graph: Graph) -> Graph:
-        if graph.mode != "hybridized":
-            return graph
-        if own.hybridize is False:
-            return graph.imperative()
-        flags = {name: value for name, value in graph.flags.items() if name not in dropped}
-        if "static_alloc" in dropped:
-            flags.pop("static_shape", None)
-        return replace(
-            graph, flags=flags | {n: str(v) for n, v in own.cached_op_flags.items() if n in unlike}
-        )
-
-    return replace(side, adapt=adapt)
+    if "static_alloc" in dropped:
+        dropped.append("static_shape")  # which needs it
+    kept = {name: value for name, value in graph.flags.items() if name not in dropped}
+    added = {name: str(value) for name, value in own.cached_op_flags.items() if name in unlike}
+    return replace(graph, flags=kept | added)

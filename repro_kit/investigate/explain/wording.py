@@ -1,126 +1,444 @@
-"""A cause, in words."""
+"""Every sentence of an explanation. Each function is pure, from findings to words."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
-from repro_kit.experiment.result import Result
-from repro_kit.investigate.comparison import FAILING
-from repro_kit.investigate.explain.causes.diagnosis import Cause
-from repro_kit.investigate.explain.causes.divergence import Branch
-from repro_kit.investigate.explain.diagram import case_boxes, divergence_boxes, shown_values
-from repro_kit.investigate.explain.reproducer import Reproducer, failing_side, subject
-from repro_kit.investigate.explain.result import Explanation
-from repro_kit.operators.graph import Graph, Replayable, Updates
-from repro_kit.operators.oracles import Sides, side_names
+from repro_kit.investigate.explain.findings import (
+    MOST_LINES,
+    MOST_OPERATORS,
+    Change,
+    Confirmed,
+    GraphDivergence,
+    NoFault,
+    NoOperator,
+    NoSuspects,
+    NothingChecked,
+    OptimizerClass,
+    OptimizerMismatch,
+    ReplayFailed,
+    ReplaysAgree,
+    Reproducer,
+    Stage,
+    Suspects,
+    Unconfirmed,
+)
+from repro_kit.investigate.explain.tape import LeftOut
+from repro_kit.investigate.explain.tape_format import HigherOrderEntry, LeftOutEntry
+from repro_kit.operators.graph import Graph, Operator, Replayable
+from repro_kit.operators.oracles import (
+    Aborts,
+    Contradicted,
+    Evidence,
+    Inconsistent,
+    Oracle,
+    Raises,
+    Undecided,
+)
+from repro_kit.operators.replay import Failure
+from repro_kit.operators.sides import Label
+from repro_kit.operators.updates import Updates
+from repro_kit.runs.recording import Recording
 from repro_kit.shown import count_of, listed
+from repro_kit.spec import Spec, spelled
+from repro_kit.stacks import catalog
+
+Specs = Mapping[Label, Spec]
+
+ROLES: Mapping[Label, str] = {"run": "the run", "good": "the good side"}
+NO_WORKAROUND_NEEDED = "The run itself needs no way round."
+_RESULTS = {"forward": "output", "backward": "gradient", "update": "update"}
+_OTHER_WAYS = {
+    Oracle.FIRST_CALL: "on a first call into clean buffers",
+    Oracle.FLOAT64: "in float64",
+    Oracle.IMPERATIVE: "imperatively",
+    Oracle.NO_MKLDNN: "with MKL-DNN off",
+}
+_UNDECIDED = {
+    Undecided.OPTIMIZER_CONVENTION: (
+        "The two updates differ over something that libraries settle by convention, so neither is blamed."
+    ),
+    Undecided.OTHER_FORMULA: "Each side computes its own formula correctly, so the change may be intended.",
+    Undecided.MIXED_MODES: (
+        "The run gives `record` and `backward` different values of train_mode, and MXNet leaves this "
+        "gradient undefined then. Give both the same one."
+    ),
+    Undecided.KINK_OR_SMALL_GAP: (
+        "Finite differences contradict neither side, as at a kink or a tie, where the gradient is a "
+        "convention, or where the gap is too small for them."
+    ),
+    Undecided.OTHER_SHAPE: "The two sides give other shapes, which is a matter of convention.",
+    Undecided.NO_ORACLE: "No independent computation decides between the two, so the change may be intended.",
+}
+_UNCONFIRMED = {
+    Unconfirmed.NEEDS_USER_DATA: "It shows only with the run's own values, which a reproducer must not hold.",
+    Unconfirmed.NO_RIGHT_VALUE: "There is no right value to assert.",
+    Unconfirmed.NOT_REPEATED: "Its script did not repeat the fault in a fresh process.",
+}
+_OPTIMIZER_SETTINGS = {
+    "class": "class",
+    "rate": "learning rate",
+    "decay": "weight decay",
+    "rescale_grad": "rescale_grad",
+}
+_NO_SUSPECTS = {
+    "other_project": "No commits are listed, since the difference is in {project} and the clone is not.",
+    "no_good_release": "No commits are listed, since there is no good release to start from.",
+    "same_tag": "No commit is suspected, since both builds come from the tag {tag}.",
+    "missing_tag": "No commits are listed, since the clone lacks the tag {tag}. Fetch its tags first.",
+    "no_source": "No commits are listed, since no source file of it was found in {project}.",
+}
 
 
-def explanation_of(
-    cause: Cause, reproducer: Reproducer | None, sides: Sides, result: Result | None
-) -> Explanation:
-    found = Explanation(cause.remark, "", wrong="neither" if cause.is_clean else None, evidence=cause.remark)
-    if cause.fault and reproducer:
-        found = _of_fault(cause.fault.whole.case, reproducer, sides)
-    if cause.divergence:
-        found = _of_divergence(found, cause.divergence, reproducer)
-    if not result:
-        return found
-    verdict = (
-        "" if result.verdict in FAILING and found.operators else f" The run's verdict is {result.verdict}."
-    )
-    verdict += f" {result.finding}" * (result.verdict == "cannot-tell")
-    return replace(found, summary=found.summary + verdict, verdict=result.verdict)
+# Names
 
 
-def _of_fault(whole: Replayable, reproducer: Reproducer, sides: Sides) -> Explanation:
-    case, evidence = reproducer.found.case, reproducer.evidence
-    names, what = side_names(sides), subject(reproducer.found)
-    blamed = listed(name for label, name in names.items() if evidence.wrong in (label, "both"))
-    claim = (
-        f"is wrong on {blamed}".replace("on the run", "in the run")
-        if blamed
-        else f"differs between {listed(names.values())}"
-    )
-    claim = claim if blamed or len(names) > 1 else f"is not consistent on {names['run']}"
-    if reproducer.found.mismatch.error:
-        claim = f"cannot be computed on {blamed or names[failing_side(reproducer.found, evidence)]}"
-    claim += ", which was given as the good side" * (evidence.wrong == "good" and blamed != "the good side")
-    operator = case.original_operators[-1] if isinstance(case, Graph) else None
-    sentences = [f"{what[0].upper()}{what[1:]} {claim}.", evidence.sentence, _size(whole, case)]
-    if operator and operator.line:
-        sentences.append(f"The run calls it as {Branch([operator])}.")
-    return Explanation(
-        " ".join([*sentences, reproducer.remark]),
-        "",
-        wrong=evidence.wrong,
-        evidence=evidence.sentence,
-        phase=reproducer.found.mismatch.phase,
-        operators=case.names,
-        block=(operator and operator.block) or None,
-        line=(operator and operator.line) or None,
-        reproducer=reproducer.code,
-        _graph=case_boxes(reproducer),
-        _values=shown_values(reproducer, sides),
-    )
+def capitalized(text: str) -> str:
+    return text[0].upper() + text[1:]
 
 
-def _size(whole: Replayable, case: Replayable) -> str:
-    needs = f", and needs {text}" if (text := listed(_needs(case))) else ""
-    if isinstance(case, Updates):
-        return f"It shows in {count_of(len(case.rates), 'update')} of one weight{needs}."
-    if len(whole.names) == len(case.names):
-        return f"It shows in {count_of(len(case.names), 'operator')}{needs}."
-    return (
-        f"The step's {len(whole.names)} operators were cut down to {len(case.names)}."
-        + f" It needs {text}." * bool(text)
-    )
+def side_names(specs: Specs) -> dict[Label, str]:
+    if _share_a_stack(specs):
+        return dict(ROLES)
+    return {label: spec.stack_name for label, spec in specs.items()}
 
 
-def _needs(case: Replayable) -> Iterator[str]:
-    if isinstance(case, Updates):
-        yield from case.settings
-        yield from [f"{case.devices} devices"] * (case.devices > 1)
-        yield from ["a changing learning rate"] * (len(set(case.rates)) > 1)
-        return
-    flags = [name for name in case.flags if name != "inline_limit"]
-    yield from {"hybridized": ["hybridize", *flags], "symbol": ["a bound symbol"]}.get(case.mode, ())
-    yield from (f"an earlier {call} call" for call in case.earlier)
-    requests = Counter(case.leaves[name].grad for name in case.differentiated)
-    yield from ["grad_req='add'"] * bool(requests["add"])
-    yield from ["a gradient buffer that was used before"] * (case.used_buffers and not requests["add"])
-    yield from ["train_mode=False"] * bool(requests and not (case.training and case.backward_training))
+def _share_a_stack(specs: Specs) -> bool:
+    return len({spec.stack_name for spec in specs.values()}) < len(specs)
 
 
-def _of_divergence(
-    found: Explanation, places: tuple[Branch, Branch], reproducer: Reproducer | None
-) -> Explanation:
-    ours, theirs = places
-    if ours.own_input:
-        opening = (
-            f"The operators agree, but the two sides give different values as the {ours.own_input} of {ours}."
-        )
-        evidence = "The difference was there before that step's first operator, as after another initializer or update."
+def oracle_name(oracle: Oracle | None) -> str:
+    assert oracle
+    if oracle in _OTHER_WAYS:
+        return f"the same build {_OTHER_WAYS[oracle]}"
+    return "finite differences" if oracle is Oracle.GRADCHECK else "NumPy"
+
+
+def _call_site(operator: Operator) -> str:
+    """Such as `LeakyReLU (selu) in the block Net at train.py:12`."""
+    words = [operator.name]
+    if operator.kind:
+        words.append(f"({operator.kind})")
+    if operator.block:
+        words.append(f"in the block {operator.block}")
+    if operator.line:
+        words.append(f"at {operator.line}")
+    return " ".join(words)
+
+
+def _subject(stage: Stage) -> str:
+    """Such as `The gradient of take`."""
+    case = stage.case
+    names = [each.name for each in case.original_operators] if isinstance(case, Graph) else case.names
+    return f"The {_RESULTS[stage.mismatch.phase]} of {listed(dict.fromkeys(names), 6)}"
+
+
+def _failure(failure: Failure) -> str:
+    if failure.how == "raised":
+        return failure.message
+    return "the process aborted" if failure.how == "aborted" else "it ran out of time or memory"
+
+
+def _ending(run: Recording) -> str:
+    return run.problem.rstrip(".")
+
+
+def _left_out(items: Iterable[LeftOut | str]) -> str:
+    def name(item: LeftOut | str) -> str:
+        if isinstance(item, HigherOrderEntry):
+            return "gradients of gradients"
+        return item.op if isinstance(item, LeftOutEntry) else item
+
+    return listed(map(name, items), 6)
+
+
+# A fault
+
+
+def of_fault(whole: Replayable, reproducer: Reproducer, specs: Specs) -> list[str]:
+    stage = reproducer.stage
+    sentences = [claim(stage, specs), of_evidence(stage, specs), of_size(whole, stage.case)]
+    if stage.operator and stage.operator.line:
+        sentences.append(f"The run calls it as {_call_site(stage.operator)}.")
+    return [*sentences, *of_reproducer(reproducer, specs)]
+
+
+def claim(stage: Stage, specs: Specs) -> str:
+    names, evidence = side_names(specs), stage.evidence
+    blamed = listed(name for label, name in names.items() if evidence.blames(label))
+    if stage.mismatch.failure:
+        predicate = f"cannot be computed on {blamed or names[stage.failing_side]}"
+    elif evidence.blames("run") and _share_a_stack(specs):
+        predicate = f"is wrong in {blamed}"
+    elif blamed:
+        predicate = f"is wrong on {blamed}"
+    elif len(names) > 1:
+        predicate = f"differs between {listed(names.values())}"
     else:
-        opening = (
+        predicate = f"is not consistent on {names['run']}"
+    if evidence.wrong == "good" and not _share_a_stack(specs):
+        predicate += ", which was given as the good side"
+    return f"{_subject(stage)} {predicate}."
+
+
+def of_evidence(stage: Stage, specs: Specs) -> str:
+    names, evidence = side_names(specs), stage.evidence
+    match evidence.reason:
+        case Contradicted(position):
+            return _of_contradiction(stage, position, names)
+        case Inconsistent(side):
+            assert evidence.oracle
+            how = _OTHER_WAYS[evidence.oracle]
+            change = f"The answer of {names[side]} changes when it computes the same thing {how}"
+            if evidence.wrong:
+                return f"{change}, which it must not."
+            return f"{change}. That is a fault, but it does not show which answer is right."
+        case Raises(side, failure):
+            return f"Only {names[side]} refuses this input ({_failure(failure)}), which may be intended."
+        case Aborts():
+            who = listed(name for label, name in names.items() if evidence.blames(label))
+            if evidence.answers:
+                return f"On input that can be computed, {who} aborts the process."
+            return (
+                f"It aborts the process on {who}, where an operator has to give a result or raise an error."
+            )
+        case Undecided() as why:
+            return _UNDECIDED[why]
+
+
+def _of_contradiction(stage: Stage, position: int, names: Mapping[Label, str]) -> str:
+    evidence = stage.evidence
+    assert evidence.right is not None
+    if evidence.oracle is Oracle.GRADCHECK:
+        oracle_gives = "finite differences of the forward pass give a gradient of"
+    elif isinstance(stage.case, Updates):
+        oracle_gives = "the same updates in NumPy leave a weight of"
+    else:
+        oracle_gives = "NumPy gives"
+    answers = [
+        f"{names[label]} gives {values.flat[position]:.4g}" for label, values in evidence.answers.items()
+    ]
+    return f"Where {oracle_gives} {evidence.right.flat[position]:.4g}, {' and '.join(answers)}."
+
+
+def of_size(whole: Replayable, case: Replayable) -> str:
+    if isinstance(case, Updates):
+        needs = listed(_needs_of_updates(case))
+        size = f"{count_of(len(case.rates), 'update')} of one weight"
+    else:
+        needs = listed(_needs_of_graph(case))
+        size = count_of(len(case.names), "operator")
+    if len(whole.names) == len(case.names):
+        return f"It shows in {size}, and needs {needs}." if needs else f"It shows in {size}."
+    cut = f"The step's {len(whole.names)} operators were cut down to {len(case.names)}."
+    return f"{cut} It needs {needs}." if needs else cut
+
+
+def _needs_of_updates(case: Updates) -> Iterator[str]:
+    yield from case.settings
+    if case.devices > 1:
+        yield f"{case.devices} devices"
+    if case.has_changing_rate:
+        yield "a changing learning rate"
+
+
+def _needs_of_graph(graph: Graph) -> Iterator[str]:
+    if graph.mode == "hybridized":
+        yield "hybridize"
+        yield from (flag for flag in graph.flags if flag != "inline_limit")  # which the shrinker added
+    elif graph.mode == "symbol":
+        yield "a bound symbol"
+    for call in graph.earlier:
+        yield f"an earlier {call} call"
+    if graph.differentiated and graph.accumulates:
+        yield "grad_req='add'"
+    elif graph.used_buffers:
+        yield "a gradient buffer that was used before"
+    if graph.differentiated and not graph.is_all_in_train_mode:
+        yield "train_mode=False"
+
+
+# The reproducer
+
+
+def script_title(stage: Stage, specs: Specs) -> str:
+    """The script needs no GluonNLP, so only MXNet is named."""
+    releases = {label: replace(spec, gluonnlp=None).stack_name for label, spec in specs.items()}
+    blamed = listed(dict.fromkeys(name for label, name in releases.items() if stage.evidence.blames(label)))
+    if stage.mismatch.failure:
+        predicate = f"cannot be computed on {blamed or releases[stage.failing_side]}"
+    elif blamed:
+        predicate = f"is wrong on {blamed}"
+    else:
+        predicate = f"differs on {releases['run']}"
+    variables = specs[stage.failing_side].env or {}
+    if switches := [f"{name}={value}" for name, value in variables.items() if name.startswith("MXNET_")]:
+        predicate += f", with {listed(switches)}"
+    return f"{_subject(stage)} {predicate}."
+
+
+def origin_in_a_side(evidence: Evidence) -> str:
+    """Of the value that the script asserts."""
+    if evidence.wrong:
+        return f"as {oracle_name(evidence.oracle)} confirm"
+    return "as on the good side, which may not be right"
+
+
+def origin_in_an_oracle(evidence: Evidence) -> str:
+    return f"by {oracle_name(evidence.oracle)}"
+
+
+def of_reproducer(reproducer: Reproducer, specs: Specs) -> list[str]:
+    outcome = reproducer.outcome
+    if not isinstance(outcome, Confirmed):
+        return ["There is no reproducer.", _UNCONFIRMED[outcome]]
+    names = side_names(specs)
+    if _share_a_stack(specs):
+        names = {label: f"{name}'s settings" for label, name in names.items()}
+    seen = [
+        f"{'fails' if label in outcome.failing else 'passes'} on {names[label]}" for label in outcome.scripts
+    ]
+    length = max(script.count("\n") for script in outcome.scripts.values())
+    sentences = [f"In a fresh process, the reproducer of {length} lines {listed(seen)}."]
+    if len(set(outcome.scripts.values())) > 1:
+        sentences.append("Each side ran it in its own mode, and in its own release's way of writing a block.")
+    sentences += [
+        f"It cannot run on {name}." for label, name in names.items() if label not in outcome.scripts
+    ]
+    if length > MOST_LINES or len(reproducer.stage.case.names) > MOST_OPERATORS:
+        sentences.append("Shrinking got no further, so this is the smallest case that was confirmed.")
+    return sentences
+
+
+# The other causes
+
+
+def of_divergence(divergence: GraphDivergence, reproducer: Reproducer | None, specs: Specs) -> list[str]:
+    ours, theirs = _call_site(divergence.ours[-1]), _call_site(divergence.theirs[-1])
+    if argument := divergence.differing_input:
+        finding = f"The operators agree, but the two sides give different values as the {argument} of {ours}."
+    else:
+        finding = (
             f"The operators agree, and the two graphs differ. They part where the run has {ours}, "
             f"and the good side has {theirs}."
         )
-        evidence = "Both stacks compute either graph alike, so nothing here says which graph was meant."
-    return replace(
-        found,
-        summary=" ".join(
-            [
-                opening,
-                evidence,
-                reproducer.remark if reproducer else "There is no reproducer, since no operator is at fault.",
-            ]
-        ),
-        wrong=None,
-        evidence=evidence,
-        phase="forward",
-        operators=list(dict.fromkeys(place.operator.name for place in places)),
-        block=ours.operator.block or None,
-        line=ours.operator.line or None,
-        _graph=divergence_boxes(places),
+    sentences = [finding, divergence_evidence(divergence)]
+    if reproducer:
+        return sentences + of_reproducer(reproducer, specs)
+    return [*sentences, "There is no reproducer, since no operator is at fault."]
+
+
+def divergence_evidence(divergence: GraphDivergence) -> str:
+    if divergence.differing_input:
+        return "The difference was there before that step's first operator, as after another initializer or update."
+    return "Both stacks compute either graph alike, so nothing here says which graph was meant."
+
+
+def of_no_operator(cause: NoOperator, specs: Specs) -> list[str]:
+    match cause:
+        case OptimizerMismatch():
+            return _of_optimizer_mismatch(cause)
+        case NoFault():
+            return _of_no_fault(cause, specs[cause.side].stack_name)
+        case NothingChecked():
+            return [_why_nothing_was_checked(cause), *_of_raising(cause.raising)]
+        case ReplayFailed(failure):
+            return [f"No operator is named, since a step fails in its replay ({_failure(failure)})."]
+        case ReplaysAgree():
+            return _of_agreement(cause)
+
+
+def _of_optimizer_mismatch(cause: OptimizerMismatch) -> list[str]:
+    def shown(value: float | OptimizerClass) -> str:
+        return f"{value.package}'s {value.name}" if isinstance(value, OptimizerClass) else str(value)
+
+    return [
+        "The operators agree, and the optimizers are asked for different things.",
+        f"At update {cause.turn} of weight {cause.weight}, the optimizer's {_OPTIMIZER_SETTINGS[cause.setting]} is "
+        f"{shown(cause.ours)} in the run and {shown(cause.theirs)} on the good side.",
+    ]
+
+
+def _of_no_fault(cause: NoFault, stack: str) -> list[str]:
+    sentences = [
+        f"No fault was found in the {count_of(cause.checked, 'kind')} of operator and optimizer that the kit checked.",
+        f"Finite differences, NumPy and {stack} itself, run in other ways, agree wherever they apply.",
+    ]
+    if cause.unchecked:
+        sentences.append(f"It could not check {_left_out(cause.unchecked)}.")
+    if cause.unfinished:
+        sentences += [
+            f"But the run did not finish: {_ending(cause.unfinished)}.",
+            *_of_raising(cause.raising),
+            "To explain that, compare it with a release on which it does, with --against mxnet=VERSION.",
+        ]
+    return sentences
+
+
+def _why_nothing_was_checked(cause: NothingChecked) -> str:
+    if cause.unfinished:
+        return f"No operator could be checked, since {_ending(cause.unfinished)}."
+    return "The run calls no operator that the kit can replay. It cannot follow custom operators or random draws."
+
+
+def _of_raising(operator: Operator | None) -> list[str]:
+    return [f"The operator that raises is {_call_site(operator)}."] if operator else []
+
+
+def _of_agreement(cause: ReplaysAgree) -> list[str]:
+    agreed = f"Both sides compute the same values in {count_of(cause.count, 'replayed case')}."
+    if cause.left_out:
+        return [
+            agreed,
+            f"But a replay leaves out {_left_out(cause.left_out)}, so the difference may lie there.",
+        ]
+    return [
+        agreed,
+        "So the difference may lie outside the operators, as in an initializer, a data iterator or a metric, "
+        "or need more of the run's past than a replay has.",
+    ]
+
+
+# What follows the cause
+
+
+def of_verdict(verdict: str, finding: str) -> list[str]:
+    stated = f"The run's verdict is {verdict}."
+    return [stated, finding] if verdict == "cannot-tell" else [stated]
+
+
+def of_workaround(change: Change | None) -> str:
+    if change:
+        return f"A way round, confirmed by running it, is to {change_in_words(change)}."
+    return "No flag, variable or nearby release that was tried makes the run healthy."
+
+
+def change_in_words(change: Change) -> str:
+    def step(name: str, value: Any) -> str:
+        if name in ("mxnet", "gluonnlp"):
+            return f"use {catalog.title(name)} {value}"
+        if isinstance(value, bool):
+            return f"turn {name} {'on' if value else 'off'}"
+        if name == "env":
+            return f"set {spelled(value)}"
+        return f"set {name.removeprefix('env.')}={spelled(value)}"
+
+    return listed(step(name, value) for name, value in change.items())
+
+
+def of_suspects(found: Suspects | NoSuspects) -> str:
+    if isinstance(found, NoSuspects):
+        return _NO_SUSPECTS[found.why].format(project=catalog.title(found.axis), tag=found.tag)
+    count = len(found.commits)
+    return (
+        f"A lead, and not a finding: of the {found.total} commits between {found.older} and {found.newer}, "
+        f"{count} {'touches' if count == 1 else 'touch'} its source. None of them was built or run."
     )
+
+
+def of_unsupported(why: Exception) -> str:
+    return f"Nothing could be explained: {str(why).rstrip('.')}."
+
+
+def of_written_file(name: object) -> str:
+    return f"The reproducer is in {name}."

@@ -3,20 +3,14 @@
 import ast
 import itertools
 import json
-import re
 from typing import Any, Dict, List, Optional, Tuple
 
 import mxnet as mx
 import numpy as np
 
 from ..sketch import Array
-from . import library
+from . import library, opinfo
 
-# Two stacks cannot be made to agree on these: they draw random numbers, or run the user's own code.
-OPAQUE = re.compile(
-    r"^Custom$|random|sample|^_?(npi_)?(uniform|normal|shuffle|choice|multinomial|bernoulli)"
-    r"|^_(foreach|while_loop|cond|Native|NDArray|CachedOp|cv)"
-)
 _NOT_MATHS = ("ctx", "name", "num_args", "lr_mult", "wd_mult", "ctx_group", "force_mirroring", "mirror_stage")
 _numbers = itertools.count()
 symbol_sites: Dict[str, Dict[str, str]] = {}  # by the name of a symbol's node
@@ -71,25 +65,24 @@ def facts_of(handle: int, attributes: Dict[str, str], site: Dict[str, str]) -> D
 
 
 def _is_default(text: str, default: Optional[str]) -> bool:
-    def meaning(spelled: str) -> Any:
-        try:
-            value = ast.literal_eval(spelled)
-            value = ast.literal_eval(value) if isinstance(value, str) else value
-        except (ValueError, SyntaxError):
-            return spelled.strip("'")
-        return (
-            list(value)
-            if isinstance(value, tuple)
-            else float(np.float32(value))
-            if type(value) is float
-            else value
-        )
+    return default is not None and bool(_meaning(text) == _meaning(default))
 
-    return default is not None and bool(meaning(text) == meaning(default))
+
+def _meaning(text: str) -> Any:
+    """MXNet declares a default in another spelling than Python passes it in: quoted, as a list, in float32."""
+    try:
+        value = ast.literal_eval(text)
+        if isinstance(value, str):
+            value = ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        return text.strip("'")
+    if isinstance(value, tuple):
+        return list(value)
+    return float(np.float32(value)) if isinstance(value, float) else value
 
 
 def is_opaque(facts: Dict[str, Any]) -> bool:
-    return bool(OPAQUE.search(facts["op"])) or facts["attributes"].get("act_type") == "rrelu"
+    return opinfo.is_unreplayable(facts["op"], facts["attributes"])
 
 
 def is_dropping(facts: Dict[str, Any], is_training: bool) -> bool:
@@ -103,7 +96,11 @@ def expand(
     run: Dict[str, Any],
     called_at: Optional[Dict[str, str]] = None,
 ) -> List[Value]:
-    """The outputs of a symbol on these inputs, with a node for each of its operators."""
+    """The outputs of a symbol on these inputs, with a node for each of its operators.
+
+    Its JSON lists the operators, and its internals say how many outputs each one shows. The values between them cannot
+    be read, so dropout passes its input on, and any other opaque operator gives drawn values of the inferred shape.
+    """
     count = len(symbol.list_outputs())
     whole = mx.sym.Group([symbol, symbol.get_internals()])
     described = json.loads(whole.tojson())

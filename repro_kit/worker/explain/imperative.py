@@ -9,23 +9,13 @@ from typing import Any, Callable, Dict, List, Optional, Tuple
 import mxnet as mx
 import numpy as np
 
-from . import graph, library, packed
+from . import graph, library, opinfo, packed
 from .graph import Node, Value
 from .library import LIB, handles, plain
 from .sites import site
 from .tape import Tape
 
 _REQUESTS = {0: "null", 1: "write", 2: "write", 3: "add"}
-_ONLY_FILLS = (
-    "_copyto",
-    "_zeros",
-    "_ones",
-    "_full",
-    "_set_value",
-    "_npi_zeros",
-    "_npi_ones",
-    "_zeros_without_dtype",
-)
 _VIEWS = {
     "Reshape": "reshape",
     "Reshape64": "reshape",
@@ -125,6 +115,7 @@ class Imperative:
         )
 
     def _invoke(self, function: Call, *arguments: Any) -> int:
+        """The inputs are read before the call, which may overwrite them, and the outputs after it."""
         operator, count, given, made_count, made, attribute_count, keys, texts = arguments[:8]
         facts, inputs, key = None, [], ""
 
@@ -134,7 +125,8 @@ class Imperative:
 
         with self._tape.observing():
             name = library.operator_info(plain(operator)).name
-            if self._is_recording or not (name in _ONLY_FILLS or graph.OPAQUE.search(name)):
+            is_worth_taping_alone = not (opinfo.only_fills(name) or opinfo.is_unreplayable(name, {}))
+            if self._is_recording or is_worth_taping_alone:
                 key = "{} {}".format(site()["line"], name)
                 if self._is_recording or self._tape.has_room("value", key):
                     inputs = [self._value(handle) for handle in handles(given, count)]
@@ -153,18 +145,22 @@ class Imperative:
             outputs = handles(made, made_count)
             for handle in outputs:
                 self._values.pop(handle, None)
-            if facts and graph.is_opaque(facts):
-                opaque = [graph.opaque_output(library.read(h), inputs, facts["op"]) for h in outputs]
-                self._keep(key, opaque, outputs)
-            elif facts and facts["op"] == "_copyto":  # to another device, which a replay leaves out, or type
-                dtypes = [np.dtype(library.borrowed(h).dtype).name for h in (plain(given)[0], outputs[0])]
-                cast = self._apply("Cast", inputs[0], dtype=dtypes[1]) if len(set(dtypes)) > 1 else inputs[0]
-                self._keep(key, [cast], outputs)
-            elif facts and graph.is_dropping(facts, self._is_training):
-                self._keep(key, inputs[:1], outputs)
-            elif facts:
-                self._keep(key, self._made(facts, inputs, len(outputs)), outputs)
+            if facts:
+                self._keep(key, self._results(facts, inputs, handles(given, count), outputs), outputs)
         return failed
+
+    def _results(
+        self, facts: Dict[str, Any], inputs: List[Value], given: List[int], outputs: List[int]
+    ) -> List[Value]:
+        """What a replay has in place of this call's outputs."""
+        if graph.is_opaque(facts):
+            return [graph.opaque_output(library.read(handle), inputs, facts["op"]) for handle in outputs]
+        if facts["op"] == "_copyto":  # to another device, which a replay leaves out, or to another type
+            before, after = (np.dtype(library.borrowed(each[0]).dtype).name for each in (given, outputs))
+            return [inputs[0] if before == after else self._apply("Cast", inputs[0], dtype=after)]
+        if graph.is_dropping(facts, self._is_training):
+            return inputs[:1]
+        return self._made(facts, inputs, len(outputs))
 
     def _invoke_packed(self, function: Any, *arguments: Any) -> Any:
         arrays = packed.arrays_among(arguments)
@@ -252,17 +248,20 @@ class Imperative:
 
     def _backward(self, function: Call, *arguments: Any) -> int:
         number, ends, heads, leaves = None, handles(arguments[1], arguments[0]), [], []
-        is_training = bool(plain(arguments[7])) if len(arguments) > 7 else True
+        fills_buffers, creates_graph, is_training = True, False, True
+        if len(arguments) > 7:  # the oldest releases have a shorter signature
+            fills_buffers = not plain(arguments[3])  # autograd.grad names its variables, and fills none
+            creates_graph, is_training = bool(plain(arguments[6])), bool(plain(arguments[7]))
         with self._tape.observing():
             heads = [self._values[handle] for handle in ends if handle in self._values]
             leaves = [leaf for leaf in graph.ancestry(heads)[1] if leaf.grad != "null"]
             number = self._tape.add_pass("gradient", "", heads, backward_training=is_training)
-            if len(arguments) > 7 and plain(arguments[6]):  # create_graph
-                self._tape.leave_out("gradients of gradients")
+            if creates_graph:
+                self._tape.write_once("higher_order")
         with self._tape.attempting(lambda: heads, backward_training=is_training) as status:
             failed = function(*arguments)
             status.append(failed)
-        if not failed and (len(arguments) < 8 or not plain(arguments[3])):  # autograd.grad fills no buffer
+        if fills_buffers and not failed:
             with self._tape.observing():
                 alive = [leaf.handle for leaf in leaves if leaf.handle in self._requests]
                 gradients = (library.borrowed(handle).grad.asnumpy() for handle in alive)

@@ -1,4 +1,7 @@
-"""The folder that a taped run fills. Each entry is written at once, since the run may abort or be ended."""
+"""The folder that a taped run fills. Each entry is written at once, since the run may abort or be ended.
+
+The host declares the entries in `investigate/explain/tape_format.py`.
+"""
 
 import collections
 import contextlib
@@ -6,7 +9,7 @@ import json
 import os
 import threading
 import traceback
-from typing import Any, Callable, Dict, Iterable, Iterator, List, Optional, Set
+from typing import Any, Callable, Dict, Iterable, Iterator, List, Optional, Set, Tuple
 
 import mxnet as mx
 import numpy as np
@@ -25,7 +28,7 @@ class Tape:
     def __init__(self, folder: str, wanted: Iterable[int], most: int, is_synchronous: bool) -> None:
         """It stops after `most` backward passes. Those in `wanted` are kept whole, however large."""
         self._is_synchronous = is_synchronous
-        self._left_out: Set[str] = set()
+        self._written_once: Set[Tuple[str, ...]] = set()
         self._most = dict(_MOST_OF_A_KEY, gradient=most)
         self._folder, self._wanted = folder, set(wanted)
         self._index = os.open(os.path.join(folder, "tape.jsonl"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
@@ -56,8 +59,8 @@ class Tape:
                 yield
             except Exception as error:
                 # An operator's error is raised once, at the next read, which may be the kit's.
-                is_mxnets = isinstance(error, mx.base.MXNetError)
-                self.write(kind="trouble", text=traceback.format_exc()[-1500:], is_mxnets=is_mxnets)
+                is_mxnet_error = isinstance(error, mx.base.MXNetError)
+                self.write("trouble", is_mxnet_error=is_mxnet_error, traceback=traceback.format_exc()[-1500:])
 
     @contextlib.contextmanager
     def attempting(self, heads: Callable[[], List[Value]], **how: Any) -> Iterator[List[int]]:
@@ -73,8 +76,9 @@ class Tape:
         stem = os.path.join(self._folder, "attempt{:09}".format(self._attempts))
         with self.observing():
             described = _described(stem, heads(), how)
-            with open(stem + ".json", "w") as file:
+            with open(stem + ".partial", "w") as file:
                 json.dump(described, file)
+            os.rename(stem + ".partial", stem + ".json")  # the run may be ended while it writes
         yield status
         if not any(status):
             with self.observing():
@@ -82,15 +86,15 @@ class Tape:
                 os.remove(stem + ".json")
                 os.remove(stem + ".npz")
 
-    def leave_out(self, what: str) -> None:
-        """Something that the run does and no replay will."""
-        if what not in self._left_out:
-            self._left_out.add(what)
-            self.write(kind="left out", what=what)
-
-    def write(self, **entry: Any) -> None:
+    def write(self, event: str, **fields: Any) -> None:
         self._entries += 1
-        os.write(self._index, json.dumps(entry).encode() + b"\n")
+        os.write(self._index, json.dumps(dict(fields, event=event)).encode() + b"\n")
+
+    def write_once(self, event: str, **fields: str) -> None:
+        entry = (event, *fields.values())
+        if entry not in self._written_once:
+            self._written_once.add(entry)
+            self.write(event, **fields)
 
     def has_room(self, role: str, key: str) -> bool:
         is_full = role != "gradient" and self._entries > _MOST_ENTRIES
@@ -103,7 +107,7 @@ class Tape:
             return None
         number, turn = self._entries, self._counts[role + key]
         self._counts[role + key] += 1
-        entry: Dict[str, Any] = dict(kind="pass", number=number, role=role, key=key, turn=turn)
+        entry: Dict[str, Any] = dict(number=number, role=role, key=key, turn=turn)
         entry["inputs"] = norms(leaf.array for leaf in leaves)
         is_wanted = role == "gradient" and turn in self._wanted
         if is_wanted or turn < _ALWAYS_KEPT or self._bytes < _MOST_BYTES:
@@ -113,15 +117,15 @@ class Tape:
             node.is_taped = True
         for leaf in leaves:
             if leaf.hidden:
-                self.leave_out(leaf.maker)
-        self.write(**entry)
+                self.write_once("left_out", op=leaf.maker)
+        self.write("pass", **entry)
         return number
 
     def add_outcome(
         self, number: Optional[int], outputs: Iterable[Array], gradients: Iterable[Array] = ()
     ) -> None:
         if number is not None:
-            self.write(kind="outcome", number=number, outputs=norms(outputs), gradients=norms(gradients))
+            self.write("outcome", number=number, outputs=norms(outputs), gradients=norms(gradients))
 
 
 def _described(stem: str, heads: List[Value], how: Dict[str, Any]) -> Dict[str, Any]:

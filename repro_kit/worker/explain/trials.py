@@ -1,9 +1,14 @@
-"""A warm process that runs small cases. Each gets a fork of its own, so it may abort, and leaves nothing behind."""
+"""A warm process that runs small cases. Each gets a fork of its own, so it may abort, and leaves nothing behind.
 
+The host declares the request and the answer in `operators/replay.py`.
+"""
+
+import faulthandler
 import json
 import os
 import signal
-from typing import Any, Dict
+import sys
+from typing import Any, Dict, List
 
 import mxnet  # noqa: F401  (once, for all the forks)
 import numpy as np
@@ -18,60 +23,67 @@ def run(job: Job, channel: Channel) -> None:
     folder = job["folder"]
     with open(os.path.join(folder, "requests")) as requests:
         for _ in requests:
+            from_child, to_parent = os.pipe()  # for its error, since only this process may use the channel
             child = os.fork()
             if not child:
-                _try(folder)
-            channel.send("tried", status=os.waitpid(child, 0)[1])
+                _try(folder, to_parent)
+            os.close(to_parent)
+            with open(from_child, "rb") as pipe:
+                exception, _, text = pipe.read().decode(errors="replace").partition("\n")
+            channel.send("tried", status=os.waitpid(child, 0)[1], exception=exception, text=text)
 
 
-def _try(folder: str) -> None:
+def _try(folder: str, to_parent: int) -> None:
     status = 1
     try:
-        with open(os.path.join(folder, "request.json")) as file:
+        faulthandler.enable(
+            sys.stderr
+        )  # on the channel, half a line of its stack would spoil the next message
+        with open(os.path.join(folder, "request.json"), encoding="utf-8") as file:
             request = json.load(file)
         signal.alarm(request["seconds"])
         os.environ.update(request["environment"])
         with np.load(os.path.join(folder, "given.npz")) as stored:
             given = dict(stored)
-        with open(os.path.join(folder, "case.py")) as file:
-            code = compile(file.read(), "case.py", "exec")
+        code = compile(request["source"], "case.py", "exec")
         found = _probe(code, request, given) if request["probes"] else _values(code, request["reads"], given)
-        np.savez(os.path.join(folder, "found.npz"), **found)
+        np.savez(os.path.join(folder, "found.npz"), *found)
         status = 0
     except BaseException as error:
-        with open(os.path.join(folder, "error.txt"), "w") as file:
-            file.write("{}: {}".format(type(error).__name__, error))
+        with open(to_parent, "wb") as pipe:
+            pipe.write("{}\n{}".format(type(error).__name__, error).encode(errors="replace"))
     finally:
         os._exit(status)
 
 
-def _values(code: Any, reads: Dict[str, str], given: Arrays) -> Arrays:
+def _values(code: Any, reads: List[str], given: Arrays) -> List[Array]:
     names = {"given": given}
     exec(code, names)
-    return {key: np.asarray(eval(expression, names)) for key, expression in reads.items()}
+    return [np.asarray(eval(expression, names)) for expression in reads]
 
 
-def _probe(code: Any, request: Job, given: Arrays) -> Arrays:
-    """For each (input, position, step): how far the weighted outputs move, and the size of those that moved."""
+def _probe(code: Any, request: Job, given: Arrays) -> List[Array]:
+    """The fields of the host's `Responses`.
 
-    def outputs() -> Array:
-        found = _values(code, request["reads"], given).values()
-        return np.concatenate([output.astype("float64").ravel() for output in found])
+    The outputs are weighted as the backward pass weights them. Only those that a probe changed are summed, so that
+    the rest add no rounding, and one that was never finite spoils nothing.
+    """
 
-    start = outputs()
-    sizes = [output.size for output in _values(code, request["reads"], given).values()]
-    weights = np.concatenate([np.arange(size) % request["period"] + 1 for size in sizes])
+    def flattened(outputs: List[Array]) -> Array:
+        return np.concatenate([output.astype("float64").ravel() for output in outputs])
+
+    outputs = _values(code, request["reads"], given)
+    start = flattened(outputs)
+    weights = np.concatenate([np.arange(output.size) % request["period"] + 1 for output in outputs])
     finite = np.isfinite(start)
-    rows = []
+    steps, rises, moved = [], [], []
     for name, position, step in request["probes"]:
-        original = given[name]
-        given[name] = moved = original.copy()
-        moved.flat[position] += step
-        now = outputs()
-        given[name] = original
+        nudged = given[name].copy()
+        nudged.flat[position] += step
+        now = flattened(_values(code, request["reads"], dict(given, **{name: nudged})))
         changed = (now != start) & (finite | np.isfinite(now))
-        taken = float(moved.flat[position]) - float(original.flat[position])
-        rise = (weights * (now - start))[changed].sum()
-        rows.append([taken, rise, np.linalg.norm((weights * start)[changed])])
-    largest = np.abs(weights * start)[finite].max() if finite.all() else np.inf
-    return {"probes": np.array(rows), "largest": np.array(largest)}
+        steps.append(float(nudged.flat[position]) - float(given[name].flat[position]))
+        rises.append((weights * (now - start))[changed].sum())
+        moved.append(np.linalg.norm((weights * start)[changed]))
+    largest = np.abs(weights * start).max() if finite.all() else np.inf
+    return [np.array(steps), np.array(rises), np.array(moved), np.array(largest)]

@@ -23,12 +23,12 @@ def tape_updates(tape: Tape) -> None:
             update(updater, index, grad, weight)
         with tape.observing():
             optimizer = updater.optimizer
-            each = zip(index, grad, weight) if isinstance(index, (list, tuple)) else [(index, grad, weight)]
-            for key, gradient, array in each:
+            is_aggregated = isinstance(index, (list, tuple))
+            for key, array in zip(index, weight) if is_aggregated else [(index, weight)]:
                 counts[id(updater), key] = turn = counts.get((id(updater), key), 0) + 1
                 if turn <= _MOST_UPDATES:
                     tape.write(
-                        kind="update",
+                        "update",
                         optimizer=type(optimizer).__name__,
                         module=type(optimizer).__module__,
                         identity=id(optimizer),
@@ -37,8 +37,6 @@ def tape_updates(tape: Tape) -> None:
                         device=array.context.device_id,
                         rate=float(optimizer._get_lr(key)),
                         decay=float(optimizer._get_wd(key)),
-                        dtype=np.dtype(array.dtype).name,
-                        storage=getattr(gradient, "stype", "default"),
                     )
 
     mx.optimizer.Updater.__call__ = updating

@@ -1,110 +1,99 @@
 """From the tapes of a run and its good side to the cause of their difference."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 
-from repro_kit.events import Listener
 from repro_kit.investigate.explain.causes.differential import DifferentialCheck, likely_cases
-from repro_kit.investigate.explain.causes.divergence import Branch, find_divergence
-from repro_kit.investigate.explain.causes.fault import Fault
+from repro_kit.investigate.explain.causes.divergence import find_divergence
+from repro_kit.investigate.explain.causes.optimizer import optimizer_mismatch
 from repro_kit.investigate.explain.causes.single_stack import SingleStackCheck
-from repro_kit.investigate.explain.tape import Tape, differing, optimizer_settings_apart
-from repro_kit.operators.oracles import Sides
-from repro_kit.shown import count_of, listed
+from repro_kit.investigate.explain.findings import (
+    Cause,
+    Fault,
+    GraphDivergence,
+    NoFault,
+    NothingChecked,
+    ReplayFailed,
+    ReplaysAgree,
+)
+from repro_kit.investigate.explain.session import Session, Tapes
+from repro_kit.investigate.explain.tape import Tape, differing
+from repro_kit.operators.sides import Label, Sides
 
 
-@dataclass(frozen=True)
-class Cause:
-    fault: Fault | None = None
-    divergence: tuple[Branch, Branch] | None = None
-    remark: str = ""  # what was learned, where there is neither
-    is_clean: bool = False  # one stack was checked, and nothing was found
-
-
-def diagnose_one_stack(
-    tapes: Mapping[str, Tape], sides: Sides, listener: Listener, label: str = "run"
-) -> Cause:
-    listener.progress("search", f"Checking each operator on {sides[label].name}")
-    check = SingleStackCheck(label, sides)
-    if fault := check.find(tapes[label]):
-        return Cause(fault)
-    refusal = f" The operator that raises is {Branch([check.refusing])}." if check.refusing else ""
+def diagnose_one_stack(session: Session, tapes: Tapes, label: Label = "run") -> Cause:
+    session.listener.progress("search", f"Checking each operator on {session.sides[label].name}")
+    tape, check = tapes[label], SingleStackCheck(label, session.sides)
+    if fault := check.find(tape):
+        return fault
     if not check.checked:
-        return Cause(remark=_nothing_taped(tapes[label]) + refusal)
-    remark = (
-        f"No fault was found in the {count_of(len(check.checked), 'kind')} of operator and optimizer that "
-        f"the kit checked. Finite differences, NumPy and {sides[label].name} itself, run in other ways, agree "
-        "wherever they apply."
-    )
-    if unchecked := [*tapes[label].left_out, *sorted(check.unreplayable - check.checked)]:
-        remark += f" It could not check {listed(unchecked, 6)}."
-    if (run := tapes[label].run).can_be_a_good_side:
-        return Cause(remark=remark, is_clean=True)
-    return Cause(
-        remark=f"{remark} But the run did not finish: {run.problem.rstrip('.')}."
-        f"{refusal} To explain that, compare it "
-        "with a release on which it does, with --against mxnet=VERSION."
+        return replace(_nothing_checked(tape), raising=check.raising)
+    return NoFault(
+        label,
+        len(check.checked),
+        unchecked=[*tape.left_out, *sorted(check.unreplayable - check.checked)],
+        unfinished=None if tape.run.can_be_a_good_side else tape.run,
+        raising=check.raising,
     )
 
 
-def _nothing_taped(tape: Tape) -> str:
-    if tape.run.status != "finished":
-        return f"No operator could be checked, since {tape.run.problem.rstrip('.')}."
-    return "The run calls no operator that the kit can replay. It cannot follow custom operators or random draws."
+def diagnose_two_sides(session: Session, tapes: Tapes) -> Cause:
+    """The surest cause that applies.
 
-
-def diagnose_two_sides(tapes: Mapping[str, Tape], sides: Sides, listener: Listener) -> Cause:
+    An operator that differs from the same inputs settles it. Where every replay agrees and the sides built other
+    graphs, the place where those part does. Otherwise the first of some weaker leads is given.
+    """
+    session.listener.progress("search", "Replaying the first bad step on both sides, and cutting it down")
     ours, theirs = tapes["run"], tapes["good"]
-    listener.progress("search", "Replaying the first bad step on both sides, and cutting it down")
-    replays = DifferentialCheck(
-        sides, errors=ours.run.status != theirs.run.status or bool(ours.failures) != bool(theirs.failures)
-    )
-    failures = (each.graph() for each in (*ours.failures, *theirs.failures))
-    if fault := replays.find_failure(failures) or replays.find(likely_cases(ours, theirs)):
-        return Cause(fault)
-    settings = optimizer_settings_apart(ours, theirs)
-    divergence = _divergence(tapes, sides)
-    if divergence and not divergence[0].own_input and not replays.unreplayable:
-        blocks = (
-            each.graph()
-            for each in ours.distinct("block")
-            if each.key.split("{")[0].endswith(f".{divergence[0].operator.block}")
+    ended_apart = ours.run.status != theirs.run.status or bool(ours.failed_calls) != bool(theirs.failed_calls)
+    check = DifferentialCheck(session.sides, errors=ended_apart)
+    if fault := check.find_failure([*ours.failed_calls, *theirs.failed_calls]):
+        return fault
+    if fault := check.find(likely_cases(ours, theirs)):
+        return fault
+    divergence = _divergence(tapes, session.sides)
+    blocks = (each.graph() for each in ours.distinct("block"))
+    if divergence and not divergence.differing_input and not check.replay_failure:
+        block = divergence.ours[-1].block
+        return replace(
+            divergence, fault=check.find(each for each in blocks if each.operators[0].block == block)
         )
-        return Cause(replays.find(blocks), divergence)
-    if fault := replays.find(each.graph() for each in ours.distinct("block")):
-        return Cause(fault)
-    if settings:
-        return Cause(
-            remark=f"The operators agree, and the optimizers are asked for different things. {settings}"
-        )
-    for label in sides:
-        isolated = diagnose_one_stack(tapes, sides, listener, label)
-        if (
-            isolated.fault and isolated.fault.evidence.wrong != "both"
-        ):  # a shared fault explains no difference
-            return isolated
-    if divergence:
-        return Cause(divergence=divergence)
-    if replays.unreplayable:
-        return Cause(
-            remark=f"No operator is named, since a step fails in its replay ({replays.unreplayable})."
-        )
-    if not replays.count:
-        return Cause(remark=_nothing_taped(ours))
-    agreed = f"Both sides compute the same values in {count_of(replays.count, 'replayed case')}."
-    if left_out := listed(dict.fromkeys([*ours.left_out, *theirs.left_out]), 6):
-        return Cause(remark=f"{agreed} But a replay leaves out {left_out}, so the difference may lie there.")
-    return Cause(
-        remark=f"{agreed} So the difference may lie outside the operators, as in an initializer, a data iterator "
-        "or a metric, or need more of the run's past than a replay has."
+    return (
+        check.find(blocks)
+        or optimizer_mismatch(ours.updates, theirs.updates)
+        or _fault_of_one_side(session, tapes)
+        or divergence
+        or _why_none(check, ours, theirs)
     )
 
 
-def _divergence(tapes: Mapping[str, Tape], sides: Sides) -> tuple[Branch, Branch] | None:
-    role = "gradient" if tapes["run"].of("gradient") else "value"
-    pair = next(differing(tapes["run"], tapes["good"], role), None)
-    if not pair or not all(each.described for each in pair):
+def _divergence(tapes: Tapes, sides: Sides) -> GraphDivergence | None:
+    has_gradients = bool(tapes["run"].of("gradient"))
+    pair = next(differing(tapes["run"], tapes["good"], "gradient" if has_gradients else "value"), None)
+    if not pair or not all(each.entry.graph for each in pair):
         return None
     ours, theirs = (each.graph() for each in pair)
     our_values, their_values = sides["run"].every_value(ours), sides["good"].every_value(theirs)
-    return find_divergence(ours, our_values, theirs, their_values) if our_values and their_values else None
+    if not (our_values and their_values):
+        return None
+    return find_divergence(ours, our_values, theirs, their_values)
+
+
+def _fault_of_one_side(session: Session, tapes: Tapes) -> Fault | None:
+    """A fault that both share explains no difference."""
+    for label in session.sides:
+        cause = diagnose_one_stack(session, tapes, label)
+        if isinstance(cause, Fault) and cause.smallest.evidence.wrong != "both":
+            return cause
+    return None
+
+
+def _why_none(check: DifferentialCheck, ours: Tape, theirs: Tape) -> Cause:
+    if check.replay_failure:
+        return ReplayFailed(check.replay_failure)
+    if not check.agreed:
+        return _nothing_checked(ours)
+    return ReplaysAgree(check.agreed, list(dict.fromkeys([*ours.left_out, *theirs.left_out])))
+
+
+def _nothing_checked(tape: Tape) -> NothingChecked:
+    return NothingChecked(unfinished=None if tape.is_finished else tape.run)

@@ -1,16 +1,19 @@
 """Finding what two sides compute differently, by replaying what their runs did on both."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from repro_kit.investigate.explain.causes.fault import Fault, cut_down, values_within
-from repro_kit.investigate.explain.tape import Pass, Tape, differing, starts_alike
+from repro_kit.investigate.explain.causes.operator import cut_down, values_within
+from repro_kit.investigate.explain.causes.optimizer import optimizer_cases
+from repro_kit.investigate.explain.findings import Fault
+from repro_kit.investigate.explain.tape import Pass, Tape, differing
 from repro_kit.operators.graph import Graph, Replayable
-from repro_kit.operators.oracles import Sides
-from repro_kit.operators.replay import ABORTED, Replayed
-from repro_kit.operators.shrink import Shrunk, distinct_operators
-from repro_kit.operators.sides import Mismatch, disagreement, on_both
+from repro_kit.operators.mismatch import Mismatch
+from repro_kit.operators.replay import ABORTED, Failure
+from repro_kit.operators.sides import Sides, disagreement, on_both
+from repro_kit.operators.simplify import distinct_operators
 
+_MOST_DIFFERING_CALLS = 8
 _MOST_GRADIENT_PASSES, _MOST_VALUE_PASSES = 10, 60
 
 
@@ -19,87 +22,113 @@ class DifferentialCheck:
         """With `errors`, one side's run ended early, so a case that fails on one side only is what is sought."""
         self._sides = sides
         self._test = disagreement(sides["run"], sides["good"], errors=errors)
-        self.count = 0  # of the cases that both sides computed alike
-        self.unreplayable = ""  # why one could not be replayed
+        self.agreed = 0  # the cases that both sides computed alike
+        self.replay_failure: Failure | None = None  # of the first case that could not be replayed
 
-    def find(self, cases: Iterator[Replayable]) -> Fault | None:
+    def find(self, cases: Iterable[Replayable]) -> Fault | None:
         return next(filter(None, map(self._fault_in, cases)), None)
 
-    def find_failure(self, graphs: Iterator[Graph]) -> Fault | None:
+    def find_failure(self, graphs: Iterable[Graph]) -> Fault | None:
         """Their values count for nothing, since a call that failed may be one that draws random numbers."""
         for graph in graphs:
-            case, _ = self._replayable(graph)
-            if (mismatch := self._test(case)) and mismatch.error:
+            case, _ = self._portable(graph)
+            mismatch = self._test(case)
+            if mismatch and mismatch.failure:
                 return self._cut_down(case, mismatch)
+        return None
+
+    def _fault_in(self, case: Replayable) -> Fault | None:
+        case, failures = self._portable(case)
+        # A fault that needs a past shows there for certain, and on a first call only by luck.
+        ways = [case.in_mid_training(), case] if isinstance(case, Graph) else [case]
+        for way in ways:
+            if mismatch := self._test(way):
+                return self._cut_down(way, mismatch)
+        if not failures:
+            self.agreed += 1
+            return None
+        self.replay_failure = self.replay_failure or failures[0]
+        if isinstance(case, Graph) and len(case.operators) > 1:
+            return self._fault_in_one_operator(case)
+        return None
+
+    def _fault_in_one_operator(self, graph: Graph) -> Fault | None:
+        """One side lacks an operator or a flag of this graph, and the fault may be in the rest."""
+        values = values_within(graph, self._sides)
+        if not values:
+            return None
+        plain = replace(graph.without_defaults().imperative(), used_buffers=True)
+        for single in distinct_operators(plain, values):
+            if mismatch := self._test(single):
+                return cut_down(single, mismatch, self._test, None, self._sides)
         return None
 
     def _cut_down(self, case: Replayable, mismatch: Mismatch) -> Fault:
         values = values_within(case, self._sides) if isinstance(case, Graph) else None
-        return cut_down(Shrunk(case, mismatch), self._test, values, self._sides)
+        return cut_down(case, mismatch, self._test, values, self._sides)
 
-    def _replayable(self, case: Replayable) -> tuple[Replayable, tuple[Replayed, Replayed]]:
-        """In a spelling that both releases know, if there is one, and with what each side makes of it."""
-        outcomes = on_both(self._sides["run"], self._sides["good"], case)
-        if isinstance(case, Graph) and any(each.error not in ("", ABORTED) for each in outcomes):
+    def _portable(self, case: Replayable) -> tuple[Replayable, list[Failure]]:
+        """In a spelling that both releases know, if there is one, and with how it fails on them."""
+        failures = self._failures(case)
+        if isinstance(case, Graph) and _is_refused(failures):
             for plainer in (case.without_defaults(), case.without_defaults().without_aliases()):
-                again = on_both(self._sides["run"], self._sides["good"], plainer)
-                if all(each.error in ("", ABORTED) for each in again):
+                again = self._failures(plainer)
+                if not _is_refused(again):
                     return plainer, again
-        return case, outcomes
+        return case, failures
 
-    def _fault_in(self, case: Replayable) -> Fault | None:
-        case, outcomes = self._replayable(case)
-        # A fault that needs a past shows there for certain, and on a first call only by luck.
-        for way in [case.in_mid_training(), case] if isinstance(case, Graph) else [case]:
-            if mismatch := self._test(way):
-                return self._cut_down(way, mismatch)
-        if not (error := outcomes[0].error or outcomes[1].error):
-            self.count += 1
-            return None
-        self.unreplayable = self.unreplayable or error
-        # One side lacks an operator or a flag, and the fault may be in the rest.
-        if (
-            isinstance(case, Graph)
-            and len(case.operators) > 1
-            and (values := values_within(case, self._sides))
-        ):
-            for isolated in distinct_operators(
-                replace(case.without_defaults().imperative(), used_buffers=True), values
-            ):
-                if mismatch := self._test(isolated):
-                    return cut_down(Shrunk(isolated, mismatch), self._test, None, self._sides)
-        return None
+    def _failures(self, case: Replayable) -> list[Failure]:
+        return [
+            each.failure for each in on_both(self._sides["run"], self._sides["good"], case) if each.failure
+        ]
+
+
+def _is_refused(failures: Iterable[Failure]) -> bool:
+    return any(failure != ABORTED for failure in failures)
 
 
 def likely_cases(ours: Tape, theirs: Tape) -> Iterator[Replayable]:
-    """First what gave other results from the same start, then the optimizer, then whatever else was done."""
-    played: set[int] = set()
+    """What is worth replaying, the likeliest first.
 
-    def graphs(*passes: Pass) -> Iterator[Graph]:
+    A pass that gave other results from the same start holds the fault itself. Failing that, the start was already
+    different, which points at the optimizer or at the pass before. After those comes whatever else was done.
+    """
+    replayed: set[int] = set()
+
+    def graphs(passes: Iterable[Pass]) -> Iterator[Graph]:
         for each in passes:
-            if each.described and id(each) not in played:
-                played.add(id(each))
+            if each.entry.graph and id(each) not in replayed:
+                replayed.add(id(each))
                 yield each.graph()
 
-    first = next(differing(ours, theirs, "gradient"), None)
-    alike = [pair for pair in differing(ours, theirs, "value") if starts_alike(*pair)][:8]
-    alike += [first] if first and starts_alike(*first) else []
-    for pair in sorted(alike, key=lambda pair: int(pair[0].file.stem)):
-        yield from graphs(*_unlike(*pair))
-    yield from ours.optimizer_cases()
-    if first:
-        before = [each for each in ours.of("gradient") if each.turn == first[0].turn - 1]
-        yield from graphs(*before, *_unlike(*first))
-    yield from graphs(*ours.of("gradient")[-1:] * (ours.run.status != "finished"))
-    for tape in (ours, theirs):
-        if tape is ours or not ours.passes or ours.run.status != "finished" or not ours.of("gradient"):
-            yield from graphs(
-                *tape.distinct("gradient")[:_MOST_GRADIENT_PASSES],
-                *tape.distinct("value")[:_MOST_VALUE_PASSES],
-            )
+    first_bad = next(differing(ours, theirs, "gradient"), None)
+    for pair in _differing_from_one_start(ours, theirs, first_bad):
+        yield from graphs(_each_graph_once(*pair))
+    yield from optimizer_cases(ours.updates)
+    if first_bad:
+        turn_before = first_bad[0].entry.turn - 1
+        yield from graphs(each for each in ours.of("gradient") if each.entry.turn == turn_before)
+        yield from graphs(_each_graph_once(*first_bad))
+    if not ours.is_finished:
+        yield from graphs(ours.of("gradient")[-1:])
+    yield from graphs(_of_every_kind(ours))
+    if not (ours.is_finished and ours.of("gradient")):  # the good side's tape may have what this one lacks
+        yield from graphs(_of_every_kind(theirs))
 
 
-def _unlike(one: Pass, other: Pass) -> list[Pass]:
-    """Both, unless they are the same graph."""
-    shapes = [[op["op"] for op in (each.described or {}).get("operators", ())] for each in (one, other)]
-    return [one] if shapes[0] == shapes[1] else [one, other]
+def _differing_from_one_start(
+    ours: Tape, theirs: Tape, first_bad: tuple[Pass, Pass] | None
+) -> list[tuple[Pass, Pass]]:
+    pairs = [(one, other) for one, other in differing(ours, theirs, "value") if one.starts_like(other)]
+    del pairs[_MOST_DIFFERING_CALLS:]
+    if first_bad and first_bad[0].starts_like(first_bad[1]):
+        pairs.append(first_bad)
+    return sorted(pairs, key=lambda pair: pair[0].entry.number)
+
+
+def _each_graph_once(one: Pass, other: Pass) -> list[Pass]:
+    return [one] if one.ops == other.ops else [one, other]
+
+
+def _of_every_kind(tape: Tape) -> list[Pass]:
+    return tape.distinct("gradient")[:_MOST_GRADIENT_PASSES] + tape.distinct("value")[:_MOST_VALUE_PASSES]

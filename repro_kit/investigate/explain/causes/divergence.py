@@ -1,108 +1,103 @@
 """Where two different graphs of one step stop computing the same values."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
 
+from repro_kit.investigate.explain.findings import GraphDivergence
 from repro_kit.operators.graph import Graph, Operator, Tensor, Tensors
-from repro_kit.operators.sides import distances, largest
+from repro_kit.operators.mismatch import distances, largest
+from repro_kit.operators.opinfo import Trait
 
-_ONLY_RESHAPES = ("Reshape", "reshape", "expand_dims", "squeeze", "Flatten", "_copy")
-_AROUND = 3  # operators shown of each graph
-
-
-@dataclass(frozen=True)
-class Branch:
-    """In one graph: the operator where it parts from the other, after those that lead up to it."""
-
-    operators: Sequence[Operator]
-    own_input: str = ""  # the argument, where it is a value that the step started with that differs
-
-    @property
-    def operator(self) -> Operator:
-        return self.operators[-1]
-
-    def __str__(self) -> str:
-        block = f" in the block {self.operator.block}" if self.operator.block else ""
-        return f"{self.operator.title}{block}" + (f" at {self.operator.line}" if self.operator.line else "")
+_SHOWN = 3  # operators of each graph
+_SAMPLED = 512  # entries, about, by which two tensors are compared
 
 
-class _Walked:
-    def __init__(self, graph: Graph, values: Tensors) -> None:
-        self.graph, self.values = graph, values
-        self.makers = {name: operator for operator in graph.operators for name in operator.outputs}
-        # Sorted, so that a transposed or an interleaved copy of a tensor counts as that tensor.
-        self.sorted = {name: np.sort(each, axis=None) for name, each in values.items()}
+def find_divergence(
+    ours: Graph, our_values: Tensors, theirs: Graph, their_values: Tensors
+) -> GraphDivergence | None:
+    """The two graphs are matched by their values and not by their operators, so another spelling counts for nothing.
 
-    def first_apart(self, other: "_Walked") -> Operator | None:
-        """The first operator whose output the other graph never has, and after which they never meet again."""
-        shared = {
-            name
-            for name, ours in self.sorted.items()
-            if any(
-                _is_same(ours[:: ours.size // 512 + 1], theirs[:: ours.size // 512 + 1])
-                for theirs in other.sorted.values()
-                if theirs.size == ours.size
-            )
-        }
-        requiring_grad = self.graph.requiring_grad() or set(self.values)
-        meets_again: set[str] = set()
-        for operator in reversed(self.graph.operators):
-            if any(
-                name in meets_again or (name in shared and name in requiring_grad)
-                for name in operator.outputs
-            ):
-                meets_again.update(operator.inputs)
-        return next(
-            (
-                operator
-                for operator in self.graph.operators
-                if operator.outputs[0] in requiring_grad
-                and not (meets_again | shared).intersection(operator.outputs)
-            ),
-            None,
-        )
+    Where both part at the same kind of operator, the cause is what it was given: the same numbers in another order,
+    which an operator before it made, or other numbers from the start.
+    """
+    one, other = _Computed(ours, our_values), _Computed(theirs, their_values)
 
-    def maker_of(self, name: str) -> Operator | None:
-        operator = self.makers.get(name)
-        return self.maker_of(operator.inputs[0]) if operator and operator.name in _ONLY_RESHAPES else operator
+    def at(our_operator: Operator, their_operator: Operator, differing_input: str = "") -> GraphDivergence:
+        return GraphDivergence(one.path_to(our_operator), other.path_to(their_operator), differing_input)
 
-    def place(self, operator: Operator, own_input: str = "") -> Branch:
-        chain = [operator]
-        while len(chain) < _AROUND and (
-            makers := [self.makers[n] for n in chain[0].inputs if n in self.makers]
-        ):
-            chain.insert(0, makers[0])
-        return Branch(chain, own_input)
+    first, second = one.first_apart(other), other.first_apart(one)
+    if not (first and second):  # the values agree, so only the way back can differ
+        for pair in zip(ours.operators, theirs.operators, strict=False):
+            if pair[0].op != pair[1].op and any(each.has(Trait.NO_GRADIENT) for each in pair):
+                return at(*pair)
+        return None
+    position = _differing_input(first, our_values, second, their_values) if first.op == second.op else None
+    if position is None:
+        return at(first, second)
+    our_producer = one.producer_of(first.inputs[position])
+    their_producer = other.producer_of(second.inputs[position])
+    if not (our_producer or their_producer):
+        return at(first, second, first.argument(position))
+    return at(our_producer or first, their_producer or second)
+
+
+def _differing_input(
+    ours: Operator, our_values: Tensors, theirs: Operator, their_values: Tensors
+) -> int | None:
+    """The position of the smallest one."""
+    sizes = {}
+    for position, (our_name, their_name) in enumerate(zip(ours.inputs, theirs.inputs, strict=False)):
+        one, other = our_values[our_name], their_values[their_name]
+        if one.size == other.size and not _is_same(one, other):
+            sizes[position] = one.size
+    return min(sizes, key=sizes.__getitem__, default=None)
 
 
 def _is_same(one: Tensor, other: Tensor) -> bool:
     return bool(distances(one.ravel(), other.ravel()).max(initial=0) <= 1e-4 * largest(one) + 1e-7)
 
 
-def find_divergence(
-    ours: Graph, our_values: Tensors, theirs: Graph, their_values: Tensors
-) -> tuple[Branch, Branch] | None:
-    one, other = _Walked(ours, our_values), _Walked(theirs, their_values)
-    first, second = one.first_apart(other), other.first_apart(one)
-    if not (first and second):  # the values agree, so only the way back can differ
-        pairs = zip(ours.operators, theirs.operators, strict=False)
-        unlike = next(
-            ((a, b) for a, b in pairs if a.op != b.op and (a.has_no_gradient or b.has_no_gradient)), None
-        )
-        return (one.place(unlike[0]), other.place(unlike[1])) if unlike else None
-    if first.op == second.op:
-        # The same operator was given the same numbers in another order, or other numbers from the start.
-        inputs = [
-            (our_values[a].size, at, a, b)
-            for at, (a, b) in enumerate(zip(first.inputs, second.inputs, strict=False))
-            if our_values[a].size == their_values[b].size and not _is_same(our_values[a], their_values[b])
-        ]
-        if inputs:
-            _, position, a, b = min(inputs)
-            makers = one.maker_of(a), other.maker_of(b)
-            if not any(makers):
-                return one.place(first, first.argument(position)), other.place(second)
-            first, second = makers[0] or first, makers[1] or second
-    return one.place(first), other.place(second)
+class _Computed:
+    """A graph with all its values."""
+
+    def __init__(self, graph: Graph, values: Tensors) -> None:
+        self._graph, self._values = graph, values
+        self._producers = {name: operator for operator in graph.operators for name in operator.outputs}
+        # Sorted, so that a transposed or an interleaved copy of a tensor counts as that tensor.
+        self._samples = {
+            name: np.sort(each, axis=None)[:: each.size // _SAMPLED + 1] for name, each in values.items()
+        }
+
+    def first_apart(self, other: "_Computed") -> Operator | None:
+        """The first operator whose output the other graph never has, and after which they never meet again."""
+        shared = {name for name in self._values if other._has(self._values[name].size, self._samples[name])}
+        relevant = self._graph.requiring_grad() or set(self._values)
+        meets_again: set[str] = set()
+        for operator in reversed(self._graph.operators):
+            outputs = set(operator.outputs)
+            if outputs & meets_again or outputs & shared & relevant:
+                meets_again.update(operator.inputs)
+        harmless = shared | meets_again
+        for operator in self._graph.operators:
+            if operator.outputs[0] in relevant and harmless.isdisjoint(operator.outputs):
+                return operator
+        return None
+
+    def _has(self, size: int, sample: Tensor) -> bool:
+        alike = (name for name, values in self._values.items() if values.size == size)
+        return any(_is_same(sample, self._samples[name]) for name in alike)
+
+    def producer_of(self, name: str) -> Operator | None:
+        """Behind any reshapes. None for a leaf."""
+        operator = self._producers.get(name)
+        if operator and operator.has(Trait.ONLY_RESHAPES):
+            return self.producer_of(operator.inputs[0])
+        return operator
+
+    def path_to(self, operator: Operator) -> list[Operator]:
+        path = [operator]
+        while len(path) < _SHOWN:
+            producers = [self._producers[name] for name in path[0].inputs if name in self._producers]
+            if not producers:
+                break
+            path.insert(0, producers[0])
+        return path

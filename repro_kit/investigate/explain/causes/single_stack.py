@@ -2,130 +2,157 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 from repro_kit.investigate.explain.causes.failure import failing_part
-from repro_kit.investigate.explain.causes.fault import Fault, cut_down
+from repro_kit.investigate.explain.causes.operator import cut_down
+from repro_kit.investigate.explain.causes.optimizer import optimizer_cases
+from repro_kit.investigate.explain.findings import Fault, Stage
 from repro_kit.investigate.explain.tape import Tape
-from repro_kit.operators.codegen import trial_of
-from repro_kit.operators.gradcheck import differentiable, gradcheck
-from repro_kit.operators.graph import Graph, Operator, Replayable, Tensors, Updates
+from repro_kit.operators.gradcheck import gradcheck
+from repro_kit.operators.graph import UPDATED_WEIGHT, Graph, Operator, Replayable, Tensors, last_phase
+from repro_kit.operators.mismatch import ALARMING, Mismatch, Test, first_mismatch, largest
 from repro_kit.operators.numpy_operators import numpy_forward
 from repro_kit.operators.numpy_optimizers import numpy_updates
-from repro_kit.operators.oracles import Sides, in_float64, variants_of
+from repro_kit.operators.opinfo import Trait
+from repro_kit.operators.oracles import in_float64, variants_of
 from repro_kit.operators.replay import ABORTED
-from repro_kit.operators.shrink import Shrunk, distinct_operators
-from repro_kit.operators.sides import (
-    Mismatch,
-    Side,
-    Test,
-    disagreement,
-    first_mismatch,
-    largest,
-    last_phase,
-)
-from repro_kit.operators.synthetic import synthetic_leaves
+from repro_kit.operators.sides import Label, Side, Sides, disagreement
+from repro_kit.operators.simplify import distinct_operators
+from repro_kit.operators.synthetic import with_plainest_leaves
+from repro_kit.operators.updates import Updates
 
-_ALARMING = 1e-2  # as a share of the value. Far above rounding, since nothing else says that the run is ill
 _MOST_GRADIENT_PASSES, _MOST_VALUE_PASSES = 50, 100
 
 
+class _Check(NamedTuple):
+    case: Replayable
+    test: Test
+    values: Tensors | None = None  # between its operators, for cutting some of them away
+
+
 class SingleStackCheck:
-    def __init__(self, label: str, sides: Sides) -> None:
-        """The side with that label is checked. A fault is then weighed on all of them."""
+    def __init__(self, label: Label, sides: Sides) -> None:
+        """The side with that label is checked. A fault is then put to the oracles on all of them."""
         self._label, self._side, self._sides = label, sides[label], sides
+        self._seen: set[object] = set()
         self.checked: set[str] = set()  # the names of operators and optimizers
         self.unreplayable: set[str] = set()  # those of the passes that could not be replayed
-        self.refusing: Operator | None = None  # one that raised in the run, and does so alone
+        self.raising: Operator | None = None  # one that raised in the run, and does so alone
 
     def find(self, tape: Tape) -> Fault | None:
         for case, test, values in self._checks(tape):
             if mismatch := test(case):
-                fault = cut_down(Shrunk(case, mismatch), test, values, self._sides)
-                if fault.evidence.wrong in (self._label, "both") or self._is_undecided_fault(fault, test):
+                fault = cut_down(case, mismatch, test, values, self._sides)
+                if fault.smallest.evidence.blames(self._label) or _is_undecided_fault(fault.smallest, test):
                     return fault
         return None
 
-    def _abort(self, case: Replayable) -> Mismatch | None:
-        if self._side.compute(case).error != ABORTED:
-            return None
-        return Mismatch(last_phase(case), error=ABORTED, is_their_error=self._label == "good")
-
-    def _is_undecided_fault(self, fault: Fault, test: Test) -> bool:
-        """A build may break a tie in two ways. A fault shows on values that have none."""
-        graph = fault.smallest.case
-        if fault.evidence.wrong or not fault.evidence.source or not isinstance(graph, Graph):
-            return False
-        plain = {name: next(synthetic_leaves(graph, name)) for name in graph.leaves}
-        return test(replace(graph, leaves=plain)) is not None
-
-    def _checks(self, tape: Tape) -> Iterator[tuple[Replayable, Test, Tensors | None]]:
-        side, seen = self._side, set[object]()
-        for graph in (failing_part(side, each.graph()) for each in tape.failures):
-            if len(graph.operators) == 1 and side.compute(graph).error.startswith("MXNetError"):
-                self.refusing = self.refusing or graph.operators[0]
-            yield graph, self._abort, side.every_value(graph)
+    def _checks(self, tape: Tape) -> Iterator[_Check]:
+        yield from self._of_failed_calls(tape)
         passes = (
             tape.distinct("gradient")[:_MOST_GRADIENT_PASSES] + tape.distinct("value")[:_MOST_VALUE_PASSES]
         )
         for each in passes:
             graph = each.graph()
-            if not (values := side.every_value(graph)):
+            if values := self._side.every_value(graph):
+                self.checked.update(graph.names)
+                yield from self._of_each_operator(graph, values)
+                yield from self._against_itself(graph, values)
+            else:
                 self.unreplayable.update(graph.names)
-                continue
-            self.checked.update(graph.names)
-            plain = graph if graph.mode == "symbol" else graph.imperative()
-            reached = graph.reached()
-            for isolated in distinct_operators(replace(plain, used_buffers=True), values, seen):
-                yield isolated.forward_only(), _wrong_value(side), None
-                if reached.intersection(isolated.heads):
-                    yield isolated, gradcheck(side), None
-            used = differentiable(graph)
-            leaves = {
-                n: leaf if n in used else replace(leaf, grad="null") for n, leaf in graph.leaves.items()
-            }
-            later = replace(graph, leaves=leaves).in_mid_training()
-            later = replace(later, backward_training=later.training) if later.mixes_modes else later
-            is_one_plain_call = graph.mode == "imperative" and not graph.differentiated
-            for variant in variants_of(side, graph if is_one_plain_call else later):
-                yield graph if is_one_plain_call else later, _unlike_itself(side, variant.side), values
-        for case in tape.optimizer_cases():
+        yield from self._of_optimizers(tape)
+
+    def _of_failed_calls(self, tape: Tape) -> Iterator[_Check]:
+        for call in tape.failed_calls:
+            graph = failing_part(self._side, call)
+            failure = self._side.compute(graph).failure if len(graph.operators) == 1 else None
+            if failure and failure.is_mxnet_error and not self.raising:
+                self.raising = graph.operators[0]
+            yield _Check(graph, self._abort, self._side.every_value(graph))
+
+    def _of_each_operator(self, graph: Graph, values: Tensors) -> Iterator[_Check]:
+        receiving_grad = graph.receiving_grad()
+        plain = replace(graph.unhybridized(), used_buffers=True)
+        for single in distinct_operators(plain, values, self._seen):
+            yield _Check(single.forward_only(), partial(_wrong_value, self._side))
+            if receiving_grad.intersection(single.heads):
+                yield _Check(single, partial(gradcheck, self._side))
+
+    def _against_itself(self, graph: Graph, values: Tensors) -> Iterator[_Check]:
+        """The whole graph as a later step meets it, beside each other way that the build has to compute it."""
+        is_one_plain_call = graph.mode == "imperative" and not graph.differentiated
+        if not is_one_plain_call:
+            graph = graph.with_gradients_of(graph.differentiable_inputs()).in_mid_training()
+        if graph.mixes_modes:
+            graph = replace(graph, backward_training=graph.training)
+        for variant in variants_of(self._side, graph):
+            yield _Check(graph, partial(_unlike_itself, self._side, variant.side), values)
+
+    def _of_optimizers(self, tape: Tape) -> Iterator[_Check]:
+        """Without what libraries settle by convention."""
+        for case in optimizer_cases(tape.updates):
             settings = {name: value for name, value in case.settings.items() if name not in ("wd", "epsilon")}
-            steady = replace(case, settings=settings, rates=(0.1,) * len(case.rates))
+            steady = replace(case, settings=settings, rates=case.steady_rates)
             if numpy_updates(steady) is not None:
                 self.checked.add(case.optimizer)
-                yield steady, _wrong_value(side), None
+                yield _Check(steady, partial(_wrong_value, self._side))
+
+    def _abort(self, case: Replayable) -> Mismatch | None:
+        if self._side.compute(case).failure != ABORTED:
+            return None
+        return Mismatch(last_phase(case), failure=ABORTED, is_their_failure=self._label == "good")
 
 
-def _unlike_itself(side: Side, other_way: Side) -> Test:
+def _is_undecided_fault(stage: Stage, test: Test) -> bool:
+    """A build that disagrees with itself may only break a tie in two ways. A fault shows on values that have none."""
+    if stage.evidence.wrong or not stage.evidence.oracle or not isinstance(stage.case, Graph):
+        return False
+    return test(with_plainest_leaves(stage.case)) is not None
+
+
+def _unlike_itself(side: Side, other_way: Side, case: Replayable) -> Mismatch | None:
     """An abort in the other way is not the run's fault."""
-    differs = disagreement(side, other_way, _ALARMING)
-    return lambda case: found if (found := differs(case)) and not found.is_their_error else None
+    mismatch = disagreement(side, other_way, ALARMING)(case)
+    return None if mismatch and mismatch.is_their_failure else mismatch
 
 
-def _wrong_value(side: Side) -> Test:
+def _wrong_value(side: Side, case: Replayable) -> Mismatch | None:
+    return _wrong_weight(side, case) if isinstance(case, Updates) else _wrong_output(side, case)
+
+
+def _wrong_weight(side: Side, case: Updates) -> Mismatch | None:
+    right = numpy_updates(case)
+    if right is None:
+        return None
+    return first_mismatch(case, side.compute(case).values, {UPDATED_WEIGHT: right}, ALARMING)
+
+
+def _wrong_output(side: Side, graph: Graph) -> Mismatch | None:
     """Against NumPy, or where the kit has no formula for an operator, against the same build in float64."""
+    if graph.has(Trait.NO_GRADIENT):  # its output jumps, so rounding can change it by any amount
+        return None
+    by_numpy = numpy_forward(graph)
+    wide = in_float64(side).side
+    reference = by_numpy or wide.compute(graph).values
+    if not reference:
+        return None
+    ours = side.compute(graph).values
+    theirs = {
+        key: reference[key].reshape(ours[key].shape) for key in ours if reference[key].size == ours[key].size
+    }
+    mismatch = first_mismatch(graph, ours, theirs, ALARMING)
+    if not mismatch or _is_cancellation(graph, mismatch):
+        return None
+    # Float32 may just be too narrow for the run's values, and is not for plain ones.
+    if not by_numpy and not _unlike_itself(side, wide, with_plainest_leaves(graph)):
+        return None
+    return mismatch
 
-    def test(case: Replayable) -> Mismatch | None:
-        if isinstance(case, Updates):
-            weight = numpy_updates(case)
-            right = None if weight is None else dict.fromkeys(trial_of(case).reads, weight)
-            return first_mismatch(case, side.compute(case).values, right, _ALARMING) if right else None
-        if any(operator.has_no_gradient for operator in case.operators):
-            return None
-        by_numpy = numpy_forward(case)
-        theirs = by_numpy or in_float64(side).side.compute(case).values
-        if not theirs:
-            return None
-        ours = side.compute(case).values
-        shaped = {key: theirs[key].reshape(v.shape) for key, v in ours.items() if theirs[key].size == v.size}
-        found = first_mismatch(case, ours, shaped, _ALARMING)
-        # Large inputs that cancel leave their rounding in a small result.
-        inputs = largest(*(leaf.values for leaf in case.leaves.values()))
-        if found and found.gap * (largest(found.ours, found.theirs) or 1) < 1e-4 * max(inputs, inputs**2):
-            return None
-        if found and not by_numpy:  # float32 may just be too narrow for these values
-            plain = replace(case, leaves={name: next(synthetic_leaves(case, name)) for name in case.leaves})
-            return found if _unlike_itself(side, in_float64(side).side)(plain) else None
-        return found
 
-    return test
+def _is_cancellation(graph: Graph, mismatch: Mismatch) -> bool:
+    """Large inputs that cancel leave their rounding in a small result."""
+    largest_input = largest(*graph.leaf_values.values())
+    absolute_gap = mismatch.gap * (largest(mismatch.ours, mismatch.theirs) or 1)
+    return absolute_gap < 1e-4 * max(largest_input, largest_input**2)

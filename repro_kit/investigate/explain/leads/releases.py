@@ -1,0 +1,39 @@
+"""The releases around a run's own, of MXNet or of GluonNLP."""
+
+from repro_kit.investigate.boundary import outward
+from repro_kit.stacks import catalog
+
+_MOST_NEAREST = 8
+
+
+def release_line(axis: str, own: str | None) -> list[str]:
+    """The releases in their order, with the run's own build among them. Empty if that is no release.
+
+    The plain builds of an MKL build's time lack MKL-DNN, and so its faults. Its line is therefore of MKL builds as far
+    as there are any, with only its own plain twin just before it.
+    """
+    if not own or catalog.is_own_build(own, axis):
+        return []
+    release = catalog.find_release(axis, own)
+    others = {each.number: each for each in catalog.ladder(axis)}
+    twin = others.get(release.number)
+    if release.is_mkl:
+        others |= {each.number: each for each in catalog.ladder(axis, mkl=True)}
+    others.pop(release.number, None)
+    builds = list(others.values())
+    if release.is_mkl and twin:
+        builds.append(twin)
+    builds.append(release)
+    return [each.name for each in sorted(builds, key=lambda each: each.number)]
+
+
+def nearest_releases(axis: str, own: str | None) -> list[str]:
+    """The later of two that are as near comes first, and before all the plain twin of an MKL build."""
+    line = release_line(axis, own)
+    if not own or not line:
+        return []
+    at = line.index(own)
+    nearest = sorted(outward(len(line), at), key=lambda other: (abs(other - at), other < at))
+    if catalog.find_release(axis, own).is_mkl:
+        nearest.insert(0, at - 1)
+    return [line[each] for each in dict.fromkeys(nearest)][:_MOST_NEAREST]

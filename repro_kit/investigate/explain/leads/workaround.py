@@ -1,0 +1,198 @@
+"""The least change that makes the user's own run healthy: a flag, a variable, or the nearest good release."""
+
+import itertools
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from repro_kit.errors import KitError, Stopped
+from repro_kit.experiment.baselines import runs_beside
+from repro_kit.investigate.boundary import Mark, find_boundary
+from repro_kit.investigate.explain import wording
+from repro_kit.investigate.explain.findings import Change, Reproducer, Stage
+from repro_kit.investigate.explain.leads.releases import nearest_releases, release_line
+from repro_kit.investigate.explain.reproducer import shows_the_fault
+from repro_kit.investigate.explain.session import Session
+from repro_kit.operators.graph import Graph, Replayable
+from repro_kit.operators.mismatch import clear_mismatch
+from repro_kit.operators.replay import run_script
+from repro_kit.operators.sides import Side
+from repro_kit.operators.updates import Updates
+from repro_kit.plan import Plan, make_plan
+from repro_kit.spec import SETTINGS, Spec
+from repro_kit.stacks import catalog
+from repro_kit.stacks.install import is_installed
+
+# Each with the value that turns an optimisation off, or a safeguard on.
+_SWITCHES = {
+    "MXNET_MKLDNN_ENABLED": "0",
+    "MXNET_SAFE_ACCUMULATION": "1",
+    "MXNET_ELIMINATE_COMMON_EXPR": "0",
+    "MXNET_EXEC_INPLACE_GRAD_SUM_CAP": "1",
+    "MXNET_EXEC_BULK_EXEC_TRAIN": "0",
+    "MXNET_OPTIMIZER_AGGREGATION_SIZE": "0",
+}
+_MOST_DOWNLOADS, _MOST_RUNS = 3, 6
+
+
+@dataclass(frozen=True)
+class WorkaroundSearch:
+    """Only the user's own run confirms a change. That is slow, so the small case first picks the likely ones."""
+
+    plan: Plan
+    good: Plan | None
+    axis: str  # mxnet or gluonnlp
+    reproducer: Reproducer | None
+    is_healthy: Callable[[Change], bool]  # the user's own run
+    session: Session
+    _healing: dict[str, bool] = field(default_factory=dict)  # by the repr of a change
+    _marks: dict[str, Mark] = field(default_factory=dict)  # by release
+
+    @property
+    def case(self) -> Replayable | None:
+        return self.reproducer.stage.case if self.reproducer else None
+
+    @property
+    def _script(self) -> str | None:
+        return self.reproducer.code if self.reproducer else None
+
+    def find(self) -> Change | None:
+        candidates = itertools.chain(filter(self._plan_with, self._settings()), self._releases())
+        for change in itertools.islice(candidates, _MOST_RUNS):
+            if self._heals(change):
+                return change
+        last = self._as_on_the_good_side()
+        return last if self._plan_with(last) and self._heals(last) else None
+
+    def boundary(self, good: str | None) -> tuple[str, str] | None:
+        """The last good and the first bad release, on the way from this good one to the run's."""
+        own = getattr(self.plan.spec, self.axis)
+        line = release_line(self.axis, own)
+        if not line or not good or catalog.is_own_build(good, self.axis):
+            return None
+        numbers = [catalog.find_release(self.axis, name).number for name in line]
+        start = numbers.index(catalog.find_release(self.axis, good).number)
+        last_good, first_bad = find_boundary(start, line.index(own), lambda at: self._mark(line[at]))
+        return line[last_good], line[first_bad]
+
+    def _settings(self) -> Iterator[Change]:
+        if self.axis == "gluonnlp":
+            return
+        if not self.reproducer:  # the two that help most often
+            yield {"hybridize": False}
+            yield {"env.MXNET_MKLDNN_ENABLED": "0"}
+            return
+        stage = self.reproducer.stage
+        yield from cached_op_changes(stage.case)
+        for name, value in _SWITCHES.items():
+            if _switch_helps(self.session.sides["run"], stage, {name: value}):
+                yield {f"env.{name}": value}
+        yield from training_changes(stage.case, self.plan.spec)
+
+    def _releases(self) -> Iterator[Change]:
+        """The nearest first. With a reproducer, only those on which it passes."""
+        if not self._script and self.axis not in self._as_on_the_good_side():
+            return  # nothing points at the release
+        names, at_once = list(self._affordable_releases()), min(2, self.plan.runs_at_once)
+        for start in range(0, len(names), at_once):
+            batch = names[start : start + at_once]
+            if self._script:
+                with runs_beside(at_once, self.session.listener) as pool:
+                    marks = list(pool.map(self._mark, batch))
+                batch = [name for name, mark in zip(batch, marks, strict=True) if mark == "good"]
+            for name in batch:
+                yield {self.axis: name}
+
+    def _affordable_releases(self) -> Iterator[str]:
+        downloads = 0
+        for name in nearest_releases(self.axis, getattr(self.plan.spec, self.axis)):
+            plan = self._plan_with({self.axis: name})
+            if plan and is_installed(plan.build, plan.spec):
+                yield name
+            elif plan and downloads < _MOST_DOWNLOADS:
+                downloads += 1
+                yield name
+
+    def _as_on_the_good_side(self) -> Change:
+        """Its release, or where it has the same one, its other execution settings."""
+        if not self.good:
+            return {}
+        unlike = {
+            name: value
+            for name, value in self.good.spec.settings().items()
+            if not SETTINGS[name].maths and value != getattr(self.plan.spec, name)
+        }
+        return {self.axis: unlike[self.axis]} if self.axis in unlike else unlike
+
+    def _plan_with(self, change: Change) -> Plan | None:
+        """None where the change is refused, or changes nothing."""
+        try:
+            plan = make_plan(self.plan.spec.changed(change))
+        except KitError:
+            return None
+        return None if plan.refusal or plan.spec == self.plan.spec else plan
+
+    def _heals(self, change: Change) -> bool:
+        key = repr(change)
+        if key not in self._healing:
+            self.session.listener.progress("search", f"Trying a way round: {wording.change_in_words(change)}")
+            self._healing[key] = self.is_healthy(change)
+        return self._healing[key]
+
+    def _mark(self, release: str) -> Mark:
+        if release not in self._marks:
+            self._marks[release] = self._try_release(release)
+        return self._marks[release]
+
+    def _try_release(self, release: str) -> Mark:
+        """By the reproducer where there is one, or else by the user's own run."""
+        plan = self._plan_with({self.axis: release})
+        if not plan:
+            return "skip"
+        if not (self.reproducer and self._script):
+            return "good" if self._heals({self.axis: release}) else "bad"
+        self.session.listener.progress("search", f"Running the reproducer on {plan.spec.stack_name}")
+        try:
+            failure = run_script(plan, self._script, self.session.folder, self.session.listener)
+        except Stopped:
+            raise
+        except KitError:  # it could not be installed
+            return "skip"
+        if not failure:
+            return "good"
+        return "bad" if shows_the_fault(self.reproducer.stage, failure) else "skip"
+
+
+def cached_op_changes(case: Replayable) -> Iterator[Change]:
+    """Turning off what the case still needs of `hybridize`, the least first."""
+    if isinstance(case, Graph) and case.mode == "hybridized":
+        for flag in ("static_shape", "static_alloc"):
+            if flag in case.flags:
+                yield {flag: False}
+        yield {"hybridize": False}
+
+
+def training_changes(case: Replayable, spec: Spec) -> Iterator[Change]:
+    """Doing without several devices, or without accumulation, where the case still needs that."""
+    if isinstance(case, Updates):
+        if case.devices > 1 and (spec.devices or 1) > 1:
+            yield {"update_on_kvstore": True}
+            yield {"devices": 1}
+    elif case.accumulates and spec.accumulate:
+        yield {"accumulate": 1}
+
+
+def _switch_helps(side: Side, stage: Stage, variables: Mapping[str, str]) -> bool:
+    """Whether it changes the small case's answer."""
+    before = side.compute(stage.case)
+    after = replace(side, environment=variables).compute(stage.case)
+    if before.failure or after.failure:
+        return not after.failure
+    key = stage.mismatch.key
+    return bool(clear_mismatch(stage.case, key, before.values[key], after.values[key]))
+
+
+def as_flags(change: Change) -> str:
+    """What to add to the command."""
+    _program, _verb, _workload, *flags = shlex.split(Spec("any").changed(change).command())
+    return shlex.join(flags)

@@ -1,0 +1,55 @@
+"""Reading a tape, and the causes that are found without a replay."""
+
+import json
+from pathlib import Path
+
+import msgspec
+
+from repro_kit import Spec
+from repro_kit.investigate.explain.causes.divergence import find_divergence
+from repro_kit.investigate.explain.causes.optimizer import optimizer_cases, optimizer_mismatch
+from repro_kit.investigate.explain.findings import OptimizerClass, OptimizerMismatch
+from repro_kit.investigate.explain.tape import read_tape
+from repro_kit.investigate.explain.tape_format import LeftOutEntry, UpdateEntry
+from repro_kit.runs.recording import Recording
+from tests.explain.graphs import chain, every_value
+
+
+def update(rate=0.01, module="mxnet.optimizer.optimizer", device=0, decay=0.0):
+    return UpdateEntry("Adam", module, 1, {"rescale_grad": 0.5}, "0", device, rate, decay)
+
+
+def test_a_tape_that_was_cut_off_and_holds_a_nan_is_read():
+    entries = msgspec.to_builtins([update(rate=float("nan")), LeftOutEntry("Custom")])
+    Path("tape.jsonl").write_text("".join(json.dumps(each) + "\n" for each in entries) + '{"event": "pa')
+    tape = read_tape(Path(), Recording(Spec("nmt"), "finished", {}))
+    assert (len(tape.updates), tape.left_out, tape.has_failed) == (1, [LeftOutEntry("Custom")], False)
+
+
+def test_two_graphs_part_where_their_values_do_and_not_where_their_spelling_does():
+    ours, theirs = chain("negative", "negative", "abs", "sin", "exp"), chain("abs", "cos", "exp")
+    found = find_divergence(ours, every_value(ours), theirs, every_value(theirs))
+    assert (found.ours[-1], found.theirs[-1]) == (ours.operators[3], theirs.operators[1])
+    assert not found.differing_input
+
+
+def test_one_graph_on_other_values_differs_in_its_input():
+    ours = chain("sin", "exp")
+    theirs = chain("sin", "exp", start=ours.leaves["v0"].values + 1)
+    assert find_divergence(ours, every_value(ours), theirs, every_value(theirs)).differing_input == "data"
+    assert find_divergence(ours, every_value(ours), ours, every_value(ours)) is None
+
+
+def test_taped_updates_become_large_steps_on_the_same_schedule():
+    first, tiny = optimizer_cases([update(0.01), update(0.01, device=1), update(0.005, decay=1e-4)])
+    assert (first.rates, first.devices, first.scale) == ((0.1, 0.05, 0.05, 0.05), 2, 2)
+    assert (first.settings, tiny.scale) == ({"rescale_grad": 0.5, "wd": 0.1}, 2e-5)
+    assert not list(optimizer_cases([update(module="gluonnlp.optimizer")]))
+
+
+def test_the_first_thing_that_two_optimizers_are_asked_differently():
+    assert optimizer_mismatch([update()], [update(0.01 + 1e-10)]) is None
+    found = optimizer_mismatch([update(), update()], [update(), update(0.02)])
+    assert found == OptimizerMismatch(2, "0", "rate", 0.01, 0.02)
+    found = optimizer_mismatch([update()], [update(module="gluonnlp.optimizer")])
+    assert (found.setting, found.theirs) == ("class", OptimizerClass("gluonnlp", "Adam"))
