@@ -109,6 +109,27 @@ def make_plan(spec: Spec, program: Program | None = None) -> Plan:
     return Plan(program, build, program.filled(named, build))
 
 
+def with_the_same_pins(run: Plan, good: Plan, listener: Listener) -> tuple[Plan, Plan]:
+    """A pin that one side's packages move is moved on the other too, or else it might be what differs."""
+    if good.refusal or not (run.spec.packages or good.spec.packages):
+        return run, good
+    return _with_the_moves_of(good, run, listener), _with_the_moves_of(run, good, listener)
+
+
+def _with_the_moves_of(other: Plan, plan: Plan, listener: Listener) -> Plan:
+    from repro_kit.stacks.extras import pins_in
+
+    moved = other.stack(listener).moved_pins
+    if not moved:
+        return plan
+    stack = plan.stack(listener)
+    in_use = pins_in([*stack.python_path, *stack.site])
+    alike = [f"{pin.name}=={pin.version}" for pin in moved if in_use.get(pin.name) == pin.pinned]
+    if not alike:
+        return plan
+    return plan.changed({"packages": [*(plan.spec.packages or ()), *alike]})
+
+
 def without_idle_flags(stored: Spec) -> Spec:
     """For running a stored spec again. It is the same run, since those flags did nothing when it was made."""
     with contextlib.suppress(KitError):  # which the run itself will raise

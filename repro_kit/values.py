@@ -109,9 +109,12 @@ def requirements(value: Any) -> tuple[str, ...]:
     if isinstance(value, str):  # `scipy >= 1.2, < 2, pandas` is two packages
         value = _outside_quotes(r"\s+(?=[<>=!~]=|[<>])|(?<=[<>=])\s+", "", value)
         value = _outside_quotes(r",(?![<>=!~]|[^\[]*\])", " ", value)
-    if any(not word or word.startswith("-") for word in words(value)):
+        value = _outside_quotes(r"\s+@\s+", "@", value)
+    # An edit to a folder is always seen, so pip's -e asks for nothing more.
+    found = tuple(re.sub(r"^(-e|--editable)[\s=]+", "", word) for word in words(value) if word != "-e")
+    if any(not word or word.startswith("-") for word in found):
         raise ValueError("package names, such as scipy==1.5.4")
-    return words(value)
+    return found
 
 
 def variables(value: Any) -> dict[str, str]:

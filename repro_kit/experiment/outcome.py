@@ -17,6 +17,7 @@ from repro_kit.programs.script.failures import is_unsupported_by_an_operator
 from repro_kit.runs.recording import Recording
 from repro_kit.spec import SETTINGS
 from repro_kit.stacks.catalog import version_number
+from repro_kit.stacks.pins import moved_pins_of
 
 OUTPUTS_SENTENCE = "The script wrote to copies of your folders."
 
@@ -131,6 +132,7 @@ def scope(program: Program, judged: Result, where: str) -> str:
     spec, what = run.spec, program.describe(run.spec, run.curves, run.computed)
     sentences = [f"Scope: {what}, with {spec.stack_name}, against {origin}."]
     sentences += filter(None, [f"It ran {where_it_ran(run, where)}.", origin.remark])
+    sentences += map(str, moved_pins_of(run.stack, baseline.stack))
     measured = baseline.part(MEASURED)
     smallest = smallest_gap_seen(measured if measured.bands else baseline)
     if judged.verdict in ("matches", "drifts", "diverges") and smallest:

@@ -7,7 +7,7 @@ from typing import Any
 from repro_kit.errors import KitError, Unsupported
 from repro_kit.events import Listener
 from repro_kit.experiment.device import settle_device
-from repro_kit.plan import Plan, make_plan, with_shared_gluonnlp
+from repro_kit.plan import Plan, make_plan, with_shared_gluonnlp, with_the_same_pins
 from repro_kit.spec import Spec
 
 
@@ -40,7 +40,10 @@ def plan_sides(
     device, where = settle_device([run, beside] if beside and shares_device else [run], listener)
     if good and against:
         good = good.changed({"device": device if shares_device else settle_device([good], listener)[0]})
-    return Sides(require_support(run.changed({"device": device})), good, where)
+    run = require_support(run.changed({"device": device}))
+    if good and against:
+        run, good = with_the_same_pins(run, good, listener)
+    return Sides(run, good, where)
 
 
 def require_support(plan: Plan) -> Plan:

@@ -96,7 +96,7 @@ def _run_afresh(
         ""
         if ending.how == "finished" and not (computed and computed.errors_elsewhere)
         else space.without_scratch(followed.details()),
-        stack={"package": stack.package, "identity": stack.identity, **followed.said.get("stack", {})},
+        stack={**stack.facts(), **followed.said.get("stack", {})},
         readback=followed.said.get("readback", {}),
         inputs=space.inputs,
         machine=describe_machine(),

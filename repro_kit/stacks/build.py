@@ -28,7 +28,7 @@ sys.path = [folder for folder in sys.path if folder]
 found = importlib.util.find_spec("mxnet")
 installed = [name for folder in sys.path if os.path.isdir(folder) for name in os.listdir(folder)]
 packages = sorted(name for name in installed if name.endswith("-info"))
-print(json.dumps([found and found.origin, sys.version_info[:3], packages]))
+print(json.dumps([found and found.origin, sys.version_info[:3], packages, sys.path]))
 """
 
 
@@ -39,6 +39,7 @@ class Installed:
     folder: Path  # that holds mxnet/
     libraries: tuple[Path, ...] = ()
     python: Path | None = None  # where it brings its own, which then needs no folder on its path
+    site: tuple[Path, ...] = ()  # where that one has its packages
 
 
 class Build(ABC):
@@ -131,6 +132,7 @@ class _OwnBuild(Build):
     is_own = True
     _python: Path | None = None
     _surroundings = ""  # that interpreter's version and packages
+    _site: tuple[Path, ...] = ()
 
     def __init__(self, path: Path) -> None:
         self.name, self._path = str(path), path
@@ -153,7 +155,8 @@ class _OwnBuild(Build):
 
     def install(self, device: str | None, listener: Listener) -> Installed:
         identity = json_hash([package_identity(self._package), self._surroundings])
-        return Installed(f"own build {identity[:12]}", identity, self._package.parent, python=self._python)
+        name = f"own build {identity[:12]}"
+        return Installed(name, identity, self._package.parent, python=self._python, site=self._site)
 
 
 def _package_in(folder: Path) -> Path | None:
@@ -188,7 +191,7 @@ class InterpreterBuild(_OwnBuild):
             answer = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=60)
             if answer.returncode < 0:
                 raise ChildDied(str(python), answer.returncode)
-            origin, version, packages = json.loads(answer.stdout.splitlines()[-1])
+            origin, version, packages, site = json.loads(answer.stdout.splitlines()[-1])
         except (OSError, subprocess.SubprocessError, ValueError, IndexError, TypeError):
             raise KitError(
                 f"{python} is neither a wheel, a source tree nor a Python 3 that starts."
@@ -198,4 +201,5 @@ class InterpreterBuild(_OwnBuild):
         if not origin:
             raise KitError(f"{python} has no MXNet. Install one there, outside the user site folder.")
         self._python, self._surroundings = python, json_hash([version, packages])
+        self._site = tuple(map(Path, site))
         return Path(origin).parent

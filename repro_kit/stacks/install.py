@@ -10,8 +10,8 @@ from repro_kit.spec import Spec
 from repro_kit.stacks import catalog, machine
 from repro_kit.stacks.build import Build
 from repro_kit.stacks.conda import install_conda
-from repro_kit.stacks.extras import install_extras
 from repro_kit.stacks.gluonnlp import find_gluonnlp
+from repro_kit.stacks.pins import MovedPin
 from repro_kit.stacks.stack import Stack
 from repro_kit.stacks.wheels import (
     install_wheel,
@@ -50,23 +50,28 @@ def install_stack(build: Build, spec: Spec, listener: Listener) -> Stack:
     machine.require_linux()
     listener = _OneActivity(listener, f"Installing {spec.stack_name}")
     mxnet = build.install(spec.device, listener)
-    python, folders, libraries, numpy = mxnet.python, list[Path](), list(mxnet.libraries), None
+    python, folders, libraries, site = mxnet.python, list[Path](), list(mxnet.libraries), mxnet.site
     if python is None:
         runtime = install_conda(catalog.runtime_pins(), "python-3.6", listener)
         python, libraries = runtime / "bin" / "python3.6", [*libraries, runtime / "lib"]
         for_mxnet_1, for_mxnet_2 = catalog.wheel_pins("numpy")
-        numpy = for_mxnet_2 if build.number >= (2,) else for_mxnet_1
         folders = [
-            install_wheel(numpy, listener),
+            install_wheel(for_mxnet_2 if build.number >= (2,) else for_mxnet_1, listener),
             install_wheel_set(catalog.wheel_pins("libraries"), "libraries", listener),
         ]
+        site = (*folders, runtime / "lib" / "python3.6" / "site-packages")
+    moved: tuple[MovedPin, ...] = ()
     if spec.packages:
-        folders.insert(0, install_extras(python, spec.packages, numpy.version if numpy else None, listener))
+        from repro_kit.stacks.extras import install_extras, pins_in  # slow to import, and seldom needed
+
+        extras = install_extras(python, spec.packages, pins_in(site), listener)
+        folders, moved = [extras.folder, *folders], extras.moved
     if spec.gluonnlp:
         folders.insert(0, find_gluonnlp(spec.gluonnlp).install(listener))
     identity = json_hash([mxnet.identity, [f.name for f in folders], [lib.parent.name for lib in libraries]])
     path = (*([] if mxnet.python else [mxnet.folder]), *folders)
-    return Stack(mxnet.package, identity, python, path, tuple(libraries), build.is_own, spec.device == "gpu")
+    is_cuda = spec.device == "gpu"
+    return Stack(mxnet.package, identity, python, path, tuple(libraries), build.is_own, is_cuda, site, moved)
 
 
 def is_installed(build: Build, spec: Spec) -> bool:

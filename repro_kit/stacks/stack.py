@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from repro_kit.errors import Unsupported
 from repro_kit.stacks import machine
 from repro_kit.stacks.cuda import cards_in_use
+from repro_kit.stacks.pins import MovedPin
 
 # All that a worker inherits. The user's MXNET_* and PYTHON* variables would change a run unrecorded.
 _INHERITED = (
@@ -32,6 +34,13 @@ class Stack:
     library_path: tuple[Path, ...]
     is_own: bool = False
     is_cuda: bool = False
+    site: tuple[Path, ...] = ()  # the folders of its pinned packages
+    moved_pins: tuple[MovedPin, ...] = ()
+
+    def facts(self) -> dict[str, Any]:
+        """What a recording keeps of it."""
+        moved = {"moved_pins": list(map(asdict, self.moved_pins))} if self.moved_pins else {}
+        return {"package": self.package, "identity": self.identity, **moved}
 
     def environment(self, threads: int = 1, chosen: Mapping[str, str] | None = None) -> dict[str, str]:
         libraries = [str(folder) for folder in self.library_path]

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import glob
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from repro_kit.errors import KitError
 from repro_kit.spec import SETTINGS, Spec, spelled
+from repro_kit.stacks.requirements import local_source, source_files
 from repro_kit.ui import uploads
 from repro_kit.ui.choices import menu
 from repro_kit.ui.fields import Choices, Field, action
@@ -78,6 +81,8 @@ class SettingControl:
 
     def files(self) -> list[str]:
         """The user's files that it names. For a source tree, that is its library."""
+        if self.name == "packages":
+            return self._files_of_packages()
         if self._raw != _OWN or not (path := typed_path(self._choices.get(self.key + _PATH, ""))):
             return []
         if self.name == "gluonnlp" and os.path.isdir(path):
@@ -85,6 +90,13 @@ class SettingControl:
         return (
             [f"{path}/{folder}/libmxnet.so" for folder in ("lib", "build")] if os.path.isdir(path) else [path]
         )
+
+    def _files_of_packages(self) -> list[str]:
+        files: list[Path] = []
+        with contextlib.suppress(KitError, OSError):  # which the form or the run will report
+            for source in filter(None, map(local_source, self.read() or ())):
+                files += [file for file in source_files(source) if file == source or file.suffix == ".py"]
+        return list(map(str, files))
 
     def field(
         self,

@@ -1,5 +1,6 @@
 """sweep on local cores and on a real Dask cluster."""
 
+import contextlib
 import csv
 import json
 import shlex
@@ -8,6 +9,7 @@ import sys
 import time
 import tomllib
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -137,3 +139,19 @@ def test_without_dask_the_advice_installs_its_own_package_into_this_environment(
     with pytest.raises(KitError) as error, dask_cluster("never reached"):
         pass
     assert shlex.join([sys.executable, "-m", "pip", "install", wanted]) in str(error.value)
+
+
+def test_a_worker_with_another_copy_of_a_module_judges_nothing(monkeypatch, tmp_path):
+    (tmp_path / "train.py").write_text("import mxnet, model\nprint(model.RATE)")
+    (tmp_path / "model.py").write_text("RATE = 0.1")
+
+    @contextlib.contextmanager
+    def simulated_cluster(scheduler):
+        (tmp_path / "model.py").write_text("RATE = 0.2")
+        with ThreadPoolExecutor(1) as executor:
+            yield executor
+
+    monkeypatch.setattr("repro_kit.investigate.sweep.search.dask_cluster", simulated_cluster)
+    settings = {"mxnet": "1.0.0.post4", "device": "cpu", "against": "env.A=1"}
+    (run,) = sweep("train.py", over={"seed": [0]}, scheduler="simulated", **settings).runs
+    assert run.verdict == "cannot-tell" and "model.py" in run.reason

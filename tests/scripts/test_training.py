@@ -205,7 +205,7 @@ def wheel_of(name, *needs):
 
 
 def test_a_script_gets_its_packages_and_keeps_the_stacks_numpy_though_their_mxnet_wants_another(judged):
-    packages = [wheel_of("extra", "mxnet_simulated==1.0"), wheel_of("mxnet_simulated", "numpy<1.15")]
+    packages = [wheel_of("extra", "mxnet_mkl==1.0"), wheel_of("mxnet_mkl", "numpy<1.15")]
     result = judged("import extra", packages=packages)
     assert (result.verdict, result.to_dict()["stack"]["numpy"]) == ("matches", "1.16.6")
 

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from repro_kit import values
@@ -14,6 +14,7 @@ from repro_kit.plan import make_plan
 from repro_kit.programs import program_of
 from repro_kit.spec import Spec, read_typed, setting_name, spelled
 from repro_kit.stacks.build import find_build
+from repro_kit.stacks.requirements import with_whole_path
 
 MAX_CELLS = 200
 
@@ -23,6 +24,7 @@ class Cell:
     settings: Mapping[str, Any]
     spec: Spec | None  # None where these settings do not go together
     why_not: str = ""
+    files: Mapping[str, str] = field(default_factory=dict)  # the hashes that a Dask worker must find too
 
 
 def read_grid(over: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
@@ -80,4 +82,8 @@ def plan_cells(spec: Spec, grid: Mapping[str, list[Any]]) -> list[Cell]:
 
 def anchored(spec: Spec) -> Spec:
     """With whole paths, for a worker that runs in another folder."""
-    return replace(program_of(spec).anchored(spec), mxnet=spec.mxnet and find_build(spec.mxnet).name)
+    return replace(
+        program_of(spec).anchored(spec),
+        mxnet=spec.mxnet and find_build(spec.mxnet).name,
+        packages=tuple(map(with_whole_path, spec.packages or ())),
+    )

@@ -13,6 +13,7 @@ from repro_kit.investigate.comparison import FAILING, PASSING, Against, Comparis
 from repro_kit.investigate.sweep.executors import Relay, dask_cluster, local_cores
 from repro_kit.investigate.sweep.grid import Cell, anchored, plan_cells, read_grid
 from repro_kit.investigate.sweep.result import Outcome, Sweep
+from repro_kit.investigate.sweep.same_files import hashes_of, require_same
 from repro_kit.programs import program_of
 from repro_kit.shown import count_of, listed
 from repro_kit.spec import Spec, as_spec, spelled
@@ -45,7 +46,7 @@ def sweep(
     specs = [cell.spec for cell in cells if cell.spec]
     if scheduler:
         portable = _portable(comparison, spec)
-        cells = [replace(cell, spec=cell.spec and anchored(cell.spec)) for cell in cells]
+        cells = list(map(_for_a_worker, cells))
         with dask_cluster(scheduler) as executor:
             # It is the workers that have the cards, or not.
             asked = executor.submit(_settle, [anchored(each) for each in specs], portable, grid, None)
@@ -61,6 +62,13 @@ def sweep(
             runs = _run_cells(executor, cells, device, comparison, relay, listener, empty)
     summary = f"{_tally(runs, grid)} Cells were judged against {comparison}, and ran {where}."
     return replace(empty, summary=summary, runs=runs)
+
+
+def _for_a_worker(cell: Cell) -> Cell:
+    if cell.spec is None:
+        return cell
+    spec = anchored(cell.spec)
+    return replace(cell, spec=spec, files=hashes_of(spec))
 
 
 def _portable(comparison: Comparison, spec: Spec) -> Comparison:
@@ -81,6 +89,7 @@ def _settle(
 def _judge_cell(cell: Cell, device: str | None, comparison: Comparison, listener: Listener | None) -> Outcome:
     assert cell.spec
     try:
+        require_same(cell.files)
         result = comparison.judge(
             replace(cell.spec, device=device or cell.spec.device), listener or Listener()
         )
