@@ -59,7 +59,7 @@ def _execute(notebook: Output) -> list[dict[str, Any]]:
     from traitlets.config import Config
 
     class UninterruptedKernel(AsyncKernelManager):
-        async def shutdown_kernel(self, now: bool = False, restart: bool = False) -> None:
+        async def shutdown_kernel(self, now: bool = False, restart: bool = False) -> None:  # type: ignore[override]
             """Jupyter's own sends SIGINT first, which a kernel still in its last request logs as an error."""
             await self.request_shutdown()
             await self.finish_shutdown()

@@ -90,13 +90,19 @@ def _install_within(pins: Pins, command: list[str], scratch: Path, listener: Lis
 
 
 def _remove_what_the_stack_has(folder: Path, pins: Pins) -> None:
-    installed = list(_installed([folder]))
-    unneeded = [
-        package
-        for name, package in installed
-        if name in pins and not (_was_asked_for(package, pins[name]) or _needers(package, pins[name], folder))
-    ]
-    for package in unneeded:
+    installed = dict(_installed([folder]))
+    spare = {
+        name: package
+        for name, package in installed.items()
+        if name in pins and not _was_asked_for(package, pins[name])
+    }
+    while True:  # one that has to stay may in turn need another
+        staying = {name: package for name, package in installed.items() if name not in spare}
+        needed = [name for name, package in spare.items() if _needers(package, pins[name], staying)]
+        if not needed:
+            break
+        spare = {name: package for name, package in spare.items() if name not in needed}
+    for package in spare.values():
         for file in package.files or ():
             if ".." not in file.parts:
                 (folder / file).unlink(missing_ok=True)
@@ -109,9 +115,10 @@ def _remove_what_the_stack_has(folder: Path, pins: Pins) -> None:
 
 def _moved_pins(folder: Path, pins: Pins) -> Iterator[MovedPin]:
     """Not those that the user named, which are no surprise."""
-    for name, package in _installed([folder]):
+    installed = dict(_installed([folder]))
+    for name, package in installed.items():
         if name in pins and not _was_asked_for(package, pins[name]):
-            needers = " and ".join(_needers(package, pins[name], folder))
+            needers = " and ".join(_needers(package, pins[name], installed))
             yield MovedPin(name, pins[name], package.version, needers)
 
 
@@ -122,11 +129,11 @@ def _was_asked_for(package: Distribution, pinned: str) -> bool:
     return package.read_text("REQUESTED") is not None and Version(package.version) != Version(pinned)
 
 
-def _needers(package: Distribution, pinned: str, folder: Path) -> list[str]:
+def _needers(package: Distribution, pinned: str, among: Mapping[str, Distribution]) -> list[str]:
     """Those that need this version over the pinned one. An MXNet that came along is not used, so it has no say."""
     return [
         f"{name} {other.version}"
-        for name, other in _installed([folder])
+        for name, other in among.items()
         if not _A_BUILD_OF_THOSE.fullmatch(name)
         and any(_rules_out(text, package, pinned) for text in other.requires or ())
     ]

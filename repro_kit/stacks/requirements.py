@@ -52,8 +52,8 @@ class _Local(Requirement):
         if (self.source / ".git").is_dir():  # from which a build may take its version
             shutil.copytree(self.source / ".git", copy / ".git", ignore=shutil.ignore_patterns("*.ipc"))
         elif (self.source / ".git").is_file():
-            target = (self.source / ".git").read_text().removeprefix("gitdir:").strip()
-            (copy / ".git").write_text(f"gitdir: {self.source / target}\n")
+            repository = (self.source / ".git").read_text().removeprefix("gitdir:").strip()
+            (copy / ".git").write_text(f"gitdir: {self.source / repository}\n")
         return f"{copy}{self.suffix}"
 
 

@@ -172,14 +172,17 @@ def test_pins_hold_where_some_version_of_the_package_fits_them(offline):
     assert says(stack, "import numpy, idna; print(numpy.ones(1), idna.encode('a'))") == "[1.] b'a'"
 
 
+@pytest.mark.full
 def test_a_pin_moves_when_it_is_asked_for_and_not_for_an_mxnet_that_comes_along(offline):
     for name, version in [("numpy", "1.14.6"), ("numpy", "1.16.6"), ("idna", "2"), ("idna", "3.10")]:
         wheel(name, version)
-    wheel("mxnet_mkl", "1.3", "numpy<1.15")
+    wheel("mxnet_mkl", "1.3", "numpy<1.15", "requests<2.19")
+    wheel("requests", "2.18", "urllib3<1.23")
+    wheel("urllib3", "1.22")
     wheel("translator", "1", "mxnet-mkl==1.3")
     stack = stack_with("translator", "idna==2")
     assert says(stack, "import numpy, idna; print(numpy.__version__, idna.__version__)") == "1.16.6 2"
-    assert stack.moved_pins == ()
+    assert stack.moved_pins == () and "urllib3" not in pins_in(stack.python_path[1:2])
 
 
 def test_a_pin_that_has_to_move_is_named_and_moves_on_both_sides(offline):

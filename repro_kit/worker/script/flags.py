@@ -60,7 +60,7 @@ def _wrap(name: str, wrapper: Method) -> None:
             setattr(block_class, name, around(vars(block_class)[name]))
 
 
-def _with_subclasses(parent: type) -> Iterator[type]:
+def _with_subclasses(parent: Any) -> Iterator[Any]:
     yield parent
     for child in parent.__subclasses__():
         yield from _with_subclasses(child)
