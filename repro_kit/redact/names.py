@@ -124,10 +124,13 @@ def _is_plain(name: str, value: str) -> bool:
 
 
 def _looks_random(value: str) -> bool:
-    """Unlike `resnet50_v1` or `bertencoder0_weight`."""
+    return is_a_jumble(value) and bool(re.fullmatch(r"[\w+/=.:-]{12,}", value))
+
+
+def is_a_jumble(value: str) -> bool:
+    """Of letters and digits, unlike `resnet50_v1` or `bertencoder0_weight`."""
     runs = re.findall(r"[A-Za-z0-9]{10,}", value)
-    is_mixed = any(len(re.findall(r"\d+|\D+", run)) >= 4 for run in runs)
-    return is_mixed and bool(re.fullmatch(r"[\w+/=.:-]{12,}", value))
+    return any(len(re.findall(r"\d+|\D+", run)) >= 4 for run in runs)
 
 
 def secret_variables(variables: Mapping[str, str], usage: Usage = "login") -> list[str]:

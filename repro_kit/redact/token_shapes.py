@@ -12,6 +12,7 @@ from detect_secrets.plugins import (
     discord,
     github_token,
     gitlab_token,
+    high_entropy_strings,
     jwt,
     mailchimp,
     npm,
@@ -23,6 +24,8 @@ from detect_secrets.plugins import (
     telegram_token,
     twilio,
 )
+
+from repro_kit.redact.names import is_a_jumble
 
 # Its other detectors go by a name, as this package does with Python's syntax to help, or take a checksum, a
 # version or a word in capitals for a secret.
@@ -52,6 +55,9 @@ _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z\d ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:[\w\s+/=:,\\]|\.(?=\d)|-(?!-))*"
     r"(?:-----END [A-Z\d ]{0,30}-----)?"
 )
+_ENTROPY = high_entropy_strings.Base64HighEntropyString()
+# Longer is an embedded file, and with a slash it is a path.
+_MAYBE_A_TOKEN = re.compile(r"""(?<![^\s'"`=])[\w+][\w+=.~-]{22,198}[\w+=-](?![^\s'"`.]|\.\S)""", re.ASCII)
 _SHORTEST = 16
 _LONG_WORD = re.compile(rf"""[^\s'"`]{{{_SHORTEST},2000}}""")
 _REST_OF_TOKEN = re.compile(r"(?:[\w+=-]|\.(?=[\w-]{20}))*")
@@ -69,3 +75,11 @@ def token_spans(text: str) -> Iterator[tuple[int, int]]:
                 # A pattern may stop once it is sure, which is before the token ends.
                 rest = _REST_OF_TOKEN.match(text, found.end())
                 yield found.start(), rest.end() if rest else found.end()
+
+
+def random_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Words as random as a token of an unknown service. A checksum in hex has too few kinds of character."""
+    for word in _MAYBE_A_TOKEN.finditer(text):
+        is_random = _ENTROPY.calculate_shannon_entropy(word[0]) > _ENTROPY.entropy_limit
+        if is_random and is_a_jumble(word[0]):  # which an alphabet is not
+            yield word.span()

@@ -141,6 +141,7 @@ headers["Authorization"] = "Bearer " + api_key
 print(f"password={password} https://{name}:{password}@a.org", "password=%s" % password)
 parser.add_argument("--password", help="what to log in with", default=None)
 os.system("mkdir -p runs/first"); loader(pin_memory=True, pin=True)
+ALPHABET = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 SHA1 = "5f1b7a0d9c3e4f6a8b2d1c0e9f8a7b6c5d4e3f2a"
 """.replace("VOCABULARY", VOCABULARY)
     assert travelling("train.py", code)[:2] == (code, False)
@@ -289,6 +290,7 @@ def test_a_short_flag_means_what_the_script_declares_and_else_p_is_a_password(de
         "sk_live_" + "a1B2" * 8,
         "SG." + "a1" * 11 + "." + "b2C" * 14 + "d",
         "1234567890:" + "Ab3_-" * 7,
+        "acme_Zk3Vq8LmT1xWb7RnY5cJh2GdP9sFu4Ae",
         "glrt-" + "x9Y" * 8,
         "0f" * 16 + "-us12",
         "eyJhbGciOiJub25lIn0.eyJzdWIiOiJtZSJ9." + "c2ln" * 8,
