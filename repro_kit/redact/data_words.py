@@ -23,7 +23,9 @@ from repro_kit.redact.names import REMOVED
 _WORD = re.compile(r"[^\W_]+(?:(?<=\d)[./-]\d+)*")
 _NUMBER = r"-?\d[\d.]*+"
 _ROW_OF_NUMBERS = re.compile(rf"{_NUMBER}(?:[,;\t]{_NUMBER})++")
-_FIELDS = re.compile(rf"""(?<![\w.])(?:{_NUMBER}|{REMOVED})(?:['"]?[,;\t] ?['"]?(?:{_NUMBER}|{REMOVED}))++""")
+_FIELDS = re.compile(
+    rf"""(?<![\w.])(?:{_NUMBER}|{REMOVED})(?:['"]?[,;\t ] ?['"]?(?:{_NUMBER}|{REMOVED}))++"""
+)
 # As NumPy prints one. MXNet writes a shape with commas and no spaces.
 _ARRAY = re.compile(r"\[(?=[^\]]*[ .])(?:\s*+(?:[-+]?(?:\d[\d.]*+(?:e[-+]?\d+)?|nan|inf)|\.\.\.),?)++\s*+\]")
 # The kit's own sentences give at most four digits, and any large table has most numbers that short.

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from repro_kit.redact.names import REMOVED, Usage, is_secret, is_sure, is_suspect, may_name_a_secret
-from repro_kit.redact.token_shapes import random_spans, token_spans
 
 # The name is looked for first, so that each place in the text is read once.
 _NAME = re.compile(r"(?<![\w.-])[\w.-]++(?=\\?['\"]|[ \t]*+[:=!]|[ \t])")
@@ -71,6 +70,8 @@ def with_stand_ins(text: str, secrets: Iterable[Secret]) -> str:
 
 
 def secrets_in_text(text: str, usage: Usage = "setting") -> Iterator[Secret]:
+    from repro_kit.redact.token_shapes import random_spans, token_spans  # detect-secrets is slow to import
+
     for start, end in token_spans(text):
         yield Secret(start, end, (text[start:end],))
     if usage != "words":  # data is full of random names

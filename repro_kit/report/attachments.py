@@ -40,6 +40,7 @@ class Attachments:
         self._renamed_modules = {
             part for name in modules for part in name.split("/") if scrubber.name(part) != part
         }
+        self._unseen = [] if consent.everything else inventory.named_but_unseen()
         self._mxnet_homes = [Path.home() / ".mxnet"]
         self._mxnet_homes += filter(None, (_mxnet_home(spec.env or {}) for spec in inventory.specs))
         for file in inventory.files:
@@ -47,10 +48,11 @@ class Attachments:
                 self.left_out.append(left)
 
     def private_files(self) -> list[Path]:
-        return [each.file.path for each in self.left_out if not each.is_public]
+        return [each.file.path for each in self.left_out if not each.is_public] + self._unseen
 
     def public_texts(self) -> Iterator[str]:
         yield from (each.name for each in self.left_out)
+        yield from (path.name for path in self._unseen)
         for name, file in self.files.items():
             yield from (name, file.content.decode(errors="replace"))
 

@@ -66,6 +66,14 @@ class Inventory:
     def paths(self) -> list[Path]:
         return [*(file.path for file in self.files), *filter(None, [self.baseline])]
 
+    def named_but_unseen(self) -> list[Path]:
+        """Files that the script or its arguments name. A package's C code may have read them."""
+        if not (self.script and self.script.is_file()):
+            return []
+        spec = program_of(self.specs[0]).anchored(self.specs[0])
+        named = {Path(name) for name in files_named(spec) if os.path.isfile(name)}
+        return sorted(path for path in named - set(self.paths()) if path.suffix != ".py")
+
     def places(self) -> dict[str, str]:
         """What each path on this machine becomes in a report's text."""
         places = {str(path): f"./{file.name}" for path, file in self.datasets.items()}

@@ -29,7 +29,7 @@ from repro_kit.report.reading import read_report
 from repro_kit.report.supply import DataNeeded, find_supplied, put_in_place, redirected
 from repro_kit.report.trust import local_paths, risks, untrusted_message
 from repro_kit.report.unpacking import disarmed, pinned_spec, placed, placed_spec, unpack
-from repro_kit.shown import Shown
+from repro_kit.shown import Shown, listed
 from repro_kit.spec import Spec, change_words, read_changes
 from repro_kit.stacks.catalog import REPOSITORIES, title
 from repro_kit.stacks.machine import describe_machine
@@ -49,6 +49,17 @@ class Replay(Shown):
     summary: str
     differences: Mapping[str, tuple[str, str]]  # by name: the reporter's, and this machine's
     left_out: Mapping[str, str] = field(default_factory=dict)  # the reporter's files that did not travel
+    redacted: tuple[str, ...] = ()  # the parts of the run that the report has something taken out of
+
+    @property
+    def warning(self) -> str:
+        """A run that lost a part of its code or settings is not quite the reporter's."""
+        if self.reproduces or not self.redacted:
+            return ""
+        return (
+            f"That may be because the report has {REMOVED} in place of private text in {listed(self.redacted)}. "
+            "Ask the reporter what belongs there."
+        )
 
     def chart(self) -> ChartSpec | None:
         """The reporter's curve and the replay's, over the baseline."""
@@ -69,7 +80,11 @@ class Replay(Shown):
         }
 
     def __str__(self) -> str:
-        lines = [self.summary, "", f"Reported: {self.reported.verdict}: {self.reported.finding}"]
+        lines = [
+            f"{self.summary} {self.warning}".strip(),
+            "",
+            f"Reported: {self.reported.verdict}: {self.reported.finding}",
+        ]
         lines += [f"Here:     {self.result.verdict}: {self.result.finding}", self.result.scope, ""]
         if self.differences:
             lines.append("What differs (the reporter's -> here):")
@@ -81,8 +96,6 @@ class Replay(Shown):
             lines.append(
                 "If the script needs those, use `--unpack FOLDER`, add them, and run the command it prints."
             )
-        if not self.reproduces and any(REMOVED in word for word in self.result.spec.args or ()):
-            lines.append("The report left out a part of the script's arguments. Give them all after --.")
         return "\n".join(visible(line).replace("\n", " ") for line in lines)
 
 
@@ -140,7 +153,15 @@ def replay(
         visible(comparison.summary(reported, result, f"here with {', '.join(words)}" if words else "here")),
         comparison.differences(reported, result, contents.machine, machine),
         {name: why for name, why in contents.left_out.items() if name not in supplied},
+        _redacted(contents, result),
     )
+
+
+def _redacted(contents: Contents, replayed: Result) -> tuple[str, ...]:
+    parts = [
+        name for name, file in contents.files.items() if file.is_edited and REMOVED.encode() in file.content
+    ]
+    return (*parts, "its command") if REMOVED in replayed.command else tuple(parts)
 
 
 def _reporters_spec(contents: Contents, own: Mapping[str, Any]) -> Spec:

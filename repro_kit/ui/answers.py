@@ -128,6 +128,7 @@ def _of_replay(replay: Replay) -> Answer:
         result.verdict,
         result.reason,
         result.command,
+        notes=(replay.warning,) if replay.warning else (),
         details={"Beside the reporter's run": "\n".join(beside), **_last_output(result)},
         result=result,
         reported=reported,

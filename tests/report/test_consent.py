@@ -14,7 +14,7 @@ import pytest
 from repro_kit import paths
 from repro_kit.cli.main import main
 from repro_kit.errors import KitError
-from repro_kit.report import write_report
+from repro_kit.report import Replay, write_report
 from repro_kit.report.contents import PrintedLines
 from repro_kit.report.formats import report_to_dict
 from repro_kit.report.supply import DataNeeded, OtherData, find_supplied, redirected
@@ -147,6 +147,18 @@ def test_no_text_quotes_a_file_that_stays_behind(content):
     assert contents.result.spec.args == ("--patient", "REMOVED", "--data", "x.bin")
     assert "Quill" not in json.dumps(report_to_dict(contents))
     assert exported(result, include="output").result.finding == said
+
+
+def test_a_file_that_only_c_code_opened_is_kept_out_of_the_text_too():
+    Path("x.h5").write_text(ROWS)
+    result = having_read({}, "h5py.File('x.h5')", finding="KeyError: Quillfeather")
+    assert exported(result).result.finding == "KeyError: REMOVED"
+
+
+def test_a_replay_that_differs_says_what_was_taken_out():
+    result = having_read({})
+    assert not Replay(result, result, True, "", {}, redacted=("train.py",)).warning
+    assert "in train.py" in str(Replay(result, result, False, "", {}, redacted=("train.py",)))
 
 
 def test_the_list_of_what_a_report_holds():

@@ -131,3 +131,13 @@ def test_a_replay_asks_for_the_data_checks_it_and_then_reproduces(project, capsy
     replayed = json.loads(capsys.readouterr().out)
     assert (replayed["verdict"], replayed["reproduces"], replayed["differences"]) == ("crashes", True, {})
     assert replayed["curves"]["loss"] == replayed["reported"]["curves"]["loss"]
+
+
+@pytest.mark.full
+def test_an_included_baseline_replays_with_supplied_data(project):
+    words = ("train.py", "--mxnet", "1.0.0.post4", "--baseline", "good.json", "--include", "good.json")
+    _, made = kit_json("report", *words, "--out", Path("r.ipynb").absolute(), *ARGUMENTS, cwd=project)
+    assert made["included"] == ["train.py", "repro-kit-baseline.json"]
+    replayed = replay("r.ipynb", trust=True, data=project)
+    assert (replayed.result.verdict, replayed.reproduces) == ("matches", True)
+    assert replayed.redacted == ("train.py", "its command")
