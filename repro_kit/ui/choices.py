@@ -65,7 +65,7 @@ def _what_decides(name: str, spec: Spec) -> Spec:
 def why_not_offered(name: str, objections: Mapping[Any, Refusal], values: Sequence[Any]) -> list[str]:
     """The objections to a menu's values, with a run of versions said once."""
     if name not in ("mxnet", "gluonnlp") or not objections:
-        return [refusal.reason for refusal in objections.values()]
+        return list(dict.fromkeys(refusal.reason for refusal in objections.values()))
     if name == "mxnet":
         offered = sorted((value for value in values if value not in objections), key=catalog.version_number)
         return [f"MXNets outside {offered[0]} to {offered[-1]}, which cannot run this workload"]

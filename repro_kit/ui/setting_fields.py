@@ -116,7 +116,7 @@ class SettingControl:
             return Field(self.key, self.label, "switch", row, bool(in_force), help=help, is_disabled=is_off)
         if not self.values:
             is_off = bool(objections) and not raw
-            hint = spelled(in_force)
+            hint = "not offered; see below" if is_off else spelled(in_force)
             return Field(
                 self.key, self.label, "text", row, raw or "", hint=hint, help=help, is_disabled=is_off
             )

@@ -241,6 +241,7 @@ def test_a_flag_that_cannot_act_is_disabled_with_the_reason(bench, asked):
     bench.run_cell(kit.run_panel, "ptb-lm")
     bench.set("More settings", True)
     assert bench.find("inline_limit").disabled and "inline_limit has no effect" in bench.text
+    assert bench.text.count("uses no kvstore") == 1
     bench.set("static_alloc", False)
     assert not bench.find("inline_limit").disabled and not bench.find("forward_bulk_size").disabled
     bench.set("MXNET_ENGINE_TYPE", "NaiveEngine")
