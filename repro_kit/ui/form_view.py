@@ -121,7 +121,8 @@ class _Control:
                     "value",
                 )
             is_on = value in field.value
-            self._chips[value].value, self._chips[value].button_style = is_on, "primary" * is_on
+            self._chips[value].value = is_on
+            self._chips[value].button_style = "primary" if is_on else ""
         self.widget.children = [self.widget.children[0], *(self._chips[value] for _, value in field.options)]
 
 

@@ -138,9 +138,8 @@ class Builtin(Program):
         scores = ", ".join(
             f"{y:.4g} at step {x:g}" for x, y in zip(curves[name].x, curves[name].y, strict=True)
         )
-        return [
-            f"The {name.replace('_', ' ')} after each epoch{' and at the end' * bool(spec.steps)}: {scores}."
-        ]
+        when = "after each epoch and at the end" if spec.steps else "after each epoch"
+        return [f"The {name.replace('_', ' ')} {when}: {scores}."]
 
 
 class _Reported(Meter):
