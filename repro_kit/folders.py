@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import stat
+import tempfile
 import threading
 import uuid
 import zlib
@@ -12,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal, get_args
 
 import msgspec
 
@@ -22,6 +23,8 @@ from repro_kit.storage import write_atomically, writing_to
 
 _MANIFEST = ".repro-kit-manifest.json"
 PRUNED = ("runs", "outputs", "inputs", "replays", "commits", "tapes")  # under the cache's size limit
+Temporary = Literal["temporary", "scratch"]
+_SHORT = "repro-kit-"
 _KEPT_OF_A_KIND = 16  # so that a notebook which stays open for weeks does not keep all that it ever made
 _kept: dict[Path, dict[Path, BinaryIO]] = defaultdict(dict)  # by kind, the least recently used first
 _kept_lock = threading.Lock()
@@ -78,14 +81,15 @@ def scratch_folder(target: Path, listener: Listener) -> Iterator[Path]:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def temporary_dir() -> Path:
-    return paths.home() / "temporary"
+def temporary_dir(kind: Temporary = "temporary") -> Path:
+    """A script's run can write in "temporary", and cannot see "scratch", where each run has its own files."""
+    return paths.home() / kind
 
 
 @contextmanager
-def temporary_folder() -> Iterator[Path]:
+def temporary_folder(kind: Temporary = "temporary") -> Iterator[Path]:
     """An empty, private folder in the cache. If this process is killed, a later command sweeps it away."""
-    folder = temporary_dir().resolve() / uuid.uuid4().hex[:12]
+    folder = temporary_dir(kind).resolve() / uuid.uuid4().hex[:12]
     with writing_to(folder):
         claim = _claim(folder, fcntl.LOCK_SH)
         folder.mkdir(mode=0o700)
@@ -93,8 +97,41 @@ def temporary_folder() -> Iterator[Path]:
         try:
             yield folder
         finally:
-            remove_tree(folder)
+            _remove_temporary(folder)
             _claim_file(folder).unlink(missing_ok=True)
+
+
+def short_folder(owner: Path) -> Path:
+    """One in the system's temporary folder, which goes with the temporary folder `owner`."""
+    name = f"{_SHORT}{uuid.uuid4().hex[:8]}"
+    folder = Path(tempfile.gettempdir()).resolve() / name
+    (owner / name).symlink_to(folder)  # first, so that a sweep can always find it
+    folder.mkdir(mode=0o700)
+    return folder
+
+
+def sweep_temporary_folders() -> None:
+    """Those whose command was killed."""
+    for kind in get_args(Temporary):
+        for claim in temporary_dir(kind).glob(".*.used"):
+            remove_unless_used(claim.with_name(claim.stem[1:]), _remove_temporary)
+
+
+def sweep_partial_folders(parent: Path) -> None:
+    """What a killed `scratch_folder` left."""
+    from filelock import FileLock
+
+    for scratch in parent.glob(".*.partial"):
+        if scratch.is_dir():
+            with suppress(OSError), FileLock(scratch.with_suffix(".lock"), blocking=False):
+                remove_tree(scratch)
+
+
+def _remove_temporary(folder: Path) -> None:
+    for link in folder.glob(f"{_SHORT}*"):
+        if link.is_symlink() and link.readlink().name == link.name:
+            remove_tree(link.readlink())
+    remove_tree(folder)
 
 
 def keep(path: Path) -> None:
@@ -108,7 +145,7 @@ def keep(path: Path) -> None:
     entry = home / parts[0] / parts[1]
     with _kept_lock, suppress(OSError):  # nobody can prune a read-only cache either
         claims = _kept[entry.parent]
-        claims[entry] = claims.pop(entry, None) or _claim(entry, fcntl.LOCK_SH)
+        claims[entry] = claims.pop(entry) if entry in claims else _claim(entry, fcntl.LOCK_SH)
         if len(claims) > _KEPT_OF_A_KIND:
             claims.pop(next(iter(claims))).close()
         os.utime(entry)

@@ -1,11 +1,15 @@
-"""Time a script's first comparison, and rewrite its table in docs/speed.md: python -m tools.benchmark_scripts"""
+"""Time a script's runs, and rewrite their tables in docs/speed.md: python -m tools.benchmark_scripts [TABLE]"""
 
+import argparse
+import os
 import statistics
 import tempfile
+import time
 from pathlib import Path
 
 from repro_kit import Listener, Spec
 from repro_kit.plan import make_plan
+from repro_kit.programs.script.protection import WAY_VARIABLE
 from repro_kit.runs.train import train
 from tools.benchmark import KIT, met, timed
 from tools.doc_tables import hardware, table, write_section
@@ -32,6 +36,15 @@ for step in range(steps):
     print("step %d loss=%.7f" % (step, loss.asscalar()))
 """
 SIZES = {"800 weights, 20 steps": ("16", "20"), "3 million weights, 100 steps": ("1000", "100")}
+PROJECT_FILES, DATASET_MB, FILE_ROUNDS = 20_000, 500, 5
+READS_AND_SAVES = """
+import os
+import mxnet as mx
+import numpy as np
+os.chdir(os.path.dirname(__file__))
+with open("data.rec", "rb") as data:
+    mx.nd.save("model.params", [mx.nd.array(np.frombuffer(data.read(1000), np.uint8))])
+"""
 
 
 def one_round(folder: Path, args: tuple[str, str]) -> dict[str, float]:
@@ -62,7 +75,7 @@ def peak_memory(folder: Path, steps: int) -> int:
     return train(make_plan(spec), Listener()).memory_mb
 
 
-def main() -> None:
+def time_comparisons() -> None:
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
         for size, args in SIZES.items():
@@ -85,6 +98,67 @@ def main() -> None:
     )
     print(text)
     write_section("speed.md", "scripts", text)
+
+
+def large_project(folder: Path) -> Path:
+    """Returns its script, which reads the start of the dataset and saves a checkpoint."""
+    for number in range(PROJECT_FILES):
+        file = folder / "images" / str(number // 100) / f"{number}.jpg"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(os.urandom(2000))
+    with (folder / "data.rec").open("wb") as dataset:
+        for _ in range(DATASET_MB):
+            dataset.write(os.urandom(10**6))
+    (script := folder / "train.py").write_text(READS_AND_SAVES)
+    os.sync()
+    return script
+
+
+def seconds_of_a_run(script: Path, way: str) -> float:
+    """All of it: preparing its files, the run, and keeping what it wrote."""
+    os.environ[WAY_VARIABLE] = way
+    plan = make_plan(Spec(str(script), mxnet=GOOD, device="cpu", directory=str(script.parent)))
+    started = time.perf_counter()
+    run = train(plan, Listener())
+    assert run.status == "finished" and run.outputs, run.problem
+    return time.perf_counter() - started
+
+
+def time_a_large_project() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        script = large_project(Path(scratch))
+        stack = make_plan(Spec(str(script), mxnet=GOOD, device="cpu")).stack(Listener())
+        bare = [str(stack.python), str(script)]
+        timed(bare, stack.environment())  # so that no round pays for reading MXNet from the disk
+        rounds = [
+            {"bare": timed(bare, stack.environment())}
+            | {way: seconds_of_a_run(script, way) for way in ("overlay", "copy")}
+            for _ in range(FILE_ROUNDS)
+        ]
+    added = {way: [each[way] - each["bare"] for each in rounds] for way in ("overlay", "copy")}
+    overlay, first, copy = (
+        statistics.median(added["overlay"]),
+        added["overlay"][0],
+        statistics.median(added["copy"]),
+    )
+    rows = [
+        ["the bare script", f"{statistics.median(each['bare'] for each in rounds):.2f} s", "", ""],
+        ["a run under the overlay", f"{overlay:+.2f} s", "+1 s", met(overlay < 1)],
+        ["a command's first run, which also takes the dataset's checksum", f"{first:+.2f} s", "", ""],
+        ["a run in a copy of the project", f"{copy:+.2f} s", "", ""],
+    ]
+    text = "\n\n".join([table(["what", "measured", "target: under", "result"], rows), hardware()])
+    print(text)
+    write_section("speed.md", "files", text)
+
+
+def main() -> None:
+    tables = {"comparisons": time_comparisons, "files": time_a_large_project}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", nargs="?", choices=tables, help="only this one")
+    chosen = parser.parse_args().table
+    for name in [chosen] if chosen else tables:
+        tables[name]()
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from repro_kit.cli.terminal import TerminalListener, emit
 from repro_kit.errors import KitError
 from repro_kit.experiment.device import settle_device
 from repro_kit.plan import stack_plan
+from repro_kit.programs.script.protection import protection_here
 from repro_kit.runs.train import probe
 from repro_kit.stacks.machine import describe_machine
 
@@ -22,6 +23,7 @@ def execute(arguments: argparse.Namespace) -> int:
     plan = stack_plan(settings_from(arguments))
     _ = plan.build.number  # a path that holds no MXNet is the user's error, not the machine's
     found = describe_machine() | {"host python": platform.python_version(), "cache": str(paths.home())}
+    found["file protection"] = str(protection_here())
     with TerminalListener() as listener:
         try:
             device, found["runs"] = settle_device([plan], listener)

@@ -26,6 +26,7 @@ class Meter:
     """Reads one run's curves as it goes. This one reads none."""
 
     overflowed = False
+    complaints: Sequence[str] = ()  # the printed lines that may tell of a denied write
 
     def printed(self, block: bytes) -> bool:
         """Returns whether printing shows that the run is alive."""
@@ -68,6 +69,10 @@ class Workspace:
 
     def job(self) -> dict[str, Any]:
         return {}
+
+    def ending(self, seen: Ending, complaints: Sequence[str]) -> Ending:
+        """A run that was denied a write says nothing of its release, however it went on. Ask before leaving."""
+        return seen
 
     def without_scratch(self, text: str) -> str:
         """With paths as the user knows them."""
@@ -129,7 +134,7 @@ class Program(ABC):
         """The worker's `kind` of job, and what that kind needs."""
 
     def workspace(
-        self, spec: Spec, stack: Sequence[Path], *, keeps_files: bool
+        self, spec: Spec, stack: Sequence[Path], listener: Listener, *, keeps_files: bool
     ) -> AbstractContextManager[Workspace]:
         return nullcontext(Workspace())
 

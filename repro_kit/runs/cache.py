@@ -2,12 +2,14 @@
 
 import contextlib
 import json
+import os
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from repro_kit import paths
 from repro_kit.errors import KitError
+from repro_kit.folders import keep
 from repro_kit.programs.interface import Hashes
 from repro_kit.runs.recording import Recording, Variation
 from repro_kit.spec import Spec
@@ -30,9 +32,17 @@ def load(entry: Path, still_holds: Callable[[Mapping[str, str]], bool]) -> Recor
         stored = json.loads(entry.read_bytes())
         check_format(stored, "run", FORMAT, entry)
         is_sound = json_hash([stored["run"], stored["proof"]]) == stored["sha256"]
-        return validated(stored["run"], Recording) if is_sound and still_holds(stored["proof"]) else None
+        if not (is_sound and still_holds(stored["proof"])):
+            return None
+        run = validated(stored["run"], Recording)
     except (OSError, ValueError, KeyError, RecursionError, KitError):
         return None
+    with contextlib.suppress(OSError):
+        os.utime(entry)  # the least recently used are pruned first
+    if os.path.isdir(run.outputs):
+        keep(Path(run.outputs))
+        return run
+    return replace(run, outputs="")
 
 
 def store(entry: Path, run: Recording, proof: Mapping[str, str]) -> None:

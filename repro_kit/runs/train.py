@@ -14,6 +14,7 @@ from repro_kit.plan import Plan
 from repro_kit.programs.interface import Meter
 from repro_kit.runs import cache
 from repro_kit.runs.process import Launch, start_spare, take_worker
+from repro_kit.runs.pruning import size_limit, tidy_cache
 from repro_kit.runs.recording import Recording, Variation
 from repro_kit.runs.supervision import Supervision
 from repro_kit.stacks.install import is_installed
@@ -43,6 +44,7 @@ def train(
     entry = cache.entry_for(spec, variation, inputs, stack.identity, describe_machine())
     if cached and (run := (kept or {}).get(entry) or cache.load(entry, program.still_holds)):
         return run
+    limit = size_limit()
     run, proof = _run_afresh(plan, listener, variation, is_judged, known_pause, good_side)
     run = replace(run, inputs={**inputs, **run.inputs})
     # A hang is one only beside its good side, and a script's own Python may read files unseen.
@@ -51,6 +53,7 @@ def train(
         cache.store(entry, run, proof)
     elif kept is not None and (run.status == "finished" or not (is_judged or run.status == "killed")):
         kept[entry] = run
+    tidy_cache(limit, entry, run.outputs)
     return run
 
 
@@ -77,13 +80,14 @@ def _run_afresh(
     pause = program.usual_pause if known_pause is None else known_pause
     is_plain = not (variation.nudge_seed or variation.watch or variation.tape)
     with (
-        program.workspace(spec, stack.python_path, keeps_files=is_plain) as space,
+        program.workspace(spec, stack.python_path, listener, keeps_files=is_plain) as space,
         closing(take_worker(_launch(plan, listener))) as worker,
     ):
         worker.give(job | program.job(spec, listener) | space.job())
         followed = Supervision(worker, plan, meter, pause, good_side)
         ending = program.ending(spec, followed.follow(listener, show), followed.said, followed.output())
         ending = ending.unless_starved(followed.last_words())
+        ending = space.ending(ending, [*meter.complaints, followed.last_words()])
         ending = plan.unless_a_flag_was_idle(ending, followed.said.get("readback", {}))
     computed = meter.computed()
     if computed and ending.how == "timed-out":

@@ -1,6 +1,9 @@
-"""Each run of a script has a view of the files of its own, and a good side is cached only while they stay."""
+"""What a script's run read, and that a good side is cached only while that stays as it was."""
 
+import os
+import subprocess
 import time
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -8,93 +11,112 @@ from support import kit
 
 import repro_kit
 from repro_kit import Listener, Spec
-from repro_kit.plan import make_plan
+from repro_kit.plan import make_plan, stack_plan
+from repro_kit.programs.script.layer import LARGEST_COPY
 from repro_kit.runs.train import train
 
-LARGE = 3 << 20  # too large to be copied ahead
+QUICKEST = Spec("s.py", mxnet="1.0.0.post4", device="cpu")
+PRINTS_A_TOKEN = "\nimport os, mxnet; print(int.from_bytes(os.urandom(6), 'big'))"
 
 
-def snapshot(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+def cached_run(**settings):
+    time.sleep(0.03)  # a file that changed within the clock's last tick proves nothing
+    run = train(make_plan(QUICKEST.changed(settings)), Listener(), cached=True)
+    assert run.status == "finished", run.problem + run.details
+    return run
 
 
-def test_no_way_of_writing_reaches_the_users_files_or_the_other_side(compared, tmp_path_factory, tmp_path):
-    outside = tmp_path_factory.mktemp("elsewhere")
-    for name in (
-        "appended",
-        "emptied",
-        "saved",
-        "moved",
-        "removed",
-        "by shell",
-        ".hidden/deep/file",
-        "tree/a/b",
-        ".kept/a",
-        ".history",
+@pytest.mark.parametrize("way", ["", "copy"])
+def test_large_data_that_is_only_read_is_not_copied(way, tmp_path, monkeypatch):
+    monkeypatch.setenv("REPRO_KIT_FILES", way)
+    with (tmp_path / "data.bin").open("wb") as data:
+        data.truncate(LARGEST_COPY + 1)
+    Path("s.py").write_text("import os, mxnet; print(os.fstat(os.open('data.bin', os.O_RDONLY)).st_ctime_ns)")
+    run = cached_run()
+    assert run.output.endswith(str(os.stat("data.bin").st_ctime_ns))
+    assert "data.bin" in run.inputs and not run.outputs
+
+
+@pytest.mark.parametrize("way", ["", pytest.param("copy", marks=pytest.mark.full)])
+def test_all_that_a_run_imports_or_might_is_part_of_its_proof(way, tmp_path, tmp_path_factory, monkeypatch):
+    """One run is made, and its proof is then held against each change in turn."""
+    monkeypatch.setenv("REPRO_KIT_FILES", way)
+    library, on_the_path = tmp_path_factory.mktemp("library"), tmp_path_factory.mktemp("on the path")
+    stack = stack_plan(QUICKEST.settings()).stack(Listener())
+    for file in (
+        "edited.py",
+        "package/__init__.py",
+        "package/part.py",
+        "shadowed.py",
+        "compiled.py",
+        "loaded",
     ):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_bytes(b"x" * LARGE)
-    (tmp_path / "read only").write_bytes(b"y" * LARGE)
-    for name in ("old", "by-shell", "by-path", "profile"):
-        (outside / name).write_text("kept")
-    (tmp_path / "link").symlink_to(outside)
-    source = f"""
-        import glob, pathlib, shutil, subprocess, tempfile
-        here, outside = {str(tmp_path)!r}, {str(outside)!r}
-        assert not os.path.exists(outside + "/new") and not os.path.exists(tempfile.gettempdir() + "/new")
-        assert [os.path.getsize(n) for n in ("appended", "emptied", "saved", "by shell")] == [{LARGE}] * 4
-        assert [files for _, _, files in os.walk(".hidden")] == [[], ["file"]] and not os.path.islink("read only")
-        assert [p.name for p in pathlib.Path(".hidden").rglob("f*")] == ["file"] and os.path.islink("link")
-        with open("appended", "a") as file: file.write("more")
-        pathlib.Path(here, "emptied").write_text("")
-        mx.nd.save(os.path.join(here, "saved"), [mx.nd.ones(2)])
-        os.rename("moved", "renamed"); open("renamed", "r+").write("z")
-        os.remove(here + "/removed")
-        shutil.rmtree(".hidden"); shutil.rmtree(here + "/tree")
-        subprocess.check_call("echo 1 > 'by shell'; echo 2 > " + here + "/made", shell=True)
-        os.system("rm .kept/* link/by-shell* " + outside + "/by-path; echo 3 >> .history")
-        mx.profiler.set_config(filename=outside + "/profile"); mx.profiler.set_state("run"); mx.profiler.dump()
-        os.makedirs(outside + "/new/deep"); np.savetxt(outside + "/new/x.csv", np.ones((2, 2)), delimiter=",")
-        open("link/old", "w").close(); open(tempfile.gettempdir() + "/new", "w").close()
-        assert not any(map(os.path.exists, [here + "/removed", "moved", here + "/.hidden/deep/file", "tree"]))
-        assert os.path.getsize("appended") == {LARGE} + 4 and open("made").read() == "2\\n"
-        rows = mx.io.CSVIter(data_csv=outside + "/new/x.csv", data_shape=(2,), batch_size=2)
-        print(mx.nd.load("saved")[0], next(rows).data[0])
-    """
-    (tmp_path / "my train.py").touch()
-    before = snapshot(tmp_path) | snapshot(outside)
-    result = compared(source, mxnet="1.5.0")
-    assert result.verdict == "matches", result.reason + result.good_side_output
-    changed = {
-        path
-        for path, content in (snapshot(tmp_path) | snapshot(outside)).items()
-        if before.get(path) != content
-    }
-    assert changed == {tmp_path / "my train.py"} and set(before) == set(
-        snapshot(tmp_path) | snapshot(outside)
+        (library / file).parent.mkdir(exist_ok=True)
+        (library / file).touch()
+    for file in ("by_variable.py", "sitecustomize.py"):
+        (on_the_path / file).touch()
+    subprocess.run([stack.python, "-m", "compileall", "-qb", library / "compiled.py"], check=True)
+    (library / "compiled.py").unlink()
+    with zipfile.ZipFile(library / "some.zip", "w") as archive:
+        archive.writestr("zipped.py", "")
+    Path("packed.bz2").touch()
+    Path("moved").touch()
+    Path("s.py").write_text(
+        f"import bz2, imp, os, sys; sys.path += ['later', '{library}', '{library}/some.zip']\n"
+        "import edited, package.part, shadowed, compiled, zipped, by_variable\n"
+        f"imp.load_source('loaded', '{library}/loaded'); bz2.open('packed.bz2')\n"
+        "os.rename('moved', 'renamed'); open('renamed')\n"
+        "try: import optional\nexcept ImportError: pass" + PRINTS_A_TOKEN
     )
-    for folder in result.to_dict()["outputs"].values():
-        kept = {path.name for path in Path(folder).rglob("*") if not path.is_dir()}
-        assert kept == {
-            "appended",
-            "emptied",
-            "saved",
-            "renamed",
-            "by shell",
-            "made",
-            "x.csv",
-            "old",
-            ".history",
-            "profile",
-        }
-        assert folder in result.reason
+    env = {"PYTHONPATH": os.pathsep.join(map(str, [on_the_path, *stack.python_path]))}
+    proofs = []
+    monkeypatch.setattr("repro_kit.runs.cache.store", lambda entry, run, proof: proofs.append(proof))
+    cached_run(env=env)
+    (proof,), still_holds = proofs, make_plan(QUICKEST).program.still_holds
+    (library / "unrelated.py").touch()
+    assert still_holds(proof)
+    edited = ("edited.py", "package/part.py", "compiled.pyc", "some.zip", "loaded")
+    changed = [
+        library / name for name in (*edited, "optional.py", "package/part.cpython-36m-x86_64-linux-gnu.so")
+    ]
+    changed += [on_the_path / name for name in ("by_variable.py", "sitecustomize.py", "json.py")]
+    changed += [tmp_path / name for name in ("shadowed.py", "edited/__init__.py", "later/shadowed.py")]
+    changed += [tmp_path / "packed.bz2", tmp_path / "moved"]
+    for file in changed:
+        holding = {seen: state for seen, state in proof.items() if still_holds({seen: state})}
+        file.parent.mkdir(exist_ok=True)
+        with file.open("a") as opened:
+            opened.write(" ")
+        assert not still_holds(holding), file
 
 
-def test_large_data_that_is_only_read_is_not_copied(compared, tmp_path):
-    (tmp_path / "data.bin").write_bytes(b"x" * LARGE)
-    same_file = (tmp_path / "data.bin").stat().st_ino
-    result = compared(f"assert os.fstat(os.open('data.bin', os.O_RDONLY)).st_ino == {same_file}")
-    assert result.verdict == "matches" and result.to_dict()["outputs"] == {"run": None, "good": None}
+@pytest.mark.parametrize(
+    "line",
+    [
+        "import own._bisect",
+        pytest.param("import ctypes; ctypes.CDLL(None)", marks=pytest.mark.full),
+        "import multiprocessing as m\nif __name__ == '__main__': m.get_context('spawn').Process().start()",
+    ],
+)
+def test_a_run_with_code_that_no_hook_sees_is_not_cached(line, monkeypatch):
+    (extension,) = (
+        stack_plan(QUICKEST.settings()).stack(Listener()).python.parent.parent.glob("lib/*/*/_bisect.*.so")
+    )
+    Path("own").mkdir()
+    Path("own", extension.name).write_bytes(extension.read_bytes())
+    Path("s.py").write_text(line + PRINTS_A_TOKEN)
+    monkeypatch.setattr("repro_kit.runs.cache.store", lambda *stored: pytest.fail("it was cached"))
+    cached_run()
+
+
+def test_a_folder_is_listed_in_the_same_order_on_any_disk():
+    names = [f"{number:02}" for number in range(20)]
+    for name in reversed(names):
+        Path("data", name).mkdir(parents=True)
+    Path("s.py").write_text(
+        "import os, mxnet; print(os.listdir('data'), [e.name for e in os.scandir('data')])"
+    )
+    assert cached_run().output.endswith(f"{names} {names}")
 
 
 def test_a_run_is_reused_until_something_that_it_saw_changes(tmp_path):
@@ -110,10 +132,7 @@ def test_a_run_is_reused_until_something_that_it_saw_changes(tmp_path):
     )
 
     def token():
-        time.sleep(0.03)  # a file that changed within the clock's last tick proves nothing
-        return train(
-            make_plan(Spec("s.py", mxnet="1.0.0.post4", device="cpu")), Listener(), cached=True
-        ).output
+        return cached_run().output
 
     seen = [token()]
     (tmp_path / "unrelated.txt").touch()
@@ -179,7 +198,7 @@ def test_a_module_and_both_outputs_of_its_crash_travel_in_a_report(tmp_path):
     )
     assert (result.verdict, result.to_dict()["good_side_details"]) == ("crashes", "size 4")
     assert result.command.startswith("repro-kit run -m pkg.check ")
-    report = repro_kit.write_report(result, "report.ipynb")
+    report = repro_kit.write_report(result, "report.ipynb", include="output")
     assert set(report.included) == {"pkg/__init__.py", "pkg/sizes.py", "pkg/check.py"}
     assert "size 3" in report.issue.read_text() and "size 4" in report.issue.read_text()
     (tmp_path / "pkg").rename(tmp_path / "gone")

@@ -5,6 +5,8 @@ import hashlib
 import os
 import re
 import stat
+import time
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -48,19 +50,56 @@ def files_named(spec: Spec) -> list[str]:
     return [os.path.abspath(folder / name) for name in named for folder in folders]
 
 
-def proof_of(spec: Spec, seen: Iterable[tuple[str, str]], started: int) -> dict[str, str] | None:
+def proof_of(seen: Iterable[tuple[str, str]], started: int) -> dict[str, str] | None:
     """The state of everything that a run read, listed or looked for. None if any changed while it ran."""
     proof = {}
-    for what, path in {*seen, ("modules", str(import_root(spec)))}:
-        try:
-            facts = os.stat(path)
-            is_open_to_change = what == "list" or not stat.S_ISDIR(facts.st_mode)
-            if is_open_to_change and facts.st_ctime_ns > started - _CLOCK_TICK:
-                return None
-        except (OSError, ValueError):
-            pass
+    for what, path in set(seen):
+        if what == "alias" and os.path.isdir(path):  # its files may have been read under other names
+            return None
+        used = _modules_at(path) if what == "module" else [path]
+        if any(_has_changed_since(started, what, each) for each in used):
+            return None
         proof[f"{what} {path}"] = _state(what, path)
     return proof
+
+
+def _has_changed_since(started: int, what: str, path: str) -> bool:
+    try:
+        facts = os.stat(path)
+    except (OSError, ValueError):
+        return False
+    is_open_to_change = what == "list" or not stat.S_ISDIR(facts.st_mode)
+    return is_open_to_change and facts.st_ctime_ns > started - _CLOCK_TICK
+
+
+def _modules_at(stem: str) -> list[str]:
+    """What an import of that name could find there, for any Python, or else the archive that stands in its way."""
+    folder, name = os.path.split(stem)
+    if not os.path.isdir(folder):
+        return [str(above) for above in Path(stem).parents if os.path.isfile(above)]
+    found = [f"{folder}/{file}" for file in _module_files(folder).get(name, ())]
+    if os.path.isdir(stem):
+        found += [stem, *(f"{stem}/{file}" for file in _module_files(stem).get("__init__", ()))]
+    return found
+
+
+def _module_files(folder: str) -> Mapping[str, list[str]]:
+    try:
+        changed = os.stat(folder).st_ctime_ns
+        # A folder that has changed within the clock's last tick may change again, and keep its time.
+        is_settled = changed < time.time_ns() - _CLOCK_TICK
+        return _list_modules(folder, changed if is_settled else time.time_ns())
+    except OSError:
+        return {}
+
+
+@functools.lru_cache(maxsize=100)
+def _list_modules(folder: str, state: int) -> Mapping[str, list[str]]:
+    by_name = defaultdict(list)
+    for file in sorted(os.listdir(folder)):
+        if file.endswith((".py", ".pyc", ".so")):
+            by_name[file.partition(".")[0]].append(file)
+    return by_name
 
 
 def still_holds(proof: Mapping[str, str]) -> bool:
@@ -68,15 +107,12 @@ def still_holds(proof: Mapping[str, str]) -> bool:
 
 
 def _state(what: str, path: str) -> str:
+    if what == "module":
+        return " ".join(_modules_at(path))
     try:
         facts = os.stat(path)
         if not stat.S_ISDIR(facts.st_mode):  # no program can set a ctime back
             return f"{facts.st_ino} {facts.st_size} {facts.st_mtime_ns} {facts.st_ctime_ns}"
-        if what == "modules":
-            names = (
-                n for n in os.listdir(path) if n.endswith(".py") or os.path.exists(f"{path}/{n}/__init__.py")
-            )
-            return json_hash(sorted(names))
         return "a folder" if what == "look" else json_hash(sorted(os.listdir(path)))
     except (OSError, ValueError):
         return "absent"

@@ -12,6 +12,7 @@ from typing import Any
 from repro_kit.computed import GRADIENT_NORM, LOSS, UPDATE_NORM, Computed, Draw, Reading, Sketch
 from repro_kit.curves import Curve, steps_in
 from repro_kit.programs.interface import STEP_MARK, Meter
+from repro_kit.programs.script.denials import complaints_in
 from repro_kit.programs.script.failures import errors_elsewhere
 from repro_kit.programs.script.printed import Printed, first_steps
 from repro_kit.storage import validated
@@ -20,6 +21,7 @@ from repro_kit.storage import validated
 _GRACE_UPDATES, _GRACE_SECONDS = 200, 2.0
 _MOST_VALUES = 50_000
 _SHOW_EVERY = 0.25
+_MOST_COMPLAINTS, _LONGEST_COMPLAINT = 200, 5000
 
 
 class ScriptMeter(Meter):
@@ -32,8 +34,12 @@ class ScriptMeter(Meter):
         self._parts: dict[str, list[dict[str, Any]]] = defaultdict(list)
         self._reached_limit = math.inf
         self._shown_steps, self._next_showing = 0, 0.0
+        self._open_line = ""
 
     def printed(self, block: bytes) -> bool:
+        whole_lines, _, open_line = (self._open_line + block.decode(errors="ignore")).rpartition("\n")
+        self._open_line = open_line[-_LONGEST_COMPLAINT:]
+        self.complaints = [*self.complaints, *complaints_in(whole_lines)][:_MOST_COMPLAINTS]
         *marked, rest = block.split(STEP_MARK)
         for text in marked:
             self._printed.add(text)

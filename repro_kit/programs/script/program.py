@@ -83,9 +83,9 @@ class Script(Program):
         return {"kind": "script"}
 
     def workspace(
-        self, spec: Spec, stack: Sequence[Path], *, keeps_files: bool
+        self, spec: Spec, stack: Sequence[Path], listener: Listener, *, keeps_files: bool
     ) -> AbstractContextManager[Workspace]:
-        return scratch_for(spec, stack, keeps_files=keeps_files)
+        return scratch_for(spec, stack, listener, keeps_files=keeps_files)
 
     def meter(self, spec: Spec) -> Meter:
         return ScriptMeter(spec.steps)

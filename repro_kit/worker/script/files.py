@@ -1,131 +1,104 @@
-"""Where each path that a script names leads, and a journal of what the run learned from real files."""
+"""A journal of what a run learned from the user's files, and of the writes that it was denied."""
 
+import contextlib
+import errno
 import fcntl
 import json
 import os
 import sys
-from typing import Any, Dict, List, Set, Tuple
+import threading
+from typing import Any, Dict, Iterator, List, Set, Tuple
 
-from .shadow import Budget, Shadow, is_within
+from .links import copy_links_on, is_within
 
-_AT_THE_START = Budget(entries=1000, file_bytes=1 << 20, total_bytes=16 << 20, enters_hidden_folders=False)
-_FOR_ANOTHER_PROGRAM = Budget(
-    entries=20_000, file_bytes=64 << 20, total_bytes=256 << 20, enters_hidden_folders=True
-)
 _SYSTEM = ["/dev", "/proc", "/sys", "/etc"]
-_PROGRAMS = ["/bin", "/sbin", "/lib", "/lib64", "/usr"]
+# How the kernel says no to what it might have allowed in a bare run. The host finds out whether it would have.
+_DENIALS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EOVERFLOW, errno.EXDEV, errno.EBUSY)
 
 
 class Files:
-    """Each method takes a path as the script gave it, and returns the one to use in its place."""
+    """Its methods take a whole path as the script gave it, and are called before the script's own call."""
 
     def __init__(self, places: Dict[str, Any]) -> None:
-        self.shadow = Shadow(places["root"])
-        self._project, self._temporary = places["project"], places["temporary"]
+        self._copy: str = places["copy"]  # the root of the project's copy, or nothing under an overlay
+        self._private, self._shared = places["private"], places["shared"]
         self._unwatched = [*_SYSTEM, sys.prefix, sys.base_prefix, *places["unwatched"]]
-        self._downloads = places["downloads"]
-        self._download_lock = os.open(places["lock"], os.O_CREAT | os.O_RDWR)
+        self._download_lock = os.open(places["lock"], os.O_CREAT | os.O_RDWR, 0o666)
         # A file and not the channel, since a data loader's forks write to it too.
-        self._journal = os.open(places["journal"], os.O_CREAT | os.O_WRONLY | os.O_APPEND)
+        self._journal = os.open(places["journal"], os.O_CREAT | os.O_WRONLY | os.O_APPEND, 0o666)
         self._noted: Set[Tuple[str, str]] = set()
         self._written: Set[str] = set()
-        self._named: Set[str] = set()
-        self._copy_ahead(self._project, _AT_THE_START)
+        self._thread = threading.local()
 
-    def note(self, what: str, real: str) -> None:
-        """`what` is read, look, list or unseen."""
-        if (what, real) not in self._noted and real not in self._written:
-            self._noted.add((what, real))
-            os.write(self._journal, json.dumps([what, real]).encode() + b"\n")
+    @property
+    def is_at_work(self) -> bool:
+        """The kit's own calls pass the hooks by."""
+        return getattr(self._thread, "is_at_work", False)
 
-    def another_program_starts(self) -> None:
-        """No hook sees what it reads or writes."""
-        if ("unseen", "program") not in self._noted:
-            self.note("unseen", "program")
-            self._copy_ahead(self._project, _FOR_ANOTHER_PROGRAM)
+    @contextlib.contextmanager
+    def at_work(self) -> Iterator[None]:
+        before, self._thread.is_at_work = self.is_at_work, True
+        try:
+            yield
+        finally:
+            self._thread.is_at_work = before
 
-    def for_another_program(self, path: str) -> str:
-        """A path on its command line, which it may change or remove."""
-        real = self.real(path)
-        is_a_program = is_within(real, _PROGRAMS) or (os.path.isfile(path) and os.access(path, os.X_OK))
-        if is_a_program or not self._is_shadowed(real) or os.path.dirname(real) == os.sep:
-            return path
-        inside = self.shadow.entry(real)
-        if real not in self._named:
-            self._named.add(real)
-            if os.path.isdir(inside):
-                self._copy_ahead([real], _FOR_ANOTHER_PROGRAM)
-            elif os.path.isfile(inside) and os.path.getsize(inside) <= _FOR_ANOTHER_PROGRAM.file_bytes:
-                self.shadow.to_write(real)
-        return inside + os.sep * path.endswith(os.sep) if os.path.isabs(path) else path
+    def note(self, what: str, text: str) -> None:
+        if (what, text) not in self._noted:
+            self._noted.add((what, text))
+            os.write(self._journal, json.dumps([what, text]).encode() + b"\n")
 
-    def real(self, path: str) -> str:
-        return self.shadow.real(os.path.abspath(path))
+    def is_watched(self, path: str) -> bool:
+        return not self._is_among(self._real(path), self._unwatched)
 
-    def as_argument(self, word: str) -> str:
-        """An absolute path into the project may go on to a package's C code."""
-        is_inside = os.path.isabs(word) and is_within(word, self._project) and self._is_shadowed(word)
-        return self.shadow.root + word if is_inside else word
-
-    def is_watched(self, real: str) -> bool:
-        return not is_within(real, [self._temporary]) and not self._is_left_alone(real, self._unwatched)
-
-    def to_read(self, path: str, what: str = "read") -> str:
-        real = self.real(path)
-        if not self.is_watched(real):
-            return path
-        self.note(what, real)
-        return path if not os.path.isabs(path) or not self._is_shadowed(real) else self.shadow.to_read(real)
-
-    def to_write(self, path: str, keeps_content: bool = True) -> str:
-        real = self._about_to_change(path, "read" if keeps_content else "")
-        return self.shadow.to_write(real, keeps_content) if real else path
-
-    def to_make(self, path: str) -> str:
-        real = self._about_to_change(path, "look")
-        return self.shadow.entry(real) if real else path
-
-    def to_remove(self, path: str) -> str:
-        real = self._about_to_change(path, "look")
-        return self.shadow.to_remove(real) if real else path
-
-    def to_remove_folder(self, path: str) -> str:
-        return self.to_remove(self.to_enter(path))
-
-    def to_move(self, path: str) -> str:
-        """It may be read under its new name."""
-        real = self._about_to_change(path, "read")
-        return self.shadow.to_remove(real) if real else path
-
-    def to_enter(self, path: str) -> str:
-        real = self.real(path)
-        return self.shadow.folder(real) if self._is_shadowed(real) else path
-
-    def to_link_to(self, path: str) -> str:
-        return self.shadow.root + self.real(path) if os.path.isabs(path) else path
-
-    def _about_to_change(self, path: str, what: str) -> str:
-        """Its real path, or nothing for one that is changed in place."""
-        real = self.real(path)
-        if not self.is_watched(real):
-            return ""
-        if what:
+    def sees(self, what: str, path: str) -> None:
+        """`what` is read, look, list, module, or alias for a file that gets another name."""
+        real = self._real(path)
+        if real not in self._written and self.is_watched(real):
             self.note(what, real)
-        if not self._is_shadowed(real):
-            # Held to the end of the run: old releases download a dataset straight onto its final name.
-            fcntl.flock(self._download_lock, fcntl.LOCK_EX)
-            return ""
-        self._written.add(real)
-        return real
 
-    def _is_shadowed(self, real: str) -> bool:
-        return self.is_watched(real) and not self._is_left_alone(real, self._downloads)
+    def changes(self, path: str, follows_links: bool = True, keeps_content: bool = True) -> None:
+        """Raises PermissionError for an original in reach of a copy, since not every kernel has Landlock."""
+        with self.at_work():
+            folder, name = (path, "") if follows_links else os.path.split(path.rstrip(os.sep))
+            if self._copy:
+                with contextlib.suppress(PermissionError):  # one that cannot be read is denied below
+                    copy_links_on(folder, self._copy, self._is_shared, keeps_content)
+            target = os.path.normpath(os.path.join(os.path.realpath(folder), name))
+            if self._copy and is_within(target, self._copy):
+                self._written.add(self._real(path))
+            elif self._is_shared(target):
+                if self.is_watched(target):
+                    # Held to the end of the run: old releases download a dataset straight onto its final name.
+                    fcntl.flock(self._download_lock, fcntl.LOCK_EX)
+            elif not self._copy:
+                self._written.add(self._real(path))
+            elif os.path.isdir(os.path.dirname(target)):
+                self.note("denied", target)
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
 
-    def _is_left_alone(self, real: str, folders: Any) -> bool:
+    def failed_to_change(self, path: str, error: OSError) -> None:
+        self._written.discard(self._real(path))
+        if error.errno in _DENIALS:
+            is_about_rights = error.errno in (errno.EACCES, errno.EPERM)
+            self.note("denied" if is_about_rights else "blocked", path)
+
+    def _real(self, path: str) -> str:
+        """What it is called outside the run."""
+        if os.pardir in path.split(os.sep):  # which leads up from a link's target, and not from the link
+            with self.at_work():
+                path = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+        path = os.path.normpath(path)
+        if self._copy and is_within(path, self._copy):
+            return path[len(self._copy) :] or os.sep
+        return path
+
+    def _is_shared(self, real: str) -> bool:
+        return self._is_among(real, self._shared)
+
+    def _is_among(self, real: str, folders: List[str]) -> bool:
         """A project that lies inside one of these folders is still the project."""
-        holding = [folder for folder in folders if is_within(real, [folder])]
-        inner = [each for each in self._project if is_within(real, [each])]
-        return bool(holding) and max(map(len, holding)) > max(map(len, inner), default=0)
-
-    def _copy_ahead(self, folders: List[str], budget: Budget) -> None:
-        self.shadow.copy_ahead(folders, budget, lambda real: not self._is_shadowed(real))
+        holding = [len(folder) for folder in folders if is_within(real, folder)]
+        if not holding:
+            return False
+        return max(holding) >= max((len(each) for each in self._private if is_within(real, each)), default=0)

@@ -1,71 +1,95 @@
-"""The files that MXNet's C++ opens itself, led through the run's private view."""
+"""The files that MXNet's C++ opens itself, watched."""
 
-import ctypes
-import functools
+import contextlib
 import os
 from typing import Any, Callable
 
 import mxnet as mx
 
 from .files import Files
-from .python_files import Route, routed
+from .python_files import whole_path
+
+Watcher = Callable[..., None]
 
 
 def hook_mxnet_files(files: Files) -> None:
-    library = mx.base._LIB
-    to_replace: Route = functools.partial(files.to_write, keeps_content=False)
-
-    def local(name: Any, route: Route) -> Any:
+    def local(name: Any) -> str:
         if "://" in os.fsdecode(name):
             files.note("unseen", "network")
-            return name
-        return routed(name, route)
+            return ""
+        return whole_path(name)
 
-    def hook(name: str, position: int, route: Route) -> None:
-        function = getattr(library, name, None)
+    def reading(name: Any) -> None:
+        if local(name):
+            files.sees("read", local(name))
 
-        def call(*args: Any) -> Any:
-            path = ctypes.c_char_p(local(args[position].value, route))
-            return function(*args[:position], path, *args[position + 1 :])  # type: ignore[misc]
+    def writing(name: Any) -> None:
+        if local(name):
+            files.changes(local(name), keeps_content=False)
 
-        if function is not None:
-            setattr(library, name, call)
+    def failed_to_write(name: Any) -> None:
+        """Old releases do not say why, so Python's open() is asked, which notes a denial."""
+        with contextlib.suppress(OSError):
+            os.close(os.open(local(name), os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK, 0o666))
 
-    for name in ("MXNDArrayLoad", "MXSymbolCreateFromFile", "MXRecordIOReaderCreate"):
-        hook(name, 0, files.to_read)
-    for name in ("MXNDArraySave", "MXNDArrayLegacySave", "MXRecordIOWriterCreate"):
-        hook(name, 0, to_replace)
-    hook("MXSymbolSaveToFile", 1, to_replace)
-
-    create_iterator = library.MXDataIterCreateIter
-
-    def iterator(handle: Any, count: Any, keys: Any, values: Any, out: Any) -> Any:
-        for index, value in enumerate(values):
+    def creating_iterator(handle: Any, count: Any, keys: Any, values: Any, out: Any) -> None:
+        for key, value in zip(keys, values):
             if os.path.isdir(value) or b";" in value:  # a folder or a list of files
                 files.note("unseen", "iterator")
             if os.path.exists(value):
-                values[index] = local(value, files.to_read)
-        return create_iterator(handle, count, keys, values, out)
+                reading(value)
+            elif key == b"mean_img" and value:  # which it then computes and saves
+                writing(value)
 
-    library.MXDataIterCreateIter = iterator
-    _hook_profiler(library, lambda name: local(name, to_replace))
-    operators = getattr(mx.nd, "_internal", None)
-    read_image: Any = getattr(operators, "_cvimread", None)
-    if operators and read_image:
-        operators._cvimread = lambda filename, *args, **kwargs: read_image(
-            local(filename, files.to_read), *args, **kwargs
-        )
-
-
-def _hook_profiler(library: Any, moved: Callable[[bytes], bytes]) -> None:
-    def configure(function: Any, first: Any, second: Any, *rest: Any) -> Any:
+    def configuring_profiler(first: Any, second: Any, *rest: Any) -> None:
         if not rest:  # before 1.2 it takes a mode and the file
-            return function(first, ctypes.c_char_p(moved(second.value)))
-        keys, values = second, rest[0]
-        for index in (index for index, key in enumerate(keys) if key == b"filename"):
-            values[index] = moved(values[index])
-        return function(first, second, *rest)
+            writing(second.value)
+            return
+        for key, value in zip(second, rest[0]):
+            if key == b"filename":
+                writing(value)
 
-    for name in ("MXSetProfilerConfig", "MXSetProcessProfilerConfig"):
-        if hasattr(library, name):
-            setattr(library, name, functools.partial(configure, getattr(library, name)))
+    def loading_library(name: Any, *rest: Any) -> None:
+        reading(name.value)
+        files.note("unseen", "library")
+
+    for function in ("MXNDArrayLoad", "MXSymbolCreateFromFile", "MXRecordIOReaderCreate"):
+        _hook(function, lambda name, *rest: reading(name.value))
+    for function in ("MXNDArraySave", "MXNDArrayLegacySave", "MXRecordIOWriterCreate"):
+        _hook(
+            function, lambda name, *rest: writing(name.value), lambda name, *rest: failed_to_write(name.value)
+        )
+    _hook(
+        "MXSymbolSaveToFile", lambda _, name: writing(name.value), lambda _, name: failed_to_write(name.value)
+    )
+    _hook("MXDataIterCreateIter", creating_iterator)
+    _hook("MXSetProfilerConfig", configuring_profiler)
+    _hook("MXSetProcessProfilerConfig", configuring_profiler)
+    _hook("MXLoadLib", loading_library)
+    _hook_images(reading)
+
+
+def _hook(name: str, before: Watcher, after_failure: Watcher = lambda *args: None) -> None:
+    function: Any = getattr(mx.base._LIB, name, None)
+
+    def call(*args: Any) -> Any:
+        before(*args)
+        status = function(*args)
+        if status:
+            after_failure(*args)
+        return status
+
+    if function is not None:
+        setattr(mx.base._LIB, name, call)
+
+
+def _hook_images(reading: Watcher) -> None:
+    operators: Any = getattr(mx.nd, "_internal", None)
+    read_image: Any = getattr(operators, "_cvimread", None)
+
+    def reading_image(filename: Any, *args: Any, **kwargs: Any) -> Any:
+        reading(filename)
+        return read_image(filename, *args, **kwargs)
+
+    if read_image:
+        operators._cvimread = reading_image

@@ -1,47 +1,44 @@
 """Other programs and the network, through which a run can depend on things that no hook sees."""
 
+import _posixsubprocess
 import os
-import re
 import socket
 import subprocess
 from typing import Any
 
 from .callers import is_python, user_behind
 from .files import Files
-from .python_files import routed
 
-_PATH = re.compile(r"""(?<![^\s'"=;|&<>(])[^\s'"=;|&<>()$~:]*/[^\s'";|&<>():]*(?![^\s'";|&<>()])""")
+_LAST_WORDS = 2000
 
 
 def hook_other_programs(files: Files) -> None:
-    start, system, connect = subprocess.Popen.__init__, os.system, socket.socket.connect
+    communicate, connect = subprocess.Popen.communicate, socket.socket.connect
 
-    def prepared(command: Any) -> Any:
-        files.another_program_starts()
-        if isinstance(command, (list, tuple)):
-            return [prepared(word) for word in command]
-        if not isinstance(command, str):
-            return routed(command, files.for_another_program)
-        if os.path.exists(command):  # one path, which may have spaces in it
-            return files.for_another_program(command)
-        return _PATH.sub(lambda found: moved(found[0]), command)
+    def hook_start(module: Any, name: str) -> None:
+        start = getattr(module, name)
 
-    def moved(path: str) -> str:
-        """Not what only looks like a path, such as a pattern for sed."""
-        top = os.sep.join(path.split(os.sep)[:2]) if os.path.isabs(path) else path.partition(os.sep)[0]
-        return files.for_another_program(path) if os.path.isdir(top) else path
+        def starting(*args: Any, **kwargs: Any) -> Any:
+            if user_behind(is_python):  # imports start programs too, to ask about the machine
+                files.note("unseen", "program")
+            return start(*args, **kwargs)
 
-    def starting(self: Any, args: Any, *more: Any, **options: Any) -> None:
-        if user_behind(is_python):  # imports start programs too, to ask about the machine
-            args = prepared(args)
-            options["cwd"] = routed(options.get("cwd"), files.to_enter)
-        start(self, args, *more, **options)
+        setattr(module, name, starting)
+
+    def communicating(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """A failed program's complaint may be of a denied write, and the script need not print it."""
+        outputs = communicate(self, *args, **kwargs)
+        for output in filter(None, outputs if self.returncode else ()):
+            files.note("complaint", os.fsdecode(output[-_LAST_WORDS:]))
+        return outputs
 
     def connecting(self: Any, address: Any) -> None:
         if self.family != socket.AF_UNIX:
             files.note("unseen", "network")
         connect(self, address)
 
-    subprocess.Popen.__init__ = starting  # type: ignore[method-assign]
+    hook_start(_posixsubprocess, "fork_exec")  # under both subprocess and multiprocessing
+    for name in ("system", "execv", "execve"):
+        hook_start(os, name)
+    subprocess.Popen.communicate = communicating  # type: ignore[method-assign]
     socket.socket.connect = connecting  # type: ignore[method-assign]
-    os.system = lambda command: system(prepared(command))

@@ -1,118 +1,205 @@
-"""Python's file functions, led through the run's private view."""
+"""Python's file functions, watched. Each gets the path that the script gave it."""
 
 import builtins
+import errno
 import functools
-import importlib.machinery
-import io
 import os
-import stat
+import shutil
 import sys
+import tempfile
 from typing import Any, Callable, Dict, Iterator, List, Optional
 
 from .files import Files
 
-Route = Callable[[str], str]
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
+Function = Callable[..., Any]
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_ABILITIES = (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks, os.supports_effective_ids)
+_UNTOUCHED = ("posix", "_io")  # the import system calls these
+
+
+def whole_path(path: Any, folder: Optional[int] = None) -> str:
+    """`folder` is the descriptor that a relative path starts from. Nothing for what is not a path."""
+    try:
+        name = os.fsdecode(path)
+        if os.path.isabs(name) or not name:
+            return name
+        start = os.getcwd() if folder is None else _read_link("/proc/self/fd/{}".format(folder))
+    except (TypeError, OSError):
+        return ""
+    return os.path.join(start, name)
+
+
+_read_link = os.readlink
 
 
 def hook_python_files(files: Files) -> None:
-    look: Route = functools.partial(files.to_read, what="look")
-
-    def unborrowed(path: str) -> str:
-        """The kit's own links must not show as links, or os.walk would stop at them."""
-        path = look(path)
-        return (files.real(path) != os.path.abspath(path) and files.shadow.lender(path)) or path
-
-    routes: Dict[str, Dict[str, Route]] = {
-        "stat": {"path": look},
-        "access": {"path": look},
-        "lstat": {"path": unborrowed},
-        "readlink": {"path": unborrowed},
-        "chdir": {"path": files.to_enter},
-        "mkdir": {"path": files.to_make},
-        "remove": {"path": files.to_remove},
-        "unlink": {"path": files.to_remove},
-        "rmdir": {"path": files.to_remove_folder},
-        "rename": {"src": files.to_move, "dst": files.to_make},
-        "replace": {"src": files.to_move, "dst": files.to_make},
-        "link": {"src": files.to_write, "dst": files.to_make},
-        "symlink": {"src": files.to_link_to, "dst": files.to_make},
-        **{name: {"path": files.to_write} for name in ("chmod", "chown", "utime", "truncate", "setxattr")},
-        **{name: {"path": look} for name in ("listxattr", "getxattr", "statvfs")},
+    watch = _Watchers(files)
+    watchers: Dict[str, Function] = {
+        "open": watch.opening_descriptor,
+        "listdir": watch.listing,
+        "scandir": watch.scanning,
+        "symlink": watch.symlinking,
+        "link": watch.linking,
+        **dict.fromkeys(("stat", "lstat", "access", "readlink"), watch.looking),
+        **dict.fromkeys(("mkdir", "mkfifo"), watch.making),
+        **dict.fromkeys(("remove", "unlink", "rmdir"), watch.removing),
+        **dict.fromkeys(("rename", "replace"), watch.renaming),
+        **dict.fromkeys(("chmod", "chown", "utime", "truncate", "setxattr", "removexattr"), watch.editing),
     }
-    for name, each in routes.items():
-        setattr(os, name, _Routed(getattr(os, name), each))
-    _hook_opening(files)
-    _hook_listing(files)
-    _hook_imports(files)
-    sys.modules.pop("pathlib", None)  # it keeps the functions that it found when it was imported
+    hooks = [_Hook(getattr(os, name), watcher, files, "os") for name, watcher in watchers.items()]
+    hooks.append(_Hook(builtins.open, watch.opening, files, "io"))
+    for ability in _ABILITIES:
+        ability.update([hook for hook in hooks if hook.plain in ability])
+    # In every module, since some have kept a function under a name of their own, as bz2 does with open().
+    by_function = {id(hook.plain): hook for hook in hooks}
+    for name, module in list(sys.modules.items()):
+        if name not in _UNTOUCHED and name != __name__:
+            for attribute, value in list(getattr(module, "__dict__", {}).items()):
+                if id(value) in by_function:
+                    setattr(module, attribute, by_function[id(value)])
+    sys.modules.pop("pathlib", None)  # it keeps them in a class
 
 
-def routed(path: Any, route: Route, folder: Optional[int] = None) -> Any:
-    """`folder` is the descriptor that a relative path starts from."""
-    if not isinstance(path, (str, bytes, os.PathLike)) or not os.fspath(path):
-        return path
-    name = os.fsdecode(path)
-    if folder is not None:
-        name = os.path.join(os.readlink("/proc/self/fd/{}".format(folder)), name)
-    chosen = route(name)
-    if chosen == name and folder is None:
-        return path
-    return os.fsencode(chosen) if isinstance(path, bytes) else chosen
-
-
-class _Routed:
+class _Hook:
     """An object, because a function would turn into a method where pathlib stores it in a class."""
 
-    def __init__(self, function: Callable[..., Any], routes: Dict[str, Route]) -> None:
-        self._function, self._routes = function, routes
-        self.__name__ = function.__name__
+    def __init__(self, plain: Function, watcher: Function, files: Files, module: str) -> None:
+        self.plain, self._watcher, self._files = plain, watcher, files
+        functools.update_wrapper(self, plain)
+        self.__module__ = module
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        paths = []
-        for position, (name, route) in enumerate(self._routes.items()):
-            is_link_target = (self.__name__, name) == ("symlink", "src")
-            folder = None if is_link_target else kwargs.pop(name + "_dir_fd", kwargs.pop("dir_fd", None))
-            paths.append(routed(args[position] if position < len(args) else kwargs.pop(name), route, folder))
-        return self._function(*paths, *args[len(paths) :], **kwargs)
+        call = functools.partial(self.plain, *args, **kwargs)
+        return call() if self._files.is_at_work else self._watcher(call, *args, **kwargs)
+
+    def __reduce__(self) -> str:
+        """Pickled by its name, for `pool.map(os.remove, names)`."""
+        return self.plain.__name__
 
 
-def _hook_opening(files: Files) -> None:
-    plain_open, plain_descriptor = builtins.open, os.open
+class _Watchers:
+    """Each takes the script's call, ready to be made, and then that call's arguments."""
 
-    def route(writes: bool, empties: bool, is_new: bool) -> Route:
+    def __init__(self, files: Files) -> None:
+        self._files = files
+
+    def looking(self, call: Function, path: Any = None, *rest: Any, **options: Any) -> Any:
+        self._sees("look", whole_path(path, options.get("dir_fd")))
+        return call()
+
+    def listing(self, call: Function, path: Any = None) -> List[Any]:
+        """Sorted, since a file system's own order is chance that no seed reaches."""
+        self._sees("list", whole_path(os.curdir if path is None else path))
+        return sorted(call())
+
+    def scanning(self, call: Function, path: Any = None) -> "_Entries":
+        self._sees("list", whole_path(os.curdir if path is None else path))
+        return _Entries(iter(sorted(call(), key=lambda entry: entry.name)))
+
+    def opening(self, call: Function, file: Any = None, mode: str = "r", *rest: Any, **options: Any) -> Any:
+        path = whole_path(file)
+        return self._open(call, path, bool(set(mode) & set("wa+")), "w" in mode, "x" in mode)
+
+    def opening_descriptor(self, call: Function, path: Any, flags: int, *rest: Any, **options: Any) -> Any:
+        path = whole_path(path, options.get("dir_fd"))
+        return self._open(
+            call, path, bool(flags & _WRITING), bool(flags & os.O_TRUNC), bool(flags & os.O_EXCL)
+        )
+
+    def making(self, call: Function, path: Any, *rest: Any, **options: Any) -> Any:
+        return self._make(call, whole_path(path, options.get("dir_fd")))
+
+    def removing(self, call: Function, path: Any, **options: Any) -> Any:
+        path = whole_path(path, options.get("dir_fd"))
+        return self._change(call, path, follows_links=False) if self._exists(path) else call()
+
+    def editing(self, call: Function, path: Any, *rest: Any, **options: Any) -> Any:
+        path = whole_path(path, options.get("dir_fd"))
+        if not self._exists(path):
+            return call()
+        self._sees("alias", path)  # from here on it counts as the run's own, and may still be read
+        return self._change(call, path, follows_links=options.get("follow_symlinks", True))
+
+    def symlinking(self, call: Function, src: Any, dst: Any, *rest: Any, **options: Any) -> Any:
+        link = whole_path(dst, options.get("dir_fd"))
+        self._sees("alias", os.path.join(os.path.dirname(link), os.fsdecode(src)))
+        return self._make(call, link)
+
+    def linking(self, call: Function, src: Any, dst: Any, **options: Any) -> Any:
+        source = whole_path(src, options.get("src_dir_fd"))
+        target = whole_path(dst, options.get("dst_dir_fd"))
+        link = functools.partial(self._across_mounts, call, shutil.copy2, source, target)
+        return self.editing(functools.partial(self._make, link, target), source)
+
+    def renaming(self, call: Function, src: Any, dst: Any, **options: Any) -> Any:
+        source, target = (
+            whole_path(src, options.get("src_dir_fd")),
+            whole_path(dst, options.get("dst_dir_fd")),
+        )
+        if not (self._exists(source) and target):
+            return call()
+
+        rename = functools.partial(self._across_mounts, call, _rename_by_copying, source, target)
+        self._sees("alias", source)
+        self._files.changes(source, follows_links=False)
+        return self._change(rename, target, follows_links=False)
+
+    def _across_mounts(self, call: Function, by_copying: Function, source: str, target: str) -> None:
+        """One disk may be several overlays, and none of them can rename a folder that was there before the run."""
+        try:
+            call()
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            with self._files.at_work():
+                by_copying(source, target)
+
+    def _open(self, call: Function, path: str, writes: bool, empties: bool, is_new: bool) -> Any:
         if is_new:
-            return files.to_make
-        return functools.partial(files.to_write, keeps_content=not empties) if writes else files.to_read
+            return self._make(call, path)
+        if not empties:
+            self._sees("read", path)
+        return self._change(call, path, keeps_content=not empties) if writes else call()
 
-    def open_file(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-        chosen = route(bool(set(mode) & set("wa+")), "w" in mode, "x" in mode)
-        return plain_open(routed(file, chosen), mode, *args, **kwargs)
+    def _make(self, call: Function, path: str) -> Any:
+        return call() if self._exists(path) else self._change(call, path, follows_links=False)
 
-    def open_descriptor(path: Any, flags: int, mode: int = 0o777, *, dir_fd: Optional[int] = None) -> int:
-        chosen = route(bool(flags & _WRITING), bool(flags & os.O_TRUNC), bool(flags & os.O_EXCL))
-        return plain_descriptor(routed(path, chosen, dir_fd), flags, mode)
+    def _change(self, call: Function, path: str, **how: bool) -> Any:
+        if not path:
+            return call()
+        self._files.changes(path, **how)
+        try:
+            return call()
+        except OSError as error:
+            self._files.failed_to_change(path, error)
+            raise
 
-    builtins.open = io.open = functools.partial(open_file)
-    os.open = functools.partial(open_descriptor)
+    def _exists(self, path: str) -> bool:
+        return os.path.lexists(path)  # which is noted as a look, as the outcome depends on it
+
+    def _sees(self, what: str, path: str) -> None:
+        if path:
+            self._files.sees(what, path)
 
 
-def _hook_listing(files: Files) -> None:
-    """In sorted order, since two private folders need not list the same names alike."""
-    plain_names, plain_entries = os.listdir, os.scandir
-    route = functools.partial(files.to_read, what="list")
-
-    def names(path: Any = ".") -> List[Any]:
-        return sorted(plain_names(routed(path, route)))
-
-    def entries(path: Any = ".") -> "_Entries":
-        found = sorted(plain_entries(routed(path, route)), key=lambda entry: entry.name)
-        return _Entries(iter([_Linked(entry) if entry.is_symlink() else entry for entry in found]))
-
-    os.listdir, os.scandir = functools.partial(names), functools.partial(entries)  # type: ignore[assignment]
+def _rename_by_copying(source: str, target: str) -> None:
+    with tempfile.TemporaryDirectory(dir=os.path.dirname(target.rstrip(os.sep))) as beside:
+        copy = os.path.join(beside, "copy")
+        is_folder = os.path.isdir(source) and not os.path.islink(source)
+        if is_folder:
+            shutil.copytree(source, copy, symlinks=True)
+        else:
+            shutil.copy2(source, copy, follow_symlinks=False)
+        os.rename(copy, target)
+    if is_folder:
+        shutil.rmtree(source)
+    else:
+        os.unlink(source)
 
 
 class _Entries:
+    """What os.scandir returns."""
+
     def __init__(self, entries: Iterator[Any]) -> None:
         self._entries = entries
 
@@ -126,41 +213,3 @@ class _Entries:
         pass
 
     __enter__, __exit__ = __iter__, close
-
-
-class _Linked:
-    """A folder's entry that answers as the file that it is borrowed from would."""
-
-    def __init__(self, entry: Any) -> None:
-        self._entry = entry
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._entry, name)
-
-    def __fspath__(self) -> Any:
-        return self._entry.path
-
-    def is_symlink(self) -> bool:
-        return stat.S_ISLNK(os.lstat(self._entry.path).st_mode)
-
-    def is_dir(self, *, follow_symlinks: bool = True) -> bool:
-        return self._entry.is_dir() and (follow_symlinks or not self.is_symlink())
-
-    def is_file(self, *, follow_symlinks: bool = True) -> bool:
-        return self._entry.is_file() and (follow_symlinks or not self.is_symlink())
-
-
-def _hook_imports(files: Files) -> None:
-    """Imports go round the functions above."""
-    loader: Any = importlib.machinery.SourceFileLoader
-    get_code, set_data = loader.get_code, loader.set_data
-
-    def reported(self: Any, name: str) -> Any:
-        files.to_read(self.get_filename(name))
-        return get_code(self, name)
-
-    def only_for_the_stack(self: Any, path: str, *args: Any, **kwargs: Any) -> None:
-        if not files.is_watched(files.real(path)):
-            set_data(self, path, *args, **kwargs)
-
-    loader.get_code, loader.set_data = reported, only_for_the_stack

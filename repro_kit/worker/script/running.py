@@ -1,4 +1,4 @@
-"""Running a user's script, module or notebook as Python would, seeded and in a private view of its files."""
+"""Running a user's script, module or notebook as Python would, seeded and kept from changing the user's files."""
 
 import contextlib
 import importlib.util
@@ -8,8 +8,10 @@ import sys
 import threading
 from typing import Any, Callable, Optional
 
-from ..channel import Channel, Job
+from ..channel import Channel, Job, Refused
+from .confinement import enter_overlay, forbid_writes
 from .files import Files
+from .imports import hook_imports
 from .outside import hook_other_programs
 from .python_files import hook_python_files
 from .recorder import Recorder
@@ -39,9 +41,12 @@ class _AfterImport:
 
 def run(job: Job, channel: Channel) -> None:
     spec, variation = job["spec"], job["variation"]
-    files, recorder = Files(job["places"]), Recorder(channel)
-    os.environ["TMPDIR"] = job["places"]["temporary"]
+    places = job["places"]
+    files, recorder = Files(places), Recorder(channel)
+    _confine(places)  # before NumPy's import, which may start threads
+    os.environ.update(places["environment"])
     hook_python_files(files)  # before NumPy's import, which stores some of those functions
+    hook_imports(files)
     hook_other_programs(files)
     from .nudge import hurry_the_clock
     from .prints import hook_prints
@@ -57,10 +62,10 @@ def run(job: Job, channel: Channel) -> None:
     seed_python(recorder, spec["seed"], "seeds" in variation["evened"])
     hook_prints(recorder)
     sys.meta_path.insert(0, _AfterImport("mxnet", mxnet_imported))
-    os.chdir(spec["directory"])
+    os.chdir(places["copy"] + spec["directory"])
     os.environ["PWD"] = os.getcwd()
     try:
-        _start(job, files)
+        _start(job)
     except SystemExit as leaving:
         if leaving.code not in (None, 0):
             raise
@@ -76,18 +81,30 @@ def run(job: Job, channel: Channel) -> None:
             mxnet.nd.waitall()  # a queued operator may still abort
 
 
-def _start(job: Job, files: Files) -> None:
-    workload = job["spec"]["workload"]
-    sys.argv = [workload] + [files.as_argument(word) for word in job["spec"].get("args", [])]
+def _confine(places: Job) -> None:
+    try:
+        if not places["copy"]:
+            enter_overlay(**places["overlay"])
+        elif places["landlock"]:
+            forbid_writes(places["landlock"], [places["copy"], *places["shared"]])
+    except OSError as error:
+        way_out = "" if places["copy"] else "; set REPRO_KIT_FILES=copy to run it in a copy of the project"
+        reason = "the kernel would not protect your files ({}), so the script was not run{}"
+        raise Refused(reason.format(error.strerror, way_out)) from None
+
+
+def _start(job: Job) -> None:
+    workload, places = job["spec"]["workload"], job["places"]
+    sys.argv = [workload, *places["args"]]
     if "module" in job:
         sys.path.insert(0, os.getcwd())
         runpy.run_module(job["module"], run_name="__main__", alter_sys=True)
         return
-    sys.path.insert(0, files.to_enter(os.path.dirname(os.path.realpath(workload))))
+    sys.path.insert(0, places["copy"] + os.path.dirname(os.path.realpath(workload)))
     if "cells" in job:
         from .notebook import run_cells
 
         run_cells(job["cells"])
     else:
-        sys.argv[0] = files.shadow.entry(workload)
+        sys.argv[0] = places["copy"] + workload
         runpy.run_path(sys.argv[0], run_name="__main__")
