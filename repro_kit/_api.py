@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from repro_kit import logs, report
-from repro_kit.compare.baseline import Baseline as Baseline
 from repro_kit.errors import KitError as KitError
 from repro_kit.events import Listener as Listener
-from repro_kit.experiment import run as experiment
+from repro_kit.experiment import saving
+from repro_kit.experiment.comparison import run_experiment
 from repro_kit.experiment.result import Result as Result
 from repro_kit.gallery import Case as Case
 from repro_kit.gallery import Mystery as Mystery
@@ -30,6 +30,7 @@ from repro_kit.investigate.sweep.result import Sweep as Sweep
 from repro_kit.investigate.sweep.search import sweep as _sweep
 from repro_kit.log_comparison.comparison import LogComparison as LogComparison
 from repro_kit.log_comparison.comparison import compare_runs
+from repro_kit.record.baseline import Baseline as Baseline
 from repro_kit.report import Replay as Replay
 from repro_kit.report import Report as Report
 from repro_kit.report import write_report as write_report
@@ -78,9 +79,7 @@ def run(
     `against` (such as "mxnet=1.4.1"), or a `baseline` from `save_baseline`.
     """
     saved = os.fspath(baseline) if isinstance(baseline, Path) else baseline
-    return experiment.run_experiment(
-        as_spec(workload, settings), listener or Listener(), read_changes(against), saved
-    )
+    return run_experiment(as_spec(workload, settings), listener or Listener(), read_changes(against), saved)
 
 
 @_showing_progress
@@ -88,7 +87,7 @@ def save_baseline(
     workload: str | Spec, out: str | Path, *, listener: Listener | None = None, **settings: Any
 ) -> Baseline:
     """Train, measure the noise, and write both to `out`, for `run(..., baseline=out)`."""
-    return experiment.save_baseline(as_spec(workload, settings), Path(out), listener or Listener())
+    return saving.save_baseline(as_spec(workload, settings), Path(out), listener or Listener())
 
 
 bisect = _showing_progress(_bisect)

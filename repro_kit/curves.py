@@ -1,16 +1,13 @@
-"""One metric over the steps of a run, and its JSON form."""
+"""One metric over the steps of a run."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal
-
-from msgspec import Meta
+from typing import Literal
 
 Role = Literal["loss", "perplexity", "norm", "shown"]
-Step = Annotated[int, Meta(gt=-(2**63), lt=2**63 - 1)] | Annotated[float, Meta(gt=-1e300, lt=1e300)]
 
 
 def to_json_number(value: float) -> float | str:
@@ -19,15 +16,11 @@ def to_json_number(value: float) -> float | str:
 
 @dataclass(frozen=True)
 class Curve:
-    x: Annotated[tuple[Step, ...], Meta(min_length=1)]
+    x: tuple[float, ...]
     y: tuple[float, ...]
     role: Role = "shown"  # how the verdict treats it
     split: str = "train"  # or eval. What the kit measures in a script is by "update", or by printed "step"
     last_digit: tuple[float, ...] = ()  # of each value, where it was read from printed text
-
-    def __post_init__(self) -> None:
-        if len(self.x) != len(self.y) or len(self.last_digit) not in (0, len(self.y)):
-            raise ValueError("a curve's steps and values do not fit together")
 
     @property
     def unit(self) -> str:
@@ -42,11 +35,6 @@ class Curve:
         return replace(
             self, x=x, y=y, last_digit=tuple(self.last_digit[at] for at in kept if self.last_digit)
         )
-
-    def to_dict(self) -> dict[str, Any]:
-        stored = {"role": self.role, "split": self.split, "x": list(self.x)}
-        stored["y"] = [to_json_number(value) for value in self.y]
-        return stored | ({"last_digit": list(self.last_digit)} if self.last_digit else {})
 
 
 Curves = Mapping[str, Curve]
@@ -71,7 +59,3 @@ def main_metric(curves: Curves) -> str | None:
 def steps_in(curves: Curves) -> int:
     name = main_metric(curves)
     return 0 if name is None or curves[name].role == "shown" else len(curves[name].y)
-
-
-def curves_to_dict(curves: Curves) -> dict[str, Any]:
-    return {name: curve.to_dict() for name, curve in curves.items()}

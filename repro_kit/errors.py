@@ -24,6 +24,7 @@ class Unsupported(KitError):
     def __init__(self, cause: str, way_out: str = "", details: str = "") -> None:
         super().__init__(f"{cause}. {way_out}." if way_out else cause)
         self.cause, self.details = cause, details
+        self.clause = f"{cause}. {way_out}" if way_out else cause.rstrip(".")  # to go into another sentence
 
 
 class Refusal(NamedTuple):

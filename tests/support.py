@@ -61,7 +61,7 @@ def eventually(condition, seconds=120):
 def trained(workload, **settings):
     """One run, unjudged."""
     run = train(make_plan(Spec(str(workload), device="cpu").changed(settings)), Listener(), cached=True)
-    assert run.status == "finished", run.problem + run.details
+    assert run.status == "finished", f"{run.ending}\n{run.details}"
     return run
 
 

@@ -120,7 +120,7 @@ def seconds_of_a_run(script: Path, way: str) -> float:
     plan = make_plan(Spec(str(script), mxnet=GOOD, device="cpu", directory=str(script.parent)))
     started = time.perf_counter()
     run = train(plan, Listener())
-    assert run.status == "finished" and run.outputs, run.problem
+    assert run.status == "finished" and run.outputs, run.ending
     return time.perf_counter() - started
 
 

@@ -3,9 +3,10 @@
 import sys
 from dataclasses import replace
 
-from repro_kit.compare.verdict import judge
+from repro_kit.compare.aspects.curves import curve_difference
+from repro_kit.compare.curve_gaps import overlay
 from repro_kit.events import Listener
-from repro_kit.experiment.baselines import GoodSideRuns, stored_path
+from repro_kit.experiment.baselines import BaselineRuns, stored_path
 from repro_kit.plan import make_plan
 from repro_kit.spec import OPTIMIZERS, Spec
 from repro_kit.workloads import WORKLOADS
@@ -22,11 +23,10 @@ def main() -> None:
     for workload in sys.argv[1:] or WORKLOADS:
         for spec in stored_specs(workload):
             baseline = replace(
-                GoodSideRuns(Listener(), cached=False).baseline(make_plan(spec)), longest_pause=0.0
+                BaselineRuns(Listener(), cached=False).baseline(make_plan(spec)), longest_pause=0.0
             )
-            on_itself = judge(baseline.curves, baseline)
-            if on_itself.verdict != "matches":
-                sys.exit(f"{spec!r} makes a poor baseline. {on_itself.text}")
+            if flaw := curve_difference(overlay(baseline.curves, baseline, baseline.bands)):
+                sys.exit(f"{spec!r} makes a poor baseline: {flaw}")
             baseline.save(stored_path(spec))
             loss = baseline.curves["loss"].y
             print(

@@ -6,9 +6,9 @@ import subprocess
 import sys
 
 from repro_kit.events import Listener
-from repro_kit.experiment.run import run_experiment
+from repro_kit.experiment.comparison import run_experiment
 from repro_kit.plan import Plan, make_plan
-from repro_kit.runs.recording import Variation
+from repro_kit.record.recording import Variation
 from repro_kit.runs.train import train
 from repro_kit.spec import Spec
 from repro_kit.stacks import catalog
@@ -30,20 +30,18 @@ def reason_for_refusing(plan: Plan) -> tuple[str, str]:
     run = train(plan.changed({"gluonnlp": spec.gluonnlp or oldest}), Listener())
     if run.status == "finished":
         sys.exit(f"The catalog refuses {spec!r}, yet it trains.")
-    return str(plan.refusal), "tried anyway: `" + re.sub(r" \(/.*|\. .*", "", run.problem) + "`"
+    return str(plan.refusal), "tried anyway: `" + re.sub(r" \(/.*|\. .*", "", str(run.ending)) + "`"
 
 
 def reason_for_differing(plan: Plan) -> tuple[str, str]:
     """One cause is known, and it is checked here. Anything else needs a person to look."""
     plain = plan.changed({"hybridize": False, "steps": 1})
     ours, theirs = (
-        train(side, Listener(), Variation(watch="blocks"), cached=True).tensors[0]
+        train(side, Listener(), Variation(watch="blocks"), cached=True).trace.tensors[0]
         for side in filter(None, (plain, plain.reference()))
     )
     pairs = zip(ours, theirs, strict=True)
-    first = next(
-        one["name"] for one, good in pairs if math.dist(one["sketch"], good["sketch"]) > 1e-5 * good["norm"]
-    )
+    first = next(one.name for one, good in pairs if math.dist(one.sums, good.sums) > 1e-5 * good.norm)
     stack = plan.stack(Listener())
     command = [str(stack.python), "-c", GELU_GAP_TO_TANH]
     gap = float(subprocess.run(command, env=stack.environment(), capture_output=True, check=True).stdout)

@@ -1,4 +1,4 @@
-"""Score the verdict and the usual rules, and rewrite the tables in docs/accuracy.md: python -m tools.score_verdicts
+"""Train every scored run, store the recordings, and rewrite docs/accuracy.md: python -m tools.score_verdicts
 
 Runs come from the cache where they can, so an interrupted scoring resumes. It exits 1 on a wrong verdict.
 """
@@ -12,83 +12,92 @@ from pathlib import Path
 
 import numpy as np
 
+from repro_kit.compare import differences
+from repro_kit.errors import Unsupported
 from repro_kit.events import Listener
-from repro_kit.experiment.result import Result
-from repro_kit.experiment.run import run_experiment
+from repro_kit.experiment.baselines import BaselineRuns
+from repro_kit.experiment.comparison import prepare_experiment
+from repro_kit.experiment.policy import Evidence
 from tools.doc_tables import hardware, table, write_section
+from tools.recordings import Scored, name_of, write_recordings
 from tools.trials import Trial, bug_trials, case_trials, healthy_trials, reproducer_trials
 
-Scored = Sequence[tuple[Trial, Result]]
 
-
-def _outside(relative: float, absolute: float) -> Callable[[Result], bool]:
-    def alarms(result: Result) -> bool:
-        ours, theirs = result.curves.get("loss", []), result.baseline.get("loss", [])
+def _outside(relative: float, absolute: float) -> Callable[[Scored], bool]:
+    def alarms(scored: Scored) -> bool:
+        sides = scored.judged_again().verdict.sides
+        ours, theirs = (
+            side.curves["loss"].y if "loss" in side.curves else () for side in (sides.run, sides.baseline)
+        )
         return len(ours) != len(theirs) or not np.allclose(ours, theirs, rtol=relative, atol=absolute)
 
     return alarms
 
 
-RULES: dict[str, Callable[[Result], bool]] = {
-    "repro-kit's verdict": lambda result: result.verdict in ("diverges", "crashes"),
+RULES: dict[str, Callable[[Scored], bool]] = {
+    "repro-kit's verdict": lambda scored: scored.verdict in ("diverges", "crashes"),
     "exact equality": _outside(0, 0),
     "`allclose` at 1e-5": _outside(1e-5, 1e-8),
     "5% of the loss": _outside(0.05, 0),
 }
 
 
-def is_wrong(trial: Trial, result: Result) -> bool:
-    if trial.truth == "healthy":
-        # A long run may turn chaotic, and `cannot-tell` is then an honest answer.
-        return result.verdict not in ("matches", "drifts", *(["cannot-tell"] if trial.spec.steps else []))
-    return result.verdict not in (("diverges", "crashes") if trial.truth == "bug" else ("cannot-tell",))
+def is_wrong(scored: Scored) -> bool:
+    if scored.truth == "bug":
+        return scored.verdict not in ("diverges", "crashes")
+    if scored.truth == "cannot run":
+        return scored.verdict != "cannot-tell"
+    if scored.verdict == "cannot-tell" and scored.evidence.pairs:
+        # A long run may turn chaotic, and that is then an honest answer.
+        verdict = scored.judged_again().verdict
+        return not (
+            isinstance(verdict.decisive, differences.TooNoisy) and (verdict.sides.run.spec.steps or 0) > 20
+        )
+    return scored.verdict not in ("matches", "drifts")
 
 
-def tables(scored: Scored) -> str:
-    groups = {
-        (truth, seen): [
-            result for trial, result in scored if (trial.truth, trial.set_the_thresholds) == (truth, seen)
-        ]
-        for seen in (False, True)
-        for truth in ("healthy", "bug")
-    }
-    header = ["rule"] + [
-        f"{'false alarms' if truth == 'healthy' else 'bugs missed'}, "
-        f"{'tuning' if seen else 'other'} runs (of {len(results)})"
-        for (truth, seen), results in groups.items()
-    ]
-    rows = [
-        [
-            name,
-            *(
-                sum(alarms(result) == (truth == "healthy") for result in results)
-                for (truth, _), results in groups.items()
-            ),
-        ]
-        for name, alarms in RULES.items()
-    ]
+def tables(scored: Sequence[Scored]) -> str:
+    header, columns = ["rule"], []
+    for is_tuning in (False, True):
+        for truth, mistakes in (("healthy", "false alarms"), ("bug", "bugs missed")):
+            runs = [each for each in scored if (each.truth, each.set_the_thresholds) == (truth, is_tuning)]
+            header.append(f"{mistakes}, {'tuning' if is_tuning else 'other'} runs (of {len(runs)})")
+            columns.append(
+                [sum(alarms(run) == (truth == "healthy") for run in runs) for alarms in RULES.values()]
+            )
+    rows = [list(row) for row in zip(RULES, *columns, strict=True)]
+
     verdicts = ("matches", "drifts", "diverges", "crashes", "cannot-tell")
-    counts: Counter[tuple[str, ...]] = Counter(
-        (trial.truth, trial.source, result.verdict) for trial, result in scored
-    )
-    kinds = sorted({key[:2] for key in counts})
+    counts = Counter((each.truth, each.source, each.verdict) for each in scored)
     spread = [
         [f"{truth}: {source}", *(counts[truth, source, verdict] for verdict in verdicts)]
-        for truth, source in kinds
+        for truth, source in sorted({key[:2] for key in counts})
     ]
-    return "\n\n".join([table(header, rows), table(["runs", *verdicts], spread), hardware()])
+    return "\n\n".join([table(header, rows), table(["runs", *verdicts], spread)])
+
+
+def score(trial: Trial) -> Scored:
+    facts = name_of(trial.spec, trial.against), trial.truth, trial.source, trial.set_the_thresholds
+    runs = BaselineRuns(Listener(), cached=True)
+    try:
+        experiment = prepare_experiment(trial.spec, trial.against, None, runs, cached_run=True)
+        verdict = experiment.conclude().verdict
+    except Unsupported:
+        return Scored(*facts, "cannot-tell", None, Evidence())
+    return Scored(*facts, verdict.name, verdict.first_step, experiment.evidence)
 
 
 def main() -> None:
     scored = []
     with tempfile.TemporaryDirectory() as scratch:
         for trial in chain(case_trials(), reproducer_trials(Path(scratch)), bug_trials(), healthy_trials()):
-            result = run_experiment(trial.spec, Listener(), trial.against, cached_run=True)
-            scored.append((trial, result))
-            mark = f"WRONG: {result.finding}" if is_wrong(trial, result) else ""
-            print(f"{trial.truth:11}{result.verdict:12}{result.command} {mark}", flush=True)
-    write_section("accuracy.md", "scores", tables(scored))
-    if wrong := sum(is_wrong(*pair) for pair in scored):
+            scored.append(each := score(trial))
+            print(
+                f"{each.truth:11}{each.verdict:12}{each.name}{' WRONG' if is_wrong(each) else ''}", flush=True
+            )
+    write_recordings(scored)
+    write_section("accuracy.md", "scores", f"{tables(scored)}\n\n{hardware()}")
+    if wrong := sum(map(is_wrong, scored)):
         sys.exit(f"{wrong} verdicts are wrong.")
 
 

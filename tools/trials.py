@@ -126,7 +126,7 @@ def _draw(workload: str, chance: random.Random) -> Spec:
             {"static_alloc": False},
             {"static_shape": True},
             {"accumulate": 2},
-            {"inline_limit": 0, "forward_bulk_size": 1},
+            {"static_alloc": False, "inline_limit": 0, "forward_bulk_size": 1},
         ]
     spec = Spec(workload, mxnet=chance.choice(BUILDS), device="cpu").changed(
         chance.choice(maths) | chance.choice(execution)

@@ -18,7 +18,7 @@ from pathlib import Path
 from PIL import Image
 
 import repro_kit
-from repro_kit.compare.points import lay_over
+from repro_kit.compare.curve_gaps import lay_over
 from tools.doc_tables import DOCS, table, write_section
 
 PAGES = ("reporter", "maintainer", "learner")
@@ -83,7 +83,7 @@ def worked_example() -> str:
     opening = (
         f"At step 1 of `bert-pretrain` the good side's loss is {first.expected:.7f}, and its band is "
         f"{result.good_side.bands['loss'][0]:.1e}. So a gap of up to {first.tolerance:.1e} matches, and one of over "
-        f"{first.diverging_gap:.1e} diverges."
+        f"{first.limits.diverging:.1e} diverges."
     )
     header = ["stack", "loss at step 1", "gap", "verdict on all 20 steps"]
     return f"{textwrap.fill(opening, 120)}\n\n{table(header, rows)}"

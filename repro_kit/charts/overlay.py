@@ -12,9 +12,8 @@ import altair as alt
 
 from repro_kit.charts.render import BASELINE_COLOUR, COLOURS, WIDTH, ChartSpec, finished, plain_title
 from repro_kit.charts.thinning import kept_positions
-from repro_kit.compare.band import gap, judged_values
-from repro_kit.compare.points import tolerances
-from repro_kit.compare.verdict import deciding_metric
+from repro_kit.compare.curve_gaps import deciding_metric, judged_values, tolerances
+from repro_kit.compare.tolerance import training_distance
 from repro_kit.curves import Curve, Curves, main_metric
 from repro_kit.experiment.result import Result
 from repro_kit.spec import Spec, change_words
@@ -117,7 +116,7 @@ def _band(label: str, curve: Curve, tolerance: Sequence[float] | None, floor: fl
 
 def _points(curve: Curve, expected: Mapping[float, float], floor: float) -> Rows:
     gaps = [
-        max(gap(value, expected[step]), floor) if step in expected else math.inf
+        max(training_distance(value, expected[step]), floor) if step in expected else math.inf
         for step, value in zip(curve.x, judged_values(curve), strict=True)
     ]
     return [

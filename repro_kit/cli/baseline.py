@@ -5,7 +5,7 @@ from pathlib import Path
 
 from repro_kit.cli.arguments import add_output, add_workload, spec_from
 from repro_kit.cli.terminal import TerminalListener, emit
-from repro_kit.experiment.run import save_baseline
+from repro_kit.experiment.saving import save_baseline
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

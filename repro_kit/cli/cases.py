@@ -7,7 +7,7 @@ from repro_kit.cli.arguments import add_output
 from repro_kit.cli.run import show_result
 from repro_kit.cli.terminal import TerminalListener, emit
 from repro_kit.errors import KitError
-from repro_kit.experiment.run import run_experiment
+from repro_kit.experiment.comparison import run_experiment
 from repro_kit.spec import Spec, kit_command
 
 

@@ -44,7 +44,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _unpack(arguments: argparse.Namespace) -> int:
     contents = read_report(arguments.file)
-    unpack(contents, Path(arguments.unpack))
+    unpack(contents, Path(arguments.unpack).expanduser())
     names, command = included(contents), contents.result.command
     lines = [
         f"Wrote into {arguments.unpack}: {', '.join(names) or 'nothing, since the report includes no files'}",

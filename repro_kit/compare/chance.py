@@ -1,21 +1,139 @@
-"""For a baseline of format 1: whether other random numbers would explain a divergence."""
+"""Whether the two sides drew different random numbers, and how to take that out of both."""
 
-from repro_kit.compare.baseline import Baseline
-from repro_kit.compare.points import lay_over
-from repro_kit.curves import Curves, main_metric
+import math
+from collections.abc import Collection, Iterable
+
+from repro_kit.compare import tolerance
+from repro_kit.compare.align import Alignment
+from repro_kit.compare.differences import Chance
+from repro_kit.compare.weights import changed_first_weights, have_one_model, have_the_same_names
+from repro_kit.programs import program_of
+from repro_kit.record.baseline import Baseline, Streams
+from repro_kit.record.determinism import Determinism
+from repro_kit.record.recording import Recording
+from repro_kit.record.trace import LOSS, Draw, RandomSource, Trace
+from repro_kit.spec import CACHED_OP_FLAGS, Spec
+from repro_kit.stacks.versions import are_of_two_majors
+
+Side = Recording | Baseline
+_DROPOUTS = ("dropout", "RNN dropout")
+# Besides the stack, these can change which random numbers land where.
+_MOVE_THE_MASKS = ("device", "threads", "devices", "accumulate", "hybridize", *CACHED_OP_FLAGS)
 
 
-def spread_that_explains(curves: Curves, baseline: Baseline, first_step: float) -> float | None:
-    """How far other seeds move the good side's loss, if the run is no further off than that allows."""
-    main = main_metric(baseline.curves)
-    if main is None or main not in baseline.seed_spread:
+def random_sources(side: Side) -> tuple[RandomSource, ...]:
+    return program_of(side.spec).random_sources(side.spec, side.trace)
+
+
+def dropout_rates(sources: Collection[RandomSource]) -> set[float]:
+    return {source.rate for source in sources if source.kind in _DROPOUTS}
+
+
+def seen_in_the_traces(sides: Alignment) -> list[Chance]:
+    """What the two sides' recordings show that they drew differently."""
+    if not sides.baseline.is_traced:
+        return []
+    run, good = sides.run.trace, sides.baseline.trace
+    if run.is_cut or good.is_cut or run.updates != good.updates:
+        run, good = run.until(sides.updates), good.until(sides.updates)
+    ways = {
+        Chance.SEEDS: _has_loose_seeds(run, good),
+        Chance.DRAWS: not _have_the_same_draws(run, good, _first_losses_differ(sides) is False),
+        Chance.DATA_ORDER: run.shuffles != good.shuffles,
+    }
+    return [way for way, is_seen in ways.items() if is_seen]
+
+
+def may_differ_inside_operators(sides: Alignment) -> bool:
+    """No recording shows dropout masks or the draws inside a graph. The stacks' streams have to be probed."""
+    uses_hidden_draws = RandomSource("hidden draws") in random_sources(sides.run)
+    if not (_share_their_dropout(sides) or uses_hidden_draws):
+        return False
+    return _is_on_a_card(sides) or not _draw_as_one_build(sides.run, sides.baseline)
+
+
+def seen_in_the_streams(sides: Alignment, ours: Streams, theirs: Streams) -> list[Chance]:
+    differing = {name for name in {*ours, *theirs} if ours.get(name) != theirs.get(name)}
+    used = {source.kind for side in (sides.run, sides.baseline) for source in random_sources(side)}
+    has_other_masks = (
+        bool(differing & used & set(_DROPOUTS))
+        # One stream can still fall on other elements, as it does where a library lays its batch out otherwise.
+        or _first_losses_differ(sides)
+        # cuDNN seeds each dropout from libc as its operator is made, so no two graphs need agree.
+        or _is_on_a_card(sides)
+    )
+    ways = []
+    # A dropout that scales or differentiates differently is a finding, which turning it off would hide.
+    if _share_their_dropout(sides) and has_other_masks and "dropout rule" not in differing:
+        ways.append(Chance.DROPOUT_MASKS)
+    if "hidden draws" in differing & used:
+        ways.append(Chance.HIDDEN_DRAWS)
+    return ways
+
+
+def determinism_for(runs: Iterable[Side], baseline: Baseline) -> Determinism:
+    """What gives each of these runs and the baseline the same start."""
+    if not baseline.is_traced:
+        return Determinism()
+    runs = list(runs)
+    by_name = all(
+        have_the_same_names(run.trace, baseline.trace) and not are_of_two_majors(run.stack, baseline.stack)
+        for run in runs
+    )
+    pins_seeds = any(_has_loose_seeds(run.trace, baseline.trace) for run in runs)
+    return Determinism("name" if by_name else "size", pins_seeds)
+
+
+def _has_loose_seeds(run: Trace, good: Trace) -> bool:
+    """Such as one from the clock."""
+    return None in good.seeds or any(
+        ours != theirs for ours, theirs in zip(run.seeds, good.seeds, strict=False)
+    )
+
+
+def _have_the_same_draws(run: Trace, good: Trace, has_the_same_first_loss: bool) -> bool:
+    same_first_weights = have_one_model(run, good) and not changed_first_weights(run, good)
+    ours, theirs = run.draws, good.draws
+    if has_the_same_first_loss and same_first_weights:
+        # A script may draw its weights, and then load or set others.
+        ours, theirs = (tuple(draw for draw in side if not draw.weight) for side in (ours, theirs))
+    if len(ours) != len(theirs) or not all(map(_are_the_same_numbers, ours, theirs)):
+        return False
+    # Releases initialize in different orders, so the same numbers can go to other weights.
+    go_to_the_same_weights = [draw.weight for draw in ours] == [draw.weight for draw in theirs]
+    return go_to_the_same_weights or same_first_weights
+
+
+def _are_the_same_numbers(one: Draw, other: Draw) -> bool:
+    pairs = zip((*one.head, one.mean), (*other.head, other.mean), strict=False)
+    return one.size == other.size and all(math.isclose(*pair, **tolerance.SAME_DRAW) for pair in pairs)
+
+
+def _share_their_dropout(sides: Alignment) -> bool:
+    """Another rate, or dropout on one side only, is a finding and not chance."""
+    rates = dropout_rates(random_sources(sides.run))
+    return bool(rates) and rates == dropout_rates(random_sources(sides.baseline))
+
+
+def _is_on_a_card(sides: Alignment) -> bool:
+    return "gpu" in (sides.run.spec.device, sides.baseline.spec.device)
+
+
+def _draw_as_one_build(run: Recording, baseline: Baseline) -> bool:
+    is_one_stack = run.stack.get("identity") == baseline.stack.get("identity")
+    return is_one_stack and _what_moves_the_masks(run.spec) == _what_moves_the_masks(baseline.spec)
+
+
+def _what_moves_the_masks(spec: Spec) -> list[object]:
+    switches = {name: value for name, value in (spec.env or {}).items() if name.startswith(("MXNET", "OMP"))}
+    return [switches, *(getattr(spec, name) for name in _MOVE_THE_MASKS)]
+
+
+def _first_losses_differ(sides: Alignment) -> bool | None:
+    """None for a snippet, which has no loss."""
+    run, baseline = sides.run, sides.baseline
+    name = LOSS if baseline.is_traced else "loss"
+    if name not in run.curves or name not in baseline.curves:
         return None
-    spread = dict(zip(baseline.curves[main].x, baseline.seed_spread[main], strict=True))
-    points = lay_over(main, curves[main], baseline)
-    widest = max(spread.values())
-    if not any(spread[point.step] > point.tolerance for point in points):
-        return None  # the curve does not depend on MXNet's random numbers
-    if any(point.step < first_step and spread[point.step] > 10 * point.tolerance for point in points):
-        return None  # it agreed where another stream would not have, so the stream is shared
-    margin = 2 if len(points) >= 10 else 6  # few steps sample the spread poorly
-    return widest if all(point.gap <= margin * widest for point in points) else None
+    ours, theirs = run.curves[name].y[0], baseline.curves[name].y[0]
+    return not abs(ours - theirs) <= tolerance.ROUNDING["float32"] * max(1.0, abs(theirs))

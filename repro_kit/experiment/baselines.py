@@ -1,99 +1,95 @@
 """Finding a stored baseline, or making one from a run and its nudged reruns."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import cast
 
 from repro_kit import paths
-from repro_kit.compare.band import COARSE_NUDGE, COARSE_SHARE, NUDGE, measure_bands
-from repro_kit.compare.baseline import Baseline, load_baseline
-from repro_kit.compare.noise import measure_noise
-from repro_kit.compare.scripts import on_printed_steps
+from repro_kit.compare.noise import Rerun, baseline_from
+from repro_kit.compare.tolerance import COARSE_NUDGE, NUDGE, NUDGED_RERUNS
 from repro_kit.errors import Unsupported
 from repro_kit.events import Listener
 from repro_kit.experiment.on_card import with_the_builds_own_noise, with_the_references_gap
-from repro_kit.experiment.outcome import beside_a_failed_good_side
 from repro_kit.experiment.result import Origin
 from repro_kit.plan import Plan
-from repro_kit.runs.recording import Recording, Variation
-from repro_kit.runs.train import Kept, train
+from repro_kit.record.baseline import Baseline, Dtype
+from repro_kit.record.baseline_file import load_baseline
+from repro_kit.record.recording import Recording, Variation
+from repro_kit.runs.train import AS_SPECIFIED, Kept, train
 from repro_kit.spec import Spec
-
-NUDGED_RERUNS = 3
-
-
-class Rerun(NamedTuple):
-    run: Recording
-    is_coarse: bool
 
 
 @dataclass(frozen=True)
-class GoodSideRuns:
-    """Makes a good side's runs, or takes them from the cache."""
+class BaselineRuns:
+    """Makes a baseline's runs, or takes them from the cache."""
 
     listener: Listener
     cached: bool
     kept: Kept | None = None
 
-    def baseline(self, plan: Plan, evened: str = "", dtype: Any = None) -> Baseline:
-        """`dtype` is the precision that the band is for, if not the plan's own."""
+    def baseline(
+        self, plan: Plan, variation: Variation = AS_SPECIFIED, dtype: Dtype | None = None
+    ) -> Baseline:
+        """`dtype` is the precision that its noise is for, if not the plan's own."""
+        self.require_support(plan)
+        good, dtype = self.train(plan, variation), dtype or _dtype_of(plan)
+        if not good.can_be_a_baseline:
+            raise failed_baseline(good)
+        return baseline_from(good, self.nudged(plan, variation, dtype), dtype)
+
+    def nudged(self, plan: Plan, variation: Variation, dtype: Dtype = "float32") -> tuple[Rerun, ...]:
+        sizes = [NUDGE[dtype]] * NUDGED_RERUNS
+        if plan.spec.is_script:
+            sizes[-1] = COARSE_NUDGE
+
+        def rerun(seed: int, size: float) -> Rerun:
+            run = self.train(plan, replace(variation, nudge=size, nudge_seed=seed))
+            return Rerun(run, is_coarse=size == COARSE_NUDGE)
+
+        # On two cores, three at once end sooner than two and then one.
+        with runs_beside(len(sizes) if plan.runs_at_once > 1 else 1, self.listener) as pool:
+            reruns = list(pool.map(rerun, range(1, len(sizes) + 1), sizes))
+        failed = [each.run for each in reruns if not each.run.can_be_a_baseline]
+        if failed and not plan.spec.is_script:
+            raise failed_baseline(failed[0])
+        # A script may assert what a nudge makes untrue. A plain rerun still shows if it differs from itself.
+        if len(failed) == len(reruns):
+            reruns = [rerun(1, 0.0)]
+        return tuple(each for each in reruns if each.run.can_be_a_baseline)
+
+    def train(self, plan: Plan, variation: Variation) -> Recording:
+        return train(plan, self.listener, variation, cached=self.cached, kept=self.kept)
+
+    @staticmethod
+    def require_support(plan: Plan) -> None:
         if refusal := plan.refusal:
             raise Unsupported(f"the good side cannot run: {refusal}")
-        good = self.plain(plan, evened)
-        if not good.can_be_a_good_side:
-            raise beside_a_failed_good_side(good, None)
-        return self.baseline_of(plan, good, self.nudged(plan, evened, dtype), dtype)
 
-    def plain(self, plan: Plan, evened: str) -> Recording:
-        return self._train(plan, Variation(evened=evened))
 
-    def nudged(self, plan: Plan, evened: str, dtype: Any = None) -> list[Rerun]:
-        sizes = [NUDGE[dtype or plan.spec.dtype or "float32"]] * NUDGED_RERUNS
-        if plan.program.may_be_random:
-            sizes[-1] = COARSE_NUDGE
-        variations = [Variation(size, seed, evened=evened) for seed, size in enumerate(sizes, 1)]
-        # On two cores, three at once end sooner than two and then one.
-        with runs_beside(len(variations) if plan.runs_at_once > 1 else 1, self.listener) as pool:
-            runs = list(pool.map(lambda each: self._train(plan, each), variations))
-        reruns = [Rerun(run, size == COARSE_NUDGE) for run, size in zip(runs, sizes, strict=True)]
-        failed = [run for run in runs if not run.can_be_a_good_side]
-        if failed and not plan.program.may_be_random:
-            raise beside_a_failed_good_side(failed[0], None)
-        # A script may assert what a nudge makes untrue. A plain rerun still shows if it differs from itself.
-        if len(failed) == len(runs):
-            reruns = [Rerun(self._train(plan, Variation(nudge_seed=1, evened=evened)), False)]
-        return [rerun for rerun in reruns if rerun.run.can_be_a_good_side]
-
-    def baseline_of(
-        self, plan: Plan, good: Recording, reruns: Sequence[Rerun], dtype: Any = None
-    ) -> Baseline:
-        dtype, computed = dtype or plan.spec.dtype or "float32", good.computed
-        curves = on_printed_steps(good.curves, good.curves, computed)
-        fine, coarse = (
-            [on_printed_steps(run.curves, good.curves, computed) for run, how in reruns if how == is_coarse]
-            for is_coarse in (False, True)
+def failed_baseline(good: Recording, run: Recording | None = None) -> Unsupported:
+    """Why nothing can be judged, with what the run's own ending suggests doing."""
+    if run and run.status == "refused":
+        return Unsupported(str(run.ending))
+    cause = f"the good side ({good.spec.stack_name}) did not finish: {good.ending}"
+    if good.status == "killed":  # which is no fault of its stack
+        return Unsupported(cause, details=good.details)
+    ways_out = []
+    if run and run.status == "finished":
+        ways_out.append(f"{run.spec.stack_name} does finish, so the two sides may be the wrong way round")
+    elif run and run.ending.failure and run.ending.failure == good.ending.failure:
+        ways_out.append(
+            f"{run.spec.stack_name} fails in the same way, so choose another good side, or mend the script"
         )
-        moved = [(run.computed, COARSE_SHARE if how else 1.0) for run, how in reruns if run.computed]
-        return Baseline(
-            plan.spec,
-            good.stack,
-            good.inputs,
-            curves,
-            measure_bands(curves, fine, dtype, may_be_random=plan.program.may_be_random, coarse=coarse),
-            dtype,
-            noise_measured=any(run.readback.get("nudged") for run, _ in reruns),
-            longest_pause=max(run.longest_pause for run in (good, *(each.run for each in reruns))),
-            computed=computed,
-            noise=measure_noise(computed, moved) if computed else {},
-            failure=good.failure,
-            evened=good.evened,
-        )
+    if good.status != "refused" and good.trace.updates > 1:
+        ways_out.append("To judge the steps before that, give --steps")
+    return Unsupported(cause, ". ".join(ways_out), good.details)
 
-    def _train(self, plan: Plan, variation: Variation) -> Recording:
-        return train(plan, self.listener, variation, cached=self.cached, kept=self.kept)
+
+def _dtype_of(plan: Plan) -> Dtype:
+    return cast(Dtype, plan.spec.dtype or "float32")
 
 
 @contextlib.contextmanager
@@ -123,7 +119,7 @@ def find_stored(plan: Plan, listener: Listener) -> Baseline | None:
     return None
 
 
-def reference_baseline(plan: Plan, reference: Plan, runs: GoodSideRuns) -> tuple[Baseline, Origin]:
+def reference_baseline(plan: Plan, reference: Plan, runs: BaselineRuns) -> tuple[Baseline, Origin]:
     """The baseline that the plan's maths choose. `reference` is what would make it."""
     on_card = plan.reference_on_the_card() if plan.spec.device == "gpu" else None
     if on_card and plan.spec.dropout:  # a card never draws the CPU's masks
@@ -132,7 +128,7 @@ def reference_baseline(plan: Plan, reference: Plan, runs: GoodSideRuns) -> tuple
     if baseline is None:
         origin = Origin("made", reference.spec.stack_name)
         runs.listener.note(f"No stored baseline has these settings, so the kit uses {origin}, and caches it.")
-        baseline = runs.baseline(reference, dtype=plan.spec.dtype)
+        baseline = runs.baseline(reference, dtype=_dtype_of(plan))
     if plan.spec.device != "gpu":
         return baseline, origin
     if on_card:

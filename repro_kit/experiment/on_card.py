@@ -2,27 +2,26 @@
 
 from dataclasses import replace
 
-from repro_kit.compare.band import Bands, measure_bands, widest_gaps
-from repro_kit.compare.baseline import Baseline
-from repro_kit.compare.verdict import judge
-from repro_kit.runs.recording import Recording
+from repro_kit.compare.aspects.curves import curves_diverge
+from repro_kit.compare.noise import measure_bands, widest_gaps
+from repro_kit.compare.tolerance import MOST_WIDENING_ON_A_CARD
+from repro_kit.record.baseline import Bands, Baseline
+from repro_kit.record.recording import Recording
 from repro_kit.stacks.catalog import version_number
 from repro_kit.stacks.cuda import cards_in_use
-
-_MOST_WIDENING = 10  # so that a build whose fault is randomness cannot excuse itself
 
 
 def with_the_references_gap(on_cpu: Baseline, on_card: Baseline) -> tuple[Baseline, str]:
     """The reference's run on the card counts as one more rerun, unless it is too far off for rounding."""
     noisy = _widened(on_cpu, on_card.bands)
     gap = max(widest_gaps(on_cpu.curves, [on_card.curves])["loss"])
-    if judge(on_card.curves, noisy).verdict == "diverges":
+    if curves_diverge(on_card.curves, noisy):
         return noisy, (
             f"The reference itself diverges on this card, with a loss up to {gap:.2g} from its curve on the CPU. "
             "So a gap may come from the card or from CUDA, and not from the release: try --device cpu."
         )
     remark = f"The reference's own loss on this card is within {gap:.2g} of its curve on the CPU."
-    return _widened(noisy, measure_bands(on_cpu.curves, [on_card.curves], on_cpu.dtype)), remark
+    return _widened(noisy, measure_bands(on_cpu.curves, [on_card.curves], on_cpu.noise.dtype)), remark
 
 
 def with_the_builds_own_noise(on_cpu: Baseline, own: Baseline | None) -> tuple[Baseline, str]:
@@ -32,19 +31,21 @@ def with_the_builds_own_noise(on_cpu: Baseline, own: Baseline | None) -> tuple[B
         return on_cpu, f"{opening} so is the noise."
     capped = {
         name: tuple(
-            min(width, _MOST_WIDENING * least) for width, least in zip(own.bands[name], band, strict=True)
+            min(width, MOST_WIDENING_ON_A_CARD * least)
+            for width, least in zip(own.bands[name], band, strict=True)
         )
         for name, band in on_cpu.bands.items()
         if name in own.bands
     }
     return _widened(on_cpu, capped), (
-        f"{opening} the noise is from reruns of this build on the card, up to {_MOST_WIDENING} times the CPU's."
+        f"{opening} the noise is from reruns of this build on the card, up to {MOST_WIDENING_ON_A_CARD} times "
+        "the CPU's."
     )
 
 
 def _widened(baseline: Baseline, other: Bands) -> Baseline:
     wider = {name: tuple(map(max, band, other.get(name, band))) for name, band in baseline.bands.items()}
-    return replace(baseline, bands=wider)
+    return replace(baseline, noise=replace(baseline.noise, bands=wider))
 
 
 def where_it_ran(run: Recording, settled: str) -> str:

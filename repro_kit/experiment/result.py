@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from repro_kit.compare.baseline import Baseline
-from repro_kit.compare.points import lay_over
+from repro_kit.compare.curve_gaps import lay_over
+from repro_kit.compare.differences import Difference
 from repro_kit.compare.verdict import VerdictName
-from repro_kit.computed import MEASURED
 from repro_kit.curves import Curves, main_metric, to_json_number
 from repro_kit.errors import CANNOT_TELL
-from repro_kit.runs.recording import Recording
+from repro_kit.record.baseline import Baseline
+from repro_kit.record.recording import Recording
+from repro_kit.record.trace import MEASURED
 from repro_kit.shown import Shown, printable
 from repro_kit.spec import Spec, comparison_words
 
@@ -30,13 +32,14 @@ class Origin:
     remark: str = ""  # sentences on its tolerance
 
     def __str__(self) -> str:
-        return {
+        name = {
             "stored": "the stored baseline",
             "made": f"a baseline made here on the reference stack ({self.detail})",
             "card": f"the reference stack ({self.detail}) on this card",
             "saved": f"the saved baseline ({self.detail})",
             "against": f"the same run with {self.detail}",
-        }[self.kind] + ", with a tolerance from reruns on this card" * self.widened_on_card
+        }[self.kind]
+        return f"{name}, with a tolerance from reruns on this card" if self.widened_on_card else name
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +49,7 @@ class Result(Shown):
     spec: Spec  # as it was asked for
     verdict: VerdictName
     finding: str
-    scope: str = ""
+    coverage: str = ""  # the scope, without what holds only on this machine
     first_step: float | None = None
     against: Mapping[str, Any] = field(default_factory=dict)
     baseline_file: str | None = None
@@ -56,10 +59,24 @@ class Result(Shown):
     origin: Origin | None = None  # of the good side
     good_side_output: str = ""  # its error and last lines, where either side did not finish
     good_side_outputs: str = ""  # the folder with the files that it wrote
+    differences: tuple[Difference, ...] = field(default=(), compare=False)  # ranked; they are not stored
 
     @property
     def reason(self) -> str:
         return f"{self.finding} {self.scope}".strip()
+
+    @property
+    def scope(self) -> str:
+        folders = {
+            "the run": self.recording.outputs if self.recording else "",
+            "the good side": self.good_side_outputs,
+        }
+        kept = [
+            f"What {side} wrote is in {folder}." for side, folder in folders.items() if os.path.isdir(folder)
+        ]
+        if not kept:
+            return self.coverage
+        return " ".join([self.coverage, "The script wrote to copies of your folders.", *kept])
 
     @property
     def curves(self) -> dict[str, list[float]]:
@@ -135,8 +152,8 @@ class Result(Shown):
             "readback": dict(run.readback),
             "details": run.details,
             "good_side_details": self.good_side_output,
-            "updates": run.computed.steps if run.computed else None,
-            "evened": bool(run.evened) or run.spec.dropout != (self.spec.dropout or run.spec.dropout),
+            "updates": run.trace.updates if self.recording and run.spec.is_script else None,
+            "evened": bool(run.determinism) or run.spec.dropout != (self.spec.dropout or run.spec.dropout),
             "outputs": {"run": run.outputs or None, "good": self.good_side_outputs or None},
             "seconds": run.seconds,
             "memory_mb": run.memory_mb,

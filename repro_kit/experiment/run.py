@@ -1,152 +1,139 @@
-"""Find or make the baseline, run, and judge."""
+"""The one loop that trains for a verdict: it asks the policy what is needed, and gets that."""
 
-import os
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from repro_kit.compare.baseline import BASELINE, Baseline, keep_local_spec, load_baseline, with_local_spec
-from repro_kit.errors import KitError, Unsupported
-from repro_kit.events import Listener
-from repro_kit.experiment.baselines import GoodSideRuns
-from repro_kit.experiment.contest import Contest, Judged
-from repro_kit.experiment.device import likely_device, settle_device
-from repro_kit.experiment.evening import how_to_even, streams_of
-from repro_kit.experiment.outcome import scope, where_outputs_are
-from repro_kit.experiment.portable import without_local_paths
-from repro_kit.experiment.result import Result
-from repro_kit.experiment.sides import plan_sides, require_support
-from repro_kit.outputs import Output
-from repro_kit.paths import ELSEWHERE
-from repro_kit.plan import make_plan
-from repro_kit.programs import program_of
-from repro_kit.redact.arguments import without_secret_arguments
-from repro_kit.redact.names import REMOVED
-from repro_kit.runs.recording import Recording
-from repro_kit.runs.train import Kept, start_ahead
-from repro_kit.spec import Spec, flag, spelled
-from repro_kit.stacks.machine import require_linux
+from repro_kit.compare.curve_gaps import tolerances
+from repro_kit.compare.noise import baseline_from
+from repro_kit.experiment.baselines import BaselineRuns, failed_baseline, reference_baseline, runs_beside
+from repro_kit.experiment.policy import Conclusion, Evidence, Pair, ProbeStreams, TrainBoth, next_step
+from repro_kit.experiment.result import Origin
+from repro_kit.experiment.sides import Sides
+from repro_kit.experiment.streams import streams_of
+from repro_kit.plan import Plan
+from repro_kit.record.baseline import Baseline, Streams
+from repro_kit.record.recording import Recording, Variation
+from repro_kit.runs.train import train
+from repro_kit.spec import change_words
 
 
-def run_experiment(
-    spec: Spec,
-    listener: Listener,
-    against: Mapping[str, Any] | None = None,
-    baseline: str | Baseline | None = None,
-    *,
-    cached_run: bool = False,
-    cached_baseline: bool = True,
-    kept: Kept | None = None,
-) -> Result:
-    """Judge `spec` against the same spec with the changes in `against`, a saved baseline, or the reference."""
-    require_linux()
-    against = dict(against or {})
-    if against and baseline:
-        raise KitError("Give --against or --baseline, not both.")
-    saved = load_baseline(baseline) if isinstance(baseline, str) else baseline and with_local_spec(baseline)
-    file = baseline if isinstance(baseline, str) else None
-    asked = Result(spec, "cannot-tell", "", against=against, baseline_file=file)
-    try:
-        with_maths = _with_maths_of(saved, spec) if saved else spec
-        sides = plan_sides(with_maths, against, listener, has_saved=bool(saved))
-        plan, program = sides.run, sides.run.program
-        mention_ignored_variables(spec, listener)
-        start_ahead(plan)
-        program.inputs(plan.spec, listener)  # bad data is refused before anything is installed
-        good_runs = GoodSideRuns(listener, cached_baseline, kept)
-        judged = Contest(sides, saved, against, good_runs, cached_run).judge()
-    except Unsupported as why:
-        return replace(
-            asked, finding=f"Nothing was judged: {str(why).rstrip('.')}.", good_side_output=why.details
+@dataclass
+class Experiment:
+    sides: Sides
+    saved: Baseline | None
+    against: Mapping[str, Any]
+    baseline_runs: BaselineRuns
+    cached_run: bool
+    # What it has found so far:
+    pairs: dict[TrainBoth, Pair] = field(default_factory=dict)
+    origins: dict[TrainBoth, Origin] = field(default_factory=dict)  # of each pair's baseline
+    streams: tuple[Streams, Streams] | None = None
+
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(self.saved, self.pairs, self.streams)
+
+    def conclude(self) -> Conclusion:
+        while True:
+            match step := next_step(self.evidence):
+                case Conclusion():
+                    return step
+                case ProbeStreams():
+                    self.streams = self._probe_streams()
+                case TrainBoth(with_noise=True):
+                    self.pairs[step], self.origins[step] = self._measure_noise(step)
+                case TrainBoth():
+                    self.pairs[step], self.origins[step] = self._train_both(step)
+
+    def _train_both(self, request: TrainBoth) -> tuple[Pair, Origin]:
+        plan = _as_requested(self.sides.run, request)
+        origin = Origin("against", " ".join(change_words(self.against)))
+        if self.saved:
+            baseline = self.saved
+            if request.determinism and self.saved.deterministic:
+                baseline = self.saved.deterministic
+            origin = Origin("saved", baseline.spec.stack_name)
+        elif plan.spec.is_script:
+            return self._side_by_side(request), origin
+        elif self.against:
+            baseline = self.baseline_runs.baseline(self._baseline_plan(request))
+        else:
+            baseline, origin = reference_baseline(plan, self._baseline_plan(request), self.baseline_runs)
+        self._show(baseline)
+        return Pair(self._train(request, known_pause=baseline.longest_pause), baseline), origin
+
+    def _side_by_side(self, request: TrainBoth) -> Pair:
+        """With no noise measured yet, and so with the least tolerance."""
+        plan, baseline_plan, runs = self.sides.run, self._baseline_plan(request), self.baseline_runs
+        runs.require_support(baseline_plan)
+        for each in (baseline_plan, plan):  # one download at a time
+            each.stack(runs.listener)
+
+        def train_the_baseline() -> Recording:
+            good = runs.train(baseline_plan, Variation(determinism=request.determinism))
+            if good.can_be_a_baseline:
+                self._show(baseline_from(good))
+            return good
+
+        with runs_beside(1, runs.listener) as pool:
+            running = pool.submit(train_the_baseline)
+            if min(plan.runs_at_once, baseline_plan.runs_at_once) < 2:
+                running.result()
+            run = self._train(request, beside=running)
+            good = running.result()
+        if not good.can_be_a_baseline or (good.ends_by_itself and run.status == "finished"):
+            raise failed_baseline(good, run)
+        return Pair(run, baseline_from(good), good)
+
+    def _measure_noise(self, request: TrainBoth) -> tuple[Pair, Origin]:
+        first = replace(request, with_noise=False)
+        run, good = self.pairs[first].run, self.pairs[first].baseline_run
+        assert good
+        reruns = self.baseline_runs.nudged(
+            self._baseline_plan(request), Variation(determinism=good.determinism)
         )
-    finding, good_run = judged.finding, judged.good_run
-    run, good = _in_brief(judged, keeps_good_side=bool(saved))
-    result = replace(
-        asked,
-        verdict=finding.verdict,
-        finding=finding.text,
-        first_step=finding.first_step,
-        recording=run,
-        good_side=good,
-        origin=judged.origin,
-        good_side_output=good_run.output if good_run and finding.verdict == "crashes" else "",
-        good_side_outputs=good_run.outputs if good_run else "",
-    )
-    return replace(result, scope=f"{scope(program, result, sides.where)} {where_outputs_are(result)}".strip())
+        baseline = baseline_from(good, reruns)
+        self._show(baseline)
+        return Pair(run, baseline, good, reruns), self.origins[first]
 
+    def _probe_streams(self) -> tuple[Streams, Streams]:
+        listener, baseline_plan = self.baseline_runs.listener, self.sides.good
+        with runs_beside(self.sides.run.runs_at_once, listener) as pool:
+            ours = pool.submit(streams_of, self.sides.run, listener)
+            if baseline_plan:
+                theirs = pool.submit(streams_of, baseline_plan, listener)
+                return ours.result(), theirs.result()
+            return ours.result(), (self.saved and self.saved.streams) or ours.result()
 
-def _in_brief(judged: Judged, *, keeps_good_side: bool) -> tuple[Recording, Baseline]:
-    """A result lives on in pages and reports. Only a saved baseline is judged against again."""
-    run, good = judged.run, replace(judged.good, without_chance=None)
-    run = replace(run, computed=run.computed and run.computed.in_brief(), output="")
-    if not keeps_good_side:
-        good = replace(good, computed=good.computed and good.computed.in_brief(), noise={})
-    return run, good
-
-
-def save_baseline(spec: Spec, out: Path, listener: Listener) -> Baseline:
-    """The spec's own run as a baseline that needs nothing else to be judged against."""
-    require_linux()
-    Output.at(out, BASELINE)
-    mention_ignored_variables(spec, listener)
-    plan = require_support(make_plan(spec))
-    plan = plan.changed({"device": settle_device([plan], listener)[0]})
-    runs, program = GoodSideRuns(listener, cached=True), plan.program
-    made = runs.baseline(plan)
-    if program.chance(plan.spec, made.computed):
-        how = how_to_even(made.computed, made.computed, made.stack, made.stack)
-        evened = runs.baseline(replace(plan, spec=program.evened(plan.spec)), how if made.computed else "")
-        made = replace(made, streams=streams_of(plan, listener), without_chance=replace(evened, evened=how))
-    portable = without_local_paths(made)
-    portable.save(out)
-    keep_local_spec(portable, program.anchored(made.spec))
-    return portable
-
-
-def get_ready(spec: Spec) -> None:
-    """Start the worker that `spec` is likely to need, without downloading or probing anything."""
-    if not (plan := make_plan(spec)).refusal:
-        start_ahead(plan.changed({"device": likely_device(plan)}))
-
-
-def _with_maths_of(saved: Baseline, spec: Spec) -> Spec:
-    """What the user left open is taken from the baseline. What they set otherwise is an error."""
-    if program_of(saved.spec).kind != program_of(spec).kind:
-        raise KitError(f"That baseline is of {saved.spec.workload}, not of {spec.workload}.")
-    theirs, ours = saved.spec.maths(), spec.maths()
-    if saved.evened and "dropout" in ours:  # as it travels in a report
-        theirs["dropout"] = ours["dropout"]
-    # Data and weights may have moved, so they are compared by content once they are read.
-    unlike = [name for name in ours if name not in ("dataset", "weights") and ours[name] != theirs.get(name)]
-    if "args" in unlike and _file_names(ours["args"]) == _file_names(theirs.get("args", ())):
-        unlike.remove("args")
-    if unlike:
-        differences = ", ".join(
-            f"{name} is {theirs.get(name, 'not set')!r} there and {ours[name]!r} here" for name in unlike
+    def _train(
+        self, request: TrainBoth, known_pause: float | None = None, beside: Future[Recording] | None = None
+    ) -> Recording:
+        plan = _as_requested(self.sides.run, request)
+        return train(
+            plan,
+            self.baseline_runs.listener,
+            # A built-in workload's only chance is its dropout, which its spec turns off.
+            Variation(determinism=request.determinism if plan.spec.is_script else None),
+            cached=self.cached_run,
+            is_judged=True,
+            known_pause=known_pause,
+            good_side=beside,
+            kept=self.baseline_runs.kept,
         )
-        raise KitError(
-            f"That baseline has other maths: {differences}. Leave that out, or make another baseline."
-        )
-    for name in theirs.keys() - ours.keys():
-        if ELSEWHERE in (words := spelled(theirs[name])) or REMOVED in words:
-            way = "the script's arguments after --" if name == "args" else flag(name)
-            raise KitError(
-                f"That baseline was made with {words}, and keeps no whole path or secret. Give {way} again."
-            )
-    if "args" in theirs:
-        theirs["args"] = [re.sub("(?<![^=])~(?=/)", str(Path.home()), word) for word in theirs["args"]]
-    return spec.changed(theirs | ours)
+
+    def _baseline_plan(self, request: TrainBoth) -> Plan:
+        assert self.sides.good
+        return _as_requested(self.sides.good, request)
+
+    def _show(self, baseline: Baseline) -> None:
+        self.baseline_runs.listener.baseline(baseline.curves, tolerances(baseline))
 
 
-def _file_names(args: Sequence[str]) -> list[str]:
-    """Each path as its last part. What is in the files is compared once they are read."""
-    return [re.sub(r"(?<![^=])[^=]*/(?=[^/])", "", word) for word in without_secret_arguments(args)]
-
-
-def mention_ignored_variables(spec: Spec, listener: Listener) -> None:
-    if ignored := sorted(n for n in os.environ if n.startswith("MXNET_") and n not in (spec.env or ())):
-        listener.note(
-            f"Not passed on from your environment: {', '.join(ignored)}. Use --env NAME=VALUE to set one."
-        )
+def _as_requested(plan: Plan, request: TrainBoth) -> Plan:
+    if request.steps:
+        plan = plan.changed({"steps": request.steps})
+    if request.determinism:
+        plan = replace(plan, spec=plan.program.without_chance(plan.spec))
+    return plan

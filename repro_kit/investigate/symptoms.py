@@ -1,10 +1,9 @@
 """Whether two runs fail in the same way, so that a search does not slide from one fault to another."""
 
-from repro_kit.compare.points import lay_over
-from repro_kit.computed import MEASURED
+from repro_kit.compare.curve_gaps import lay_over
 from repro_kit.curves import main_metric
-from repro_kit.ending import DIED
 from repro_kit.experiment.result import Result
+from repro_kit.record.trace import MEASURED
 
 
 def fails_alike(result: Result, failing: Result) -> bool:
@@ -20,8 +19,9 @@ def fails_alike(result: Result, failing: Result) -> bool:
 
 def crash_alike(result: Result, failing: Result) -> bool:
     """By the kind of error and its line. An operator's error aborts the old releases, and raises in later ones."""
-    ours, theirs = sorted(each.recording.failure if each.recording else "" for each in (result, failing))
-    return ours == theirs or (ours.startswith("MXNetError") and theirs == DIED)
+    ours, theirs = (each.recording.ending.failure if each.recording else None for each in (result, failing))
+    kinds = {failure.exception or failure.how for failure in (ours, theirs) if failure}
+    return ours == theirs or kinds == {"MXNetError", "died"}
 
 
 def _onset(result: Result) -> str | None:
@@ -29,7 +29,7 @@ def _onset(result: Result) -> str | None:
     assert result.recording and result.good_side
     curves, baseline = result.recording.curves, result.good_side
     for metric in (
-        *(MEASURED if baseline.computed else ()),
+        *(MEASURED if baseline.is_traced else ()),
         str(main_metric(baseline.curves)),
         "grad_norm",
         "update_norm",

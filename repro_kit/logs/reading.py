@@ -55,7 +55,7 @@ def read_bytes(data: bytes, name: str = "log") -> list[LogRun]:
 
 def read_file(path: str | os.PathLike[str]) -> list[LogRun]:
     """`read_bytes` for a file. Its runs are named by the path as given."""
-    name, file = os.fspath(path), Path(path)
+    name, file = os.fspath(path), Path(os.path.expanduser(path))
     try:
         if file.is_dir():
             raise KitError(f"{one_safe_line(name)} is a folder. Name the log files in it.")

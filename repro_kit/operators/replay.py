@@ -18,7 +18,9 @@ from repro_kit.events import Listener
 from repro_kit.operators.codegen import GeneratedCode
 from repro_kit.operators.graph import Key, Results, Tensor
 from repro_kit.plan import Plan
+from repro_kit.record.messages import decode_message
 from repro_kit.runs.process import Launch, Worker
+from repro_kit.worker.protocol import TrialEnded
 
 _TRIAL_SECONDS = 30
 _START_SECONDS = 120
@@ -79,20 +81,13 @@ class TrialRequest(msgspec.Struct, frozen=True):
     seconds: int = _TRIAL_SECONDS
 
 
-class TrialEnded(msgspec.Struct, frozen=True, tag_field="event", tag="tried"):
-    """The worker's message after each trial. One that went well has left its arrays in found.npz."""
-
-    status: int  # as waitpid gives it
-    exception: str = ""
-    text: str = ""
-
-    def failure(self) -> Failure | None:
-        code = os.waitstatus_to_exitcode(self.status)
-        if code == 0:
-            return None
-        if code == 1 and self.exception:
-            return Failure("raised", self.exception, _one_line(f"{self.exception}: {self.text}"))
-        return EXHAUSTED if -code in (signal.SIGALRM, signal.SIGKILL) else ABORTED
+def _failure_of(trial: TrialEnded) -> Failure | None:
+    code = os.waitstatus_to_exitcode(trial.status)
+    if code == 0:
+        return None
+    if code == 1 and trial.exception:
+        return Failure("raised", trial.exception, _one_line(f"{trial.exception}: {trial.text}"))
+    return EXHAUSTED if -code in (signal.SIGALRM, signal.SIGKILL) else ABORTED
 
 
 def _one_line(error: str) -> str:
@@ -136,7 +131,7 @@ class Replayer:
         os.write(self._requests, b"\n")
 
     def finish(self) -> Replayed:
-        if failure := self._wait().failure():
+        if failure := _failure_of(self._wait()):
             return Replayed(failure=failure)
         return Replayed(dict(zip(self._keys, self._found(), strict=True)))
 
@@ -145,7 +140,7 @@ class Replayer:
     ) -> Responses | None:
         """None where the code fails."""
         self.start(code, environment, probes)
-        if self._wait().failure():
+        if _failure_of(self._wait()):
             return None
         step, rise, moved, largest_output = self._found()
         return Responses(step, rise, moved, float(largest_output))
@@ -169,12 +164,7 @@ class Replayer:
         """There is one trial at a time, so at most one such message is waiting."""
         arrived = b"".join(block for source, block in self._worker.read(0.05) if source == "channel")
         *lines, self._open_line = (self._open_line + arrived).split(b"\n")
-        for line in lines:
-            try:
-                return msgspec.json.decode(line, type=TrialEnded)
-            except msgspec.DecodeError:  # the last words of a worker that is ending
-                continue
-        return None
+        return next((each for each in map(decode_message, lines) if isinstance(each, TrialEnded)), None)
 
 
 def run_script(plan: Plan, script: str, folder: Path, listener: Listener) -> Failure | None:

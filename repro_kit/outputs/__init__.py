@@ -10,7 +10,6 @@ from repro_kit.outputs.kinds import (
     REPRODUCER,
     TABLE,
     Kind,
-    OutputKind,
 )
 
 __all__ = [
@@ -23,6 +22,5 @@ __all__ = [
     "TABLE",
     "Kind",
     "Output",
-    "OutputKind",
     "free_name",
 ]

@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import json
-import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -86,19 +85,6 @@ class _Recorded(Kind):
 
     def _note(self, checksum: str) -> Path:
         return paths.home() / "written" / f"{self.name}-{checksum}"
-
-
-class OutputKind(Kind):
-    """Known by a pattern."""
-
-    def __init__(self, noun: str, pattern: bytes) -> None:
-        super().__init__(pattern.decode(), noun)
-
-    def claim(self, content: bytes, path: Path) -> bytes:
-        return content
-
-    def author(self, path: Path) -> Author:
-        return Author.KIT if re.search(self.name.encode(), _start_of(path)) else Author.UNKNOWN
 
 
 def _start_of(path: Path) -> bytes:

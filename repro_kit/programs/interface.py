@@ -5,19 +5,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Literal
+from typing import Any
 
-from repro_kit.computed import Computed
 from repro_kit.curves import Curve, Curves
-from repro_kit.ending import Ending
 from repro_kit.errors import Refusal
 from repro_kit.events import Listener
+from repro_kit.record.ending import Ending
+from repro_kit.record.messages import Heard
+from repro_kit.record.recording import Hashes
+from repro_kit.record.trace import RandomSource, Trace
 from repro_kit.spec import Spec
 from repro_kit.stacks.build import Build
+from repro_kit.worker.protocol import Message
 
-Hashes = Mapping[str, str]  # SHA-256, by name
-Said = Mapping[str, Mapping[str, Any]]  # the worker's messages, by event
-Depth = Literal["blocks", "updates"]  # of watching. "blocks" adds block outputs, and needs an imperative run
 _NOTHING: Hashes = MappingProxyType({})
 STEP_MARK = b"\xff"  # the worker puts it in a script's output after each step; it is never part of UTF-8
 
@@ -32,11 +32,8 @@ class Meter:
         """Returns whether printing shows that the run is alive."""
         return False
 
-    def reported(self, split: str, step: int, metrics: Mapping[str, float]) -> None:
-        """A step that the worker measured."""
-
-    def recorded(self, part: str, fields: Mapping[str, Any]) -> None:
-        """Something that MXNet computed under a script."""
+    def measured(self, message: Message) -> None:
+        """Something that the worker measured."""
 
     def has_begun(self) -> bool:
         """Whether a failure from here on is a crash, and not a run that could not start."""
@@ -56,8 +53,8 @@ class Meter:
     def curves(self) -> dict[str, Curve]:
         return {}
 
-    def computed(self) -> Computed | None:
-        return None
+    def trace(self) -> Trace:
+        return Trace()
 
 
 class Workspace:
@@ -85,10 +82,7 @@ class Program(ABC):
     kind: str  # a saved baseline serves only its own kind
     lacks: tuple[str, ...]  # the settings that mean nothing to it
     instead: str  # what to do about one of those
-    on_noise: str  # what to do about a good side that differs from itself
     has_reference: bool  # the kit knows its right answer, so it needs no other good side
-    measures_noise_late: bool  # only where there is a gap, and its two sides run at the same time
-    may_be_random: bool  # it can draw from a source that no seed reaches
     usual_pause: float | None  # None where only the good side's pauses show what a hang is
     seconds_to_exit: float  # that it gets after its end, to flush its files
     least_spin: float  # the CPU seconds of silence that a hang takes at least
@@ -145,7 +139,7 @@ class Program(ABC):
     @abstractmethod
     def meter(self, spec: Spec) -> Meter: ...
 
-    def ending(self, spec: Spec, seen: Ending, said: Said, output: str) -> Ending:
+    def ending(self, spec: Spec, seen: Ending, heard: Heard, output: str) -> Ending:
         """What the worker's end means for this program."""
         return seen
 
@@ -153,10 +147,10 @@ class Program(ABC):
         return curves
 
     @abstractmethod
-    def chance(self, spec: Spec, computed: Computed | None) -> tuple[str, ...]:
-        """The sources of MXNet's random numbers that a run used, as `Computed.chance` names them."""
+    def random_sources(self, spec: Spec, trace: Trace) -> tuple[RandomSource, ...]:
+        """The kinds of MXNet's random numbers that a run used."""
 
-    def evened(self, spec: Spec) -> Spec:
+    def without_chance(self, spec: Spec) -> Spec:
         """The settings for a run without that chance. The worker takes the rest of it out of a script."""
         return spec
 
@@ -165,7 +159,7 @@ class Program(ABC):
         """For `hybridize`, `static_alloc` and `static_shape`, in a filled spec."""
 
     @abstractmethod
-    def describe(self, spec: Spec, curves: Curves, computed: Computed | None) -> str:
+    def describe(self, spec: Spec, curves: Curves, trace: Trace) -> str:
         """What a verdict on that run covers."""
 
     def remarks(self, spec: Spec, curves: Curves) -> list[str]:

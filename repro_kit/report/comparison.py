@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from repro_kit.compare.band import gap
+from repro_kit.compare.tolerance import training_distance
 from repro_kit.curves import main_metric
 from repro_kit.experiment.result import Result
 from repro_kit.programs import program_of
@@ -44,7 +44,11 @@ def _closeness(reported: Result, replayed: Result) -> str:
     if main is None or main not in theirs:
         return ""
     expected = dict(zip(theirs[main].x, theirs[main].y, strict=True))
-    gaps = [gap(y, expected[x]) for x, y in zip(ours[main].x, ours[main].y, strict=True) if x in expected]
+    gaps = [
+        training_distance(y, expected[x])
+        for x, y in zip(ours[main].x, ours[main].y, strict=True)
+        if x in expected
+    ]
     if not gaps:
         return ""
     if max(gaps) > 0:

@@ -106,5 +106,5 @@ def _against_its_settings(result: Result) -> Result:
         against=against,
         baseline_file=None,
         origin=None,
-        good_side=replace(good, computed=good.computed and good.computed.in_brief(), noise={}),
+        good_side=good.in_brief(),
     )

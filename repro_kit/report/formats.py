@@ -4,7 +4,8 @@ Only the newest format is written. The structs here are the format, so a field o
 
     1  the first
     2  adds `good_side_output`, and what the kit measured under a script to `run` and `baseline`
-    3  adds `withheld` and `printed`. Earlier reports held all their data and output
+    3  adds `withheld` and `printed`. Earlier reports held all their data and output. Its `run` and `baseline`
+       are in their own format 3
 """
 
 import base64
@@ -16,9 +17,10 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from repro_kit.compare.baseline import Baseline
 from repro_kit.errors import KitError
 from repro_kit.experiment.result import Origin, Result
+from repro_kit.record.baseline import Baseline
+from repro_kit.record.recording import Recording
 from repro_kit.report.contents import (
     BASELINE_FILE,
     MAX_BYTES,
@@ -33,7 +35,6 @@ from repro_kit.report.contents import (
     place_in_replay,
 )
 from repro_kit.report.markdown import visible
-from repro_kit.runs.recording import Recording
 from repro_kit.spec import Spec, read_changes
 from repro_kit.storage import check_format, validated
 
@@ -99,7 +100,7 @@ def report_to_dict(contents: Contents) -> dict[str, Any]:
         uses_saved_baseline=bool(result.baseline_file),
         verdict=result.verdict,
         finding=result.finding,
-        scope=result.scope,
+        scope=result.coverage,
         first_step=result.first_step,
         good_side_output=result.good_side_output,
         machine=dict(contents.machine),
@@ -199,11 +200,11 @@ def _result(report: _Report) -> Result:
         spec=spec,
         verdict=report.verdict,
         finding=report.finding,
-        scope=report.scope,
+        coverage=report.scope,
         first_step=report.first_step,
         against=against,
         baseline_file=BASELINE_FILE if report.uses_saved_baseline else None,
-        recording=None if report.run is None else validated(report.run, Recording),
+        recording=None if report.run is None else Recording.from_dict(report.run),
         good_side=None if report.baseline is None else Baseline.from_dict(report.baseline, "its baseline"),
         origin=Origin("saved") if report.uses_saved_baseline and report.baseline else None,
         good_side_output=report.good_side_output,

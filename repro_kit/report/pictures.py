@@ -10,7 +10,7 @@ from PIL import Image
 from repro_kit.charts.drawing import picture
 from repro_kit.charts.overlay import opening_metric, result_chart, result_trace, run_label
 from repro_kit.charts.render import WIDTH, ChartSpec
-from repro_kit.compare.band import gap
+from repro_kit.compare.tolerance import training_distance
 from repro_kit.curves import Curves
 from repro_kit.experiment.result import Result
 from repro_kit.report.contents import Contents
@@ -45,7 +45,8 @@ def _coincide(one: Curves, other: Curves, metric: str) -> bool:
     if metric not in one or metric not in other or one[metric].x != other[metric].x:
         return False
     return all(
-        gap(a, b) <= 1e-5 * max(1, abs(a)) for a, b in zip(one[metric].y, other[metric].y, strict=True)
+        training_distance(a, b) <= 1e-5 * max(1, abs(a))
+        for a, b in zip(one[metric].y, other[metric].y, strict=True)
     )
 
 

@@ -15,7 +15,7 @@ _MAKES_ONE = "`repro-kit report` writes one"
 
 
 def read_report(path: str | Path) -> Contents:
-    return report_from_dict(stored_in(Path(path)), path)
+    return report_from_dict(stored_in(Path(path).expanduser()), path)
 
 
 def stored_in(path: Path) -> Any:

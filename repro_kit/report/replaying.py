@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any
 from repro_kit import paths
 from repro_kit.errors import KitError
 from repro_kit.events import Listener
+from repro_kit.experiment.comparison import run_experiment
 from repro_kit.experiment.result import Result
-from repro_kit.experiment.run import run_experiment
 from repro_kit.folders import scratch_folder
 from repro_kit.inputs.datasets import local_inputs
 from repro_kit.inputs.hub import is_hub_name
+from repro_kit.plan import without_idle_flags
 from repro_kit.programs.script.files import hashes_of
 from repro_kit.redact.names import REMOVED
 from repro_kit.report import comparison
@@ -142,7 +143,7 @@ def replay(
         put_in_place(supplied, folder)
         baseline = _saved_baseline(contents, spec, folder) if has_saved_baseline else None
         changes = own_against or placed(their_against, contents, folder)
-        result = run_experiment(spec, listener, changes, baseline, cached_baseline=False)
+        result = run_experiment(without_idle_flags(spec), listener, changes, baseline, cached_baseline=False)
 
     words = [*change_words(own), *(f"against {word}" for word in change_words(own_against))]
     machine = {**describe_machine(), "repro-kit": kit_version()}

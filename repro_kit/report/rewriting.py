@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from repro_kit.compare.baseline import Baseline
-from repro_kit.computed import MEASURED, Computed
 from repro_kit.curves import Curves
-from repro_kit.experiment.outcome import OUTPUTS_SENTENCE
 from repro_kit.experiment.result import Result
 from repro_kit.inputs.datasets import DATASETS
 from repro_kit.logs import metric_kind
+from repro_kit.record.baseline import Bands, Baseline
+from repro_kit.record.recording import Recording
+from repro_kit.record.trace import MEASURED
 from repro_kit.redact.arguments import without_secret_arguments
 from repro_kit.redact.known_secrets import KnownSecrets
 from repro_kit.redact.names import REMOVED, is_secret
@@ -19,9 +19,7 @@ from repro_kit.report.attachments import Attachments
 from repro_kit.report.contents import BASELINE_FILE, each_text
 from repro_kit.report.inventory import Inventory, absolute
 from repro_kit.report.run_text import RunText
-from repro_kit.runs.recording import Recording
 from repro_kit.spec import Spec
-from repro_kit.storage import as_json, validated
 from repro_kit.workloads import WORKLOADS
 
 _EVERY_METRIC_UP_TO = 500  # steps; a longer built-in run keeps only the judged ones, to stay under 500 KB
@@ -49,10 +47,11 @@ class Rewriter:
         return replace(
             result,
             origin=None,
+            differences=(),
             spec=self._spec(result.spec),
             against={name: self._setting(name, value) for name, value in result.against.items()},
             finding=self._text.said(result.finding),
-            scope=self._text.typed(result.scope.partition(OUTPUTS_SENTENCE)[0].strip()),
+            coverage=self._text.typed(result.coverage),
             good_side_output=self._text.said(self._text.good_side_output.text),
             good_side_outputs="",
             baseline_file=BASELINE_FILE if is_saved else None,
@@ -68,13 +67,11 @@ class Rewriter:
             curves=_renamed(self._curves(run.spec, run.curves), self._text.typed),
             stack=each_text(run.stack, plain),
             inputs=self._inputs(run.spec, run.inputs),
-            problem=said(run.problem),
+            ending=run.ending.with_text(said),
             details=said(self._text.details.text),
             readback=each_text(run.readback, plain),
             machine={},
-            tensors=[],
-            computed=run.computed and run.computed.in_brief(),
-            failure=said(run.failure),
+            trace=run.trace.in_brief(),
             output="",
             outputs="",
         )
@@ -84,17 +81,21 @@ class Rewriter:
         plain = self._scrubber.text
         curves = good.curves if is_saved and good.spec.is_script else self._curves(good.spec, good.curves)
         name = plain if is_saved else self._text.typed
+
+        def renamed_bands(bands: Bands) -> Bands:
+            return _renamed({metric: band for metric, band in bands.items() if metric in curves}, name)
+
+        good = _with_names_cleaned(good.without_text(), plain)
+        kept = good.from_format_1
         return replace(
             good,
             spec=self._spec(good.spec),
             curves=_renamed(curves, name),
             stack=each_text(good.stack, plain),
             inputs=self._inputs(good.spec, good.inputs),
-            bands=_renamed({n: band for n, band in good.bands.items() if n in curves}, name),
-            seed_spread=_renamed({n: band for n, band in good.seed_spread.items() if n in curves}, name),
-            computed=good.computed and validated(each_text(as_json(good.computed), plain), Computed),
-            noise=_renamed(good.noise, plain),
-            failure=self._text.said(good.failure),
+            noise=replace(good.noise, bands=renamed_bands(good.bands)),
+            ending=good.ending.with_text(self._text.said),
+            from_format_1=kept and replace(kept, seed_spread=renamed_bands(kept.seed_spread)),
         )
 
     def _curves(self, spec: Spec, curves: Curves) -> Curves:
@@ -144,6 +145,15 @@ class Rewriter:
             return Spec(f"-m {'.'.join(map(self._scrubber.name, spec.module.split('.')))}", **settings)
         script = self._scrubber.name(self._inventory.script_name())
         return Spec(f"./{script}" if script in WORKLOADS else script, **settings)
+
+
+def _with_names_cleaned(good: Baseline, clean: Callable[[str], str]) -> Baseline:
+    """The names of its weights and of its lines' files, wherever its trace and its noise have them."""
+    stored = good.to_dict()
+    cleaned = Baseline.from_dict(
+        stored | {part: each_text(stored.get(part), clean) for part in ("trace", "noise")}
+    )
+    return replace(good, trace=cleaned.trace, noise=cleaned.noise)
 
 
 def _renamed(entries: Mapping[str, Any], rename: Callable[[str], str]) -> dict[str, Any]:

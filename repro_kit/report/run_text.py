@@ -69,11 +69,11 @@ def _strings_in(value: Any) -> Iterator[str]:
 
 
 def _texts_of(result: Result) -> Iterator[str]:
-    yield from (result.finding, result.scope, result.command)
+    yield from (result.finding, result.coverage, result.command)
     if run := result.recording:
-        yield from (run.problem, run.spec.command(), *run.curves)
+        yield from (str(run.ending), run.spec.command(), *run.curves)
     if good := result.good_side:
-        yield from (good.failure, good.spec.command(), *good.curves)
+        yield from (str(good.ending), good.spec.command(), *good.curves)
 
 
 def _public_texts(result: Result, findings: Sequence[Mapping[str, Any]]) -> Iterator[str]:

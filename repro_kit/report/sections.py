@@ -44,8 +44,8 @@ def error_message(result: Result) -> str | None:
     run, good = result.recording, result.good_side_output
     return (
         paragraphs(
-            block(f"{run.problem}\n\n{run.details}".strip(), most=80)
-            if run and (run.problem or run.details)
+            block(f"{run.ending}\n\n{run.details}".strip(), most=80)
+            if run and (run.status != "finished" or run.details)
             else None,
             *(["On the good side:", block(good, most=80)] if good else []),
         )

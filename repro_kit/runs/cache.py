@@ -10,14 +10,13 @@ from pathlib import Path
 from repro_kit import paths
 from repro_kit.errors import KitError
 from repro_kit.folders import keep
-from repro_kit.programs.interface import Hashes
-from repro_kit.runs.recording import Recording, Variation
+from repro_kit.record.formats.run import FORMAT
+from repro_kit.record.recording import Hashes, Recording, Variation
 from repro_kit.spec import Spec
-from repro_kit.storage import check_format, json_hash, source_hash, validated, write_atomically
+from repro_kit.storage import check_format, json_hash, source_hash, write_atomically
 
-FORMAT = 2
 # All the code that shapes a recording. Its curves are kept as they were read, so that includes the log reader.
-_MADE_BY = "worker runs programs logs stacks/stack.py workloads.py computed.py curves.py ending.py"
+_MADE_BY = "worker runs programs record logs stacks/stack.py workloads.py curves.py"
 
 
 def entry_for(
@@ -34,7 +33,7 @@ def load(entry: Path, still_holds: Callable[[Mapping[str, str]], bool]) -> Recor
         is_sound = json_hash([stored["run"], stored["proof"]]) == stored["sha256"]
         if not (is_sound and still_holds(stored["proof"])):
             return None
-        run = validated(stored["run"], Recording)
+        run = Recording.from_dict(stored["run"])
     except (OSError, ValueError, KeyError, RecursionError, KitError):
         return None
     with contextlib.suppress(OSError):

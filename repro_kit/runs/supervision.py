@@ -1,22 +1,21 @@
 """Following one worker from its job to its end, and saying how it ended."""
 
-import json
 import math
 import signal
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any
 
-from repro_kit.computed import Sketch
 from repro_kit.curves import Curves
-from repro_kit.ending import Ending
 from repro_kit.events import Listener
 from repro_kit.plan import Plan
 from repro_kit.programs.interface import STEP_MARK, Meter
+from repro_kit.record.ending import Ending
+from repro_kit.record.messages import Heard, decode_message
+from repro_kit.record.recording import Recording
 from repro_kit.runs.hangs import HangWatch
 from repro_kit.runs.process import Worker
-from repro_kit.runs.recording import Recording
+from repro_kit.worker.protocol import Done, JobRefused, Raised
 
 DEFAULT_TIMEOUT = 600.0
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGXCPU)
@@ -40,32 +39,29 @@ class Supervision:
         self._worker, self._plan, self._meter = worker, plan, meter
         self._known_pause, self._good_side = known_pause, good_side
         self.hangs = HangWatch(worker.pid, plan.program.least_spin, on_card=plan.spec.device == "gpu")
-        self.said: dict[str, dict[str, Any]] = {}  # by event: stack, readback, error, done
-        self.tensors: list[list[Sketch]] = []
+        self.heard = Heard()
         self._open_line = self._tail = b""
         self._python_stack = ""
-
-    @property
-    def has_reported_its_end(self) -> bool:
-        return "done" in self.said or "error" in self.said
 
     def output(self) -> str:
         return self._tail.decode(errors="replace").strip()
 
     def details(self) -> str:
-        error = self.said.get("error", {}).get("details", "")
+        error = self.heard.end.traceback if isinstance(self.heard.end, Raised) else ""
         parts = (error, self._python_stack, self.output())
         return "\n".join(part.strip() for part in parts if part.strip())
 
     def last_words(self) -> str:
         """Its exception, unless it left none or only an exit status."""
-        error = self.said.get("error")
-        return error["details"] if error and "SystemExit" not in error.get("kinds", ()) else self.details()
+        end = self.heard.end
+        return (
+            end.traceback if isinstance(end, Raised) and "SystemExit" not in end.classes else self.details()
+        )
 
     def follow(self, listener: Listener, show: Callable[[Curves], None]) -> Ending:
         limit = self._plan.spec.timeout or DEFAULT_TIMEOUT
         deadline = time.monotonic() + limit
-        while not self.has_reported_its_end and self._worker.exit_code is None:
+        while self.heard.end is None and self._worker.exit_code is None:
             listener.raise_if_stopped()
             self._read(0.05)
             if self._meter.has_news():
@@ -99,7 +95,7 @@ class Supervision:
         return math.inf
 
     def _is_hung(self) -> bool:
-        has_begun = self._meter.has_begun() and "stack" in self.said
+        has_begun = self._meter.has_begun() and self.heard.stack is not None
         return has_begun and self._known_pause is not None and self.hangs.is_hung(self._known_pause)
 
     def _ending(self) -> Ending:
@@ -108,13 +104,13 @@ class Supervision:
         self._worker.kill()
         self._read_for(0)
         self._meter.printed(b"\n")
-        error = self.said.get("error")
-        if error and error["refused"]:
-            return Ending("refused", error["summary"])
-        if "done" in self.said or self._meter.is_past_its_limit():
+        end = self.heard.end
+        if isinstance(end, JobRefused):
+            return Ending("refused", end.reason)
+        if isinstance(end, Done) or self._meter.is_past_its_limit():
             return Ending("finished")
-        if error:
-            return Ending("raised", error["summary"])
+        if isinstance(end, Raised):
+            return Ending("raised", end.summary, exception=end.classes[0])
         if code < 0:
             return Ending("killed" if -code in _FROM_OUTSIDE else "died", -code)
         if code and "Segmentation fault" in self.details():  # MXNet's handler exits 255
@@ -135,7 +131,7 @@ class Supervision:
         for source, block in blocks:
             if source == "output":
                 self._tail = (self._tail + block.replace(STEP_MARK, b""))[-_TAIL:]
-                if self._meter.printed(block) and "stack" in self.said:
+                if self._meter.printed(block) and self.heard.stack is not None:
                     self.hangs.heard()
             else:
                 *lines, self._open_line = (self._open_line + block).split(b"\n")
@@ -144,19 +140,9 @@ class Supervision:
         return bool(blocks)
 
     def _take(self, line: bytes) -> None:
-        try:
-            message = json.loads(line)
-            event = message.pop("event")
-        except (ValueError, KeyError, AttributeError, TypeError):  # faulthandler writes plain text here
+        message = decode_message(line)
+        if message is None:
             self._python_stack = (self._python_stack + line.decode(errors="replace") + "\n")[:6000]
-            return
-        if event in ("alive", "step", "computed"):
+        elif not self.heard.take(message):
             self.hangs.heard()
-        if event == "step":
-            self._meter.reported(**message)
-        elif event == "computed":
-            self._meter.recorded(message.pop("part"), message)
-        elif event == "tensors":
-            self.tensors.append(message["tensors"])
-        else:
-            self.said.setdefault(event, {}).update(message)
+            self._meter.measured(message)

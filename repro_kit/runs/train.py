@@ -12,13 +12,14 @@ from repro_kit.curves import Curves, steps_in
 from repro_kit.events import Listener
 from repro_kit.plan import Plan
 from repro_kit.programs.interface import Meter
+from repro_kit.record.recording import Recording, Variation
 from repro_kit.runs import cache
 from repro_kit.runs.process import Launch, start_spare, take_worker
 from repro_kit.runs.pruning import size_limit, tidy_cache
-from repro_kit.runs.recording import Recording, Variation
 from repro_kit.runs.supervision import Supervision
 from repro_kit.stacks.install import is_installed
 from repro_kit.stacks.machine import describe_machine
+from repro_kit.worker.protocol import Done
 
 AS_SPECIFIED = Variation()
 Kept = dict[Path, Recording]
@@ -48,7 +49,7 @@ def train(
     run, proof = _run_afresh(plan, listener, variation, is_judged, known_pause, good_side)
     run = replace(run, inputs={**inputs, **run.inputs})
     # A hang is one only beside its good side, and a script's own Python may read files unseen.
-    is_lasting = run.status == "finished" or (run.status == "crashed" and not run.has_hung)
+    is_lasting = run.status == "finished" or (run.status == "crashed" and run.ending.how != "hung")
     if is_lasting and not variation.tape and proof is not None and not (proof and plan.build.brings_python):
         cache.store(entry, run, proof)
     elif kept is not None and (run.status == "finished" or not (is_judged or run.status == "killed")):
@@ -85,34 +86,29 @@ def _run_afresh(
     ):
         worker.give(job | program.job(spec, listener) | space.job())
         followed = Supervision(worker, plan, meter, pause, good_side)
-        ending = program.ending(spec, followed.follow(listener, show), followed.said, followed.output())
+        ending = program.ending(spec, followed.follow(listener, show), followed.heard, followed.output())
         ending = ending.unless_starved(followed.last_words())
         ending = space.ending(ending, [*meter.complaints, followed.last_words()])
-        ending = plan.unless_a_flag_was_idle(ending, followed.said.get("readback", {}))
-    computed = meter.computed()
-    if computed and ending.how == "timed-out":
-        computed = replace(computed, is_cut=True)
+        ending = plan.unless_a_flag_was_idle(ending, followed.heard.readback)
+    heard, trace = followed.heard, meter.trace()
+    has_an_error = ending.how != "finished" or trace.child_errors
     run = Recording(
         spec,
         ending.status(has_begun=meter.has_begun()),
         meter.curves(),
-        space.without_scratch(str(ending)),
-        ""
-        if ending.how == "finished" and not (computed and computed.errors_elsewhere)
-        else space.without_scratch(followed.details()),
-        stack={**stack.facts(), **followed.said.get("stack", {})},
-        readback=followed.said.get("readback", {}),
+        ending.with_text(space.without_scratch),
+        replace(trace, is_cut=True) if ending.how == "timed-out" else trace,
+        variation.determinism,
+        details=space.without_scratch(followed.details()) if has_an_error else "",
+        output=space.without_scratch(followed.output()),
+        outputs=space.outputs,
+        stack={**stack.facts(), **(heard.stack or {})},
+        readback=heard.readback,
         inputs=space.inputs,
         machine=describe_machine(),
         seconds=round(time.time() - started, 3),
         longest_pause=round(followed.hangs.longest_pause, 3),
-        memory_mb=round(followed.said.get("done", {}).get("memory_mb", 0.0)),
-        tensors=list(map(list, computed.tensors)) if computed and variation.watch else followed.tensors,
-        computed=computed,
-        evened=variation.evened,
-        failure=ending.signature,
-        output=space.without_scratch(followed.output()),
-        outputs=space.outputs,
+        memory_mb=round(heard.end.memory_mb) if isinstance(heard.end, Done) else 0,
     )
     return run, space.proof
 
@@ -135,8 +131,9 @@ def probe(plan: Plan, listener: Listener) -> tuple[dict[str, Any], str | None]:
         worker.give({"kind": "probe", "device": plan.spec.device})
         followed = Supervision(worker, plan, Meter(), None)
         ending = followed.follow(listener, lambda curves: None).unless_starved(followed.last_words())
-    readback = followed.said.get("readback", {})
-    problem = str(ending) or readback["wrong"]
-    if str(ending) and "trying" in readback:
-        problem = f"{readback['trying']} fails: {problem}"
-    return {"package": plan.stack(listener).package, **followed.said.get("stack", {})}, problem or None
+    heard, problem = followed.heard, None
+    if ending.how != "finished":
+        problem = f"{heard.probing} fails: {ending}" if heard.probing else str(ending)
+    elif heard.wrong_by is not None:
+        problem = f"{heard.probing} comes out wrong, by {heard.wrong_by:.3g}"
+    return {"package": plan.stack(listener).package, **(heard.stack or {})}, problem

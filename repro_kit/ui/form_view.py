@@ -9,22 +9,22 @@ from typing import Any
 import ipywidgets as widgets
 
 from repro_kit.ui.fields import FOLDED, FRONT, Field
-from repro_kit.ui.shelf import IS_WIDGETS_7, Shelf
+from repro_kit.ui.widget_factory import IS_WIDGETS_7, WidgetFactory
 
 OnEdit = Callable[[str, Any], None]
 
 
 class FormView:
-    def __init__(self, shelf: Shelf, on_edit: OnEdit) -> None:
-        self.front, self.folded = shelf.column(), shelf.column()
-        self._shelf, self._on_edit = shelf, on_edit
+    def __init__(self, factory: WidgetFactory, on_edit: OnEdit) -> None:
+        self.front, self.folded = factory.column(), factory.column()
+        self._factory, self._on_edit = factory, on_edit
         self._controls: dict[tuple[str, ...], _Control] = {}
         self._rows: dict[str, widgets.HBox] = {}
 
     def show(self, fields: Sequence[Field]) -> None:
         rows = {}
         for name in dict.fromkeys(each.row for each in fields):
-            rows[name] = self._rows[name] = self._rows.get(name) or self._shelf.row()
+            rows[name] = self._rows[name] = self._rows.get(name) or self._factory.row()
             rows[name].children = [self._control(each) for each in fields if each.row == name]
         self.front.children = [box for name, box in rows.items() if not name.startswith(FOLDED)]
         self.folded.children = [box for name, box in rows.items() if name.startswith(FOLDED)]
@@ -32,15 +32,15 @@ class FormView:
     def _control(self, field: Field) -> Any:
         identity = field.key, field.kind, field.row, field.label
         if identity not in self._controls:
-            self._controls[identity] = _Control(self._shelf, field, self._on_edit)
+            self._controls[identity] = _Control(self._factory, field, self._on_edit)
         self._controls[identity].show(field)
         return self._controls[identity].widget
 
 
 class _Control:
-    def __init__(self, shelf: Shelf, field: Field, on_edit: OnEdit) -> None:
+    def __init__(self, factory: WidgetFactory, field: Field, on_edit: OnEdit) -> None:
         self._field: Field | None = None
-        self._shelf, self._key, self._on_edit = shelf, field.key, on_edit
+        self._factory, self._key, self._on_edit = factory, field.key, on_edit
         self._writer: int | None = None  # the thread whose changes are not the user's
         self._options: dict[str, Any] = {}
         self._chips: dict[Any, widgets.ToggleButton] = {}
@@ -48,10 +48,12 @@ class _Control:
 
     def _made(self, field: Field) -> Any:
         if field.kind == "button":
-            return self._shelf.button(field.label, lambda: self._on_edit(field.key, True), tooltip=field.help)
+            return self._factory.button(
+                field.label, lambda: self._on_edit(field.key, True), tooltip=field.help
+            )
         if field.kind == "chips":
-            return self._shelf.row(
-                self._shelf.make(
+            return self._factory.row(
+                self._factory.make(
                     widgets.Label, field.label, layout={"min_width": "94px", "justify_content": "flex-end"}
                 )
             )
@@ -61,21 +63,21 @@ class _Control:
         look["style"] = {"description_width": f"{label_width}px"}
         look["layout"] = {"width": f"{label_width + box_width}px"}
         if field.kind == "upload":
-            made = self._shelf.make(
+            made = self._factory.make(
                 widgets.FileUpload,
                 **look | {"style": {}, "tooltip": field.label, "layout": {"width": "auto"}},
                 multiple=field.takes_several,
             )
         elif field.kind == "area":
             look["layout"] = {"flex": "1 1 400px"}
-            made = self._shelf.make(widgets.Textarea, **look, rows=7, continuous_update=False)
+            made = self._factory.make(widgets.Textarea, **look, rows=7, continuous_update=False)
         elif field.kind == "text":
-            made = self._shelf.make(widgets.Text, **look, continuous_update=False)
+            made = self._factory.make(widgets.Text, **look, continuous_update=False)
         else:
             made = (
-                self._shelf.make(widgets.Dropdown, **look)
+                self._factory.make(widgets.Dropdown, **look)
                 if field.kind == "menu"
-                else self._shelf.make(widgets.Checkbox, **look)
+                else self._factory.make(widgets.Checkbox, **look)
             )
         made.observe(lambda change: self._edited(change["new"]), "value")
         return made
@@ -113,7 +115,7 @@ class _Control:
     def _show_chips(self, field: Field) -> None:
         for text, value in field.options:
             if value not in self._chips:
-                self._chips[value] = self._shelf.make(
+                self._chips[value] = self._factory.make(
                     widgets.ToggleButton, description=text, layout={"width": "auto"}
                 )
                 self._chips[value].observe(

@@ -14,7 +14,7 @@ from html import escape
 from urllib.parse import quote
 
 from repro_kit.charts.render import VERDICT_COLOURS
-from repro_kit.compare.points import lay_over
+from repro_kit.compare.curve_gaps import lay_over
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.explain.result import REPRODUCER
 from repro_kit.ui.answers import ERROR, Answer

@@ -12,8 +12,8 @@ from repro_kit.charts.render import VEGA_LITE, ChartSpec
 from repro_kit.report import markdown
 from repro_kit.ui import markup
 from repro_kit.ui.kernel import is_colab
-from repro_kit.ui.shelf import Shelf
 from repro_kit.ui.view import Passage
+from repro_kit.ui.widget_factory import WidgetFactory
 
 _MOST_SOURCE_LINES = 2000
 
@@ -21,8 +21,8 @@ _MOST_SOURCE_LINES = 2000
 class _LivePassage:
     """Its words are in outputs too, because JupyterLab makes links to files work only there."""
 
-    def __init__(self, shelf: Shelf) -> None:
-        self.parts = [shelf.make(widgets.Output) for _ in range(3)]
+    def __init__(self, factory: WidgetFactory) -> None:
+        self.parts = [factory.make(widgets.Output) for _ in range(3)]
 
     def show(self, passage: Passage) -> None:
         above, chart, below = self.parts
@@ -33,8 +33,8 @@ class _LivePassage:
 
 
 class _PlainPassage:
-    def __init__(self, shelf: Shelf) -> None:
-        self.parts = [shelf.make(widgets.HTML) for _ in range(3)]
+    def __init__(self, factory: WidgetFactory) -> None:
+        self.parts = [factory.make(widgets.HTML) for _ in range(3)]
         self._chart: ChartSpec | None = None
 
     def show(self, passage: Passage) -> None:
@@ -47,13 +47,13 @@ class _PlainPassage:
             )
 
 
-def passage_view(shelf: Shelf) -> _LivePassage | _PlainPassage:
-    return _PlainPassage(shelf) if is_colab() else _LivePassage(shelf)
+def passage_view(factory: WidgetFactory) -> _LivePassage | _PlainPassage:
+    return _PlainPassage(factory) if is_colab() else _LivePassage(factory)
 
 
 class SourceView:
-    def __init__(self, shelf: Shelf) -> None:
-        self.widget = shelf.make(widgets.HTML if is_colab() else widgets.Output).add_class("repro-source")
+    def __init__(self, factory: WidgetFactory) -> None:
+        self.widget = factory.make(widgets.HTML if is_colab() else widgets.Output).add_class("repro-source")
 
     def show(self, sources: Mapping[str, str]) -> None:
         if is_colab():

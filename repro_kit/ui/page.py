@@ -16,9 +16,9 @@ from repro_kit.ui.fields import Field, Form
 from repro_kit.ui.form_view import FormView
 from repro_kit.ui.kernel import is_colab
 from repro_kit.ui.outputs import SourceView, passage_view
-from repro_kit.ui.shelf import IS_WIDGETS_7, Shelf, set_class, set_visible
 from repro_kit.ui.state import State
 from repro_kit.ui.view import NEXT_STEPS, Row, Tick, View
+from repro_kit.ui.widget_factory import IS_WIDGETS_7, WidgetFactory, set_class, set_visible
 from repro_kit.ui.wording import on_page
 from repro_kit.ui.work import PanelListener, stop_whoever_works
 
@@ -43,46 +43,46 @@ class Page:
     def __init__(self, actions: Actions, verb: str, noun: str, style: str) -> None:
         """`style` is CSS that holds for as long as the page is there."""
         self._actions, self._noun = actions, noun
-        shelf = self._shelf = Shelf()
-        self._form = FormView(shelf, actions._edit)
-        self._main = shelf.button(
+        factory = self._factory = WidgetFactory()
+        self._form = FormView(factory, actions._edit)
+        self._main = factory.button(
             verb, actions._press, icon="play", button_style="primary", layout={"width": "110px"}
         )
-        self._offer = shelf.button(
+        self._offer = factory.button(
             "Bring back my settings", actions._take_offer, icon="undo", button_style="info"
         )
-        self._progress, self._follow_progress = _Progress(shelf, actions), _Progress(shelf, actions)
+        self._progress, self._follow_progress = _Progress(factory, actions), _Progress(factory, actions)
         self._story, self._messages, self._not_offered, self._earlier = (
-            shelf.make(widgets.HTML) for _ in range(4)
+            factory.make(widgets.HTML) for _ in range(4)
         )
-        self._question = shelf.make(widgets.HTML)
-        self._sources = SourceView(shelf)
-        self._more = _Drawer(shelf, "More settings", self._form.folded, self._not_offered)
-        self._source = _Drawer(shelf, "Source", self._sources.widget)
+        self._question = factory.make(widgets.HTML)
+        self._sources = SourceView(factory)
+        self._more = _Drawer(factory, "More settings", self._form.folded, self._not_offered)
+        self._source = _Drawer(factory, "Source", self._sources.widget)
 
-        self._answer = passage_view(shelf)
-        self._metric = FormView(shelf, lambda _, metric: actions._chart_metric(metric))
+        self._answer = passage_view(factory)
+        self._metric = FormView(factory, lambda _, metric: actions._chart_metric(metric))
         self._rows: dict[int, _RowView] = {}
-        self._list = shelf.column()
+        self._list = factory.column()
         self._next = {
-            step: shelf.button(step.title(), partial(actions._follow_up, step), tooltip=tooltip)
+            step: factory.button(step.title(), partial(actions._follow_up, step), tooltip=tooltip)
             for step, tooltip in NEXT_STEPS.items()
         }
-        self._next_label = shelf.make(widgets.Label)
-        self._next_row = shelf.row(self._next_label, *self._next.values(), *self._follow_progress.parts)
-        self._passages = {step: passage_view(shelf) for step in NEXT_STEPS}
-        self._ticks = _Ticks(shelf, actions)
-        self._findings = shelf.column()
+        self._next_label = factory.make(widgets.Label)
+        self._next_row = factory.row(self._next_label, *self._next.values(), *self._follow_progress.parts)
+        self._passages = {step: passage_view(factory) for step in NEXT_STEPS}
+        self._ticks = _Ticks(factory, actions)
+        self._findings = factory.column()
         above, chart, below = self._answer.parts
-        self._result = shelf.make(widgets.VBox, [above, self._metric.front, chart, below])
+        self._result = factory.make(widgets.VBox, [above, self._metric.front, chart, below])
         sheet = Path(__file__).with_name("panel.css").read_text() + SHRINK_TO_FIT + style
         stop, *progress = self._progress.parts
-        self.widget = shelf.make(
+        self.widget = factory.make(
             widgets.VBox,
             [
-                shelf.make(widgets.HTML, f"<style>{sheet}</style>", layout={"display": "none"}),
+                factory.make(widgets.HTML, f"<style>{sheet}</style>", layout={"display": "none"}),
                 *(self._question, self._form.front),
-                shelf.row(self._main, stop, self._more.toggle, self._source.toggle, self._offer, *progress),
+                factory.row(self._main, stop, self._more.toggle, self._source.toggle, self._offer, *progress),
                 *(self._story, self._messages, self._more.box, self._source.box),
                 *(self._earlier, self._result, self._list, self._next_row, self._findings),
             ],
@@ -144,12 +144,12 @@ class Page:
         set_visible(self._follow_progress.parts[0], is_following_up)
 
     def close(self) -> None:
-        self._shelf.close()
+        self._factory.close()
 
     def _show_rows(self, rows: Sequence[Row]) -> None:
         for each in rows:
             if each.number not in self._rows:
-                self._rows[each.number] = _RowView(self._shelf, each.number, self._actions)
+                self._rows[each.number] = _RowView(self._factory, each.number, self._actions)
             self._rows[each.number].show(each, has_overlay=any(r.is_drawn is not None for r in rows))
         self._list.children = [self._rows[each.number].widget for each in rows]
 
@@ -160,11 +160,11 @@ def _set_html(widget: widgets.HTML, *parts: str) -> None:
 
 
 class _Drawer:
-    def __init__(self, shelf: Shelf, title: str, *content: Any) -> None:
-        self.toggle = shelf.make(
+    def __init__(self, factory: WidgetFactory, title: str, *content: Any) -> None:
+        self.toggle = factory.make(
             widgets.ToggleButton, description=title, icon="caret-down", layout={"width": "auto"}
         )
-        self.box = shelf.make(widgets.VBox, content).add_class("repro-drawer")
+        self.box = factory.make(widgets.VBox, content).add_class("repro-drawer")
         self.toggle.observe(lambda change: set_visible(self.box, change["new"]), "value")
 
     def offer(self, has_content: bool) -> None:
@@ -175,15 +175,15 @@ class _Drawer:
 class _Ticks:
     """A tick beside the name of each thing that a report leaves out unless it is asked for."""
 
-    def __init__(self, shelf: Shelf, actions: Actions) -> None:
-        self._shelf, self._actions = shelf, actions
+    def __init__(self, factory: WidgetFactory, actions: Actions) -> None:
+        self._factory, self._actions = factory, actions
         self._boxes: dict[str, widgets.Checkbox] = {}
         self._ticked: set[str] = set()
         text = "Tick what may be public too. A replay has to ask you for any file that stays behind."
-        self._title = shelf.make(widgets.HTML, markup.paragraph(text))
-        self._again = shelf.button("Write it again", partial(actions._follow_up, "report"))
-        self._again_row = shelf.row(self._again)
-        self.widget = shelf.column()
+        self._title = factory.make(widgets.HTML, markup.paragraph(text))
+        self._again = factory.button("Write it again", partial(actions._follow_up, "report"))
+        self._again_row = factory.row(self._again)
+        self.widget = factory.column()
 
     def show(self, ticks: Sequence[Tick], *, is_busy: bool) -> None:
         self._ticked = {tick.word for tick in ticks if tick.is_on}
@@ -194,7 +194,7 @@ class _Ticks:
 
     def _box(self, tick: Tick) -> widgets.Checkbox:
         if tick.word not in self._boxes:
-            box = self._shelf.make(widgets.Checkbox, indent=False, layout={"width": "auto"})
+            box = self._factory.make(widgets.Checkbox, indent=False, layout={"width": "auto"})
             box.observe(lambda change: self._changed(tick.word, change["new"]), "value")
             self._boxes[tick.word] = box
         box = self._boxes[tick.word]
@@ -209,11 +209,11 @@ class _Ticks:
 
 
 class _Progress:
-    def __init__(self, shelf: Shelf, actions: Actions) -> None:
-        self._stop = shelf.button("Stop", actions._stop, icon="stop")
-        self._stop_other = shelf.button("Stop the other panel", stop_whoever_works)
-        self._bar = shelf.make(widgets.FloatProgress, max=1, layout={"width": "110px"})
-        self._status = shelf.make(widgets.HTML, layout={"margin": "0 8px", "flex": "1 1 120px"})
+    def __init__(self, factory: WidgetFactory, actions: Actions) -> None:
+        self._stop = factory.button("Stop", actions._stop, icon="stop")
+        self._stop_other = factory.button("Stop the other panel", stop_whoever_works)
+        self._bar = factory.make(widgets.FloatProgress, max=1, layout={"width": "110px"})
+        self._status = factory.make(widgets.HTML, layout={"margin": "0 8px", "flex": "1 1 120px"})
         self.parts = (self._stop, self._bar, self._status, self._stop_other)
 
     def show(self, listener: PanelListener | None, coming: str, idle: str) -> None:
@@ -229,18 +229,18 @@ class _Progress:
 
 
 class _RowView:
-    def __init__(self, shelf: Shelf, number: int, actions: Actions) -> None:
+    def __init__(self, factory: WidgetFactory, number: int, actions: Actions) -> None:
         self._is_drawn = False
-        self._eye = shelf.button("", lambda: actions._set_hidden(number, self._is_drawn), layout=_SMALL)
-        self._pick = shelf.button(
+        self._eye = factory.button("", lambda: actions._set_hidden(number, self._is_drawn), layout=_SMALL)
+        self._pick = factory.button(
             "", lambda: actions._select(number), layout={"width": "auto", "flex": "0 1 auto"}
         )
         self._pick.tooltip = "Show its answer, and put its settings in the form"
-        self._badge = shelf.make(widgets.HTML, layout={"flex": "0 1 auto"})
-        self._remove = shelf.button("", lambda: actions._remove(number), icon="trash", layout=_SMALL)
+        self._badge = factory.make(widgets.HTML, layout={"flex": "0 1 auto"})
+        self._remove = factory.button("", lambda: actions._remove(number), icon="trash", layout=_SMALL)
         self._remove.tooltip = f"Remove {number}"
         self._number = number
-        self.widget = shelf.make(
+        self.widget = factory.make(
             widgets.HBox, [self._eye, self._remove, self._pick.add_class("repro-pick"), self._badge]
         )
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from repro_kit.errors import KitError
-from repro_kit.experiment.run import get_ready, run_experiment
+from repro_kit.experiment.comparison import get_ready, run_experiment
 from repro_kit.gallery import mysteries_folder
 from repro_kit.plan import make_plan
 from repro_kit.spec import Spec

@@ -13,10 +13,10 @@ from typing import Any, Literal
 
 import msgspec
 
-from repro_kit.compare.baseline import Baseline
 from repro_kit.errors import KitError
 from repro_kit.experiment.result import Origin, Result
-from repro_kit.runs.recording import Recording
+from repro_kit.record.baseline import Baseline
+from repro_kit.record.recording import Recording
 from repro_kit.spec import Spec, read_changes
 from repro_kit.storage import check_format, validated
 from repro_kit.ui.answers import STOPPED, Answer
@@ -189,7 +189,7 @@ def _stored_result(result: Result) -> _Result:
         spec=result.spec.to_dict(),
         verdict=result.verdict,
         finding=result.finding,
-        scope=result.scope,
+        scope=result.coverage,
         first_step=result.first_step,
         against=dict(result.against),
         baseline_file=result.baseline_file,
@@ -207,11 +207,11 @@ def _result(stored: _Result) -> Result:
         spec=Spec.from_dict(stored.spec),
         verdict=stored.verdict,
         finding=stored.finding,
-        scope=stored.scope,
+        coverage=stored.scope,
         first_step=stored.first_step,
         against=read_changes(stored.against),
         baseline_file=stored.baseline_file,
-        recording=validated(stored.recording, Recording) if stored.recording else None,
+        recording=Recording.from_dict(stored.recording) if stored.recording else None,
         good_side=Baseline.from_dict(stored.good_side, "A run's good side") if stored.good_side else None,
         origin=Origin(origin.kind, origin.detail, origin.widened_on_card, origin.remark) if origin else None,
         good_side_output=stored.good_side_output,

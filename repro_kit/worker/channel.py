@@ -7,6 +7,8 @@ import signal
 import threading
 from typing import Any, Dict
 
+from .protocol import Message
+
 Job = Dict[str, Any]
 
 
@@ -20,10 +22,10 @@ class Channel:
         self._lock = threading.Lock()
         self._owner = os.getpid()
 
-    def send(self, event: str, **fields: Any) -> None:
+    def send(self, message: Message) -> None:
         if os.getpid() != self._owner:  # a data loader's fork, where the lock may be held for ever
             return
-        line = json.dumps(dict(fields, event=event)).encode() + b"\n"
+        line = json.dumps([type(message).__name__, *message]).encode() + b"\n"
         with self._lock:
             self._pipe.write(line)
             self._pipe.flush()

@@ -9,6 +9,7 @@ from typing import List
 
 from .channel import Channel, Refused
 from .failure import describe_error
+from .protocol import Done, JobRefused
 
 _JOBS = {
     "train": ".builtin.training",
@@ -31,10 +32,10 @@ def main(descriptor: int, import_ahead: List[str]) -> None:
         kind = job["kind"]
         importlib.import_module(_JOBS[kind], __package__).run(job, channel)
     except Refused as refusal:
-        channel.send("error", refused=True, summary=str(refusal), details="")
+        channel.send(JobRefused(str(refusal)))
     except BaseException as error:
-        channel.send("error", refused=False, **describe_error(error))
+        channel.send(describe_error(error))
     else:
-        channel.send("done", memory_mb=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+        channel.send(Done(memory_mb=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024))
     if kind != "script":  # a script may still have files to flush
         os._exit(0)

@@ -7,6 +7,7 @@ import numpy as np
 
 from . import compat, describe
 from .channel import Channel, Job
+from .protocol import Probing, StackFacts, WrongAnswer
 from .sketch import Array
 
 Case = Tuple[Any, Dict[str, Array], Array]  # a symbol, its inputs and the right answer
@@ -51,7 +52,7 @@ def _lstm() -> Case:
 
 
 def run(job: Job, channel: Channel) -> None:
-    channel.send("stack", **describe.stack_facts())
+    channel.send(StackFacts(describe.stack_facts()))
     context = compat.contexts(job["device"], 1)[0]
     cases = [
         ("a small matrix product", _product),
@@ -61,11 +62,10 @@ def run(job: Job, channel: Channel) -> None:
     if compat.has_fused_rnn(context):
         cases.append(("a tiny LSTM", _lstm))
     for name, case in cases:
-        channel.send("readback", trying=name)
+        channel.send(Probing(name))
         symbol, inputs, right = case()
         arrays = {key: mx.nd.array(values.astype("float32"), ctx=context) for key, values in inputs.items()}
         output = compat.bind(symbol, context, arrays).forward()[0].asnumpy()
         error = float(np.abs(output - right).max())
         if not error < 1e-3:
-            return channel.send("readback", wrong="{} comes out wrong, by {:.3g}".format(name, error))
-    channel.send("readback", wrong="")
+            return channel.send(WrongAnswer(error))

@@ -1,12 +1,13 @@
 """Tensors gathered from their devices, boiled down to a few numbers, and nudged by a rounding error."""
 
 import functools
-from typing import Any, Dict, List
+from typing import Any, List, Tuple
 
 import numpy as np
 
+from .protocol import SKETCH_SIZE, Sketch
+
 Array = Any
-_BINS = 32
 _ROW = 4096
 
 
@@ -15,21 +16,20 @@ def _signs(size: int) -> Array:
     return (np.random.RandomState(size).randint(0, 2, size) * 2 - 1).astype("float32")
 
 
-def signed_sums(flat: Array) -> List[float]:
+def signed_sums(flat: Array) -> Tuple[float, ...]:
     """In a few bins. Two such lists are about as far apart as their tensors, and no value is skipped."""
     whole_rows = flat.size // _ROW
-    row = np.zeros(_ROW if whole_rows else flat.size + -flat.size % _BINS)
+    row = np.zeros(_ROW if whole_rows else flat.size + -flat.size % SKETCH_SIZE)
     row[: flat.size % _ROW] = flat[whole_rows * _ROW :]
     with np.errstate(all="ignore"):
         if whole_rows:
             row += _signs(whole_rows).dot(flat[: whole_rows * _ROW].reshape(whole_rows, _ROW))
-        return (row * _signs(_ROW)[: row.size]).reshape(-1, _BINS).sum(axis=0).tolist()
+        return tuple((row * _signs(_ROW)[: row.size]).reshape(-1, SKETCH_SIZE).sum(axis=0).tolist())
 
 
-def sketch(phase: str, name: str, tensor: Array) -> Dict[str, Any]:
+def sketch(phase: str, name: str, tensor: Array) -> Sketch:
     flat = np.ravel(tensor)
-    size = quick_squares(flat) ** 0.5
-    return {"phase": phase, "name": name, "size": flat.size, "norm": size, "sketch": signed_sums(flat)}
+    return Sketch(phase, name, flat.size, quick_squares(flat) ** 0.5, signed_sums(flat))
 
 
 def quick_squares(tensor: Array) -> float:

@@ -11,7 +11,7 @@ from repro_kit.investigate.explain.causes.optimizer import optimizer_cases, opti
 from repro_kit.investigate.explain.findings import OptimizerClass, OptimizerMismatch
 from repro_kit.investigate.explain.tape import read_tape
 from repro_kit.investigate.explain.tape_format import LeftOutEntry, UpdateEntry
-from repro_kit.runs.recording import Recording
+from repro_kit.record.recording import Recording
 from tests.explain.graphs import chain, every_value
 
 

@@ -37,7 +37,8 @@ from repro_kit.operators.oracles import (
 )
 from repro_kit.operators.replay import ABORTED, EXHAUSTED, Failure
 from repro_kit.operators.updates import Updates
-from repro_kit.runs.recording import Recording
+from repro_kit.record.ending import Ending
+from repro_kit.record.recording import Recording
 from tests.explain.graphs import chain
 
 OLD, NEW = Spec("train.py", mxnet="1.6.0"), Spec("train.py", mxnet="1.9.1")
@@ -46,7 +47,7 @@ ANSWERS = {"run": np.array([2.0]), "good": np.array([1.0])}
 TAKE = replace(chain("take").with_leaf("v0", grad="write"), training=True, backward_training=True)
 ADAM = Updates("Adam", {"wd": 0.1}, (0.1, 0.05), devices=2)
 ERROR = Failure("raised", "MXNetError", "MXNetError: bad axis")
-CRASHED = Recording(OLD, "crashed", {}, problem="it exited with status 3")
+CRASHED = Recording(OLD, "crashed", {}, Ending("exited", 3))
 
 
 def stage(wrong="run", reason=None, oracle=Oracle.GRADCHECK, case=TAKE, failure=None, answers=ANSWERS):

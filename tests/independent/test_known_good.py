@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import ROOT
 
-from repro_kit.compare.baseline import load_baseline
+from repro_kit.record.baseline_file import load_baseline
 
 pytestmark = pytest.mark.full
 

@@ -1,19 +1,15 @@
-"""locate on real faults, and the rule for a tensor on made-up ones."""
+"""locate on real faults."""
 
 import json
 import math
 
-import numpy as np
 import pytest
 from support import CASES, kit_json
 
 from repro_kit.charts.investigation import investigation_chart
-from repro_kit.compare.tensors import TensorGap, distance, measure_gaps
+from repro_kit.compare.tensor_gaps import TensorGap
 from repro_kit.investigate.locate.result import Location
 from repro_kit.investigate.locate.search import locate
-from repro_kit.worker.sketch import sketch
-
-VALUES = np.random.RandomState(0).randn(5000)
 
 
 @pytest.mark.full  # lesson 2 shows the same in the everyday check
@@ -69,45 +65,10 @@ def test_blocks_are_not_watched_where_that_would_hide_the_fault():
     assert (found.step, found.phase) == (1, "backward") and "Blocks were not watched" in found.summary
 
 
-def update(**tensors):
-    return [sketch("backward", name, values) for name, values in tensors.items()]
-
-
-def differing(bad, good, nudged=(), **options):
-    return [[gap.name for gap in gaps if gap.differs] for gaps in measure_gaps(bad, good, nudged, **options)]
-
-
-def test_one_wrong_value_shows_at_its_own_size():
-    changed = VALUES.copy()
-    changed[1234] += 0.5
-    assert distance(*update(a=VALUES, b=changed)) == pytest.approx(0.5)
-
-
-def test_a_gradient_that_is_all_rounding_is_not_blamed():
-    good, bad = (update(big=VALUES, zero=sign * 1e-9 * VALUES) for sign in (1, -1))
-    assert differing([bad], [good]) == [[]]
-
-
-def test_each_tensor_has_its_own_noise():
-    good, bad = update(calm=VALUES, jumpy=VALUES), update(calm=1.01 * VALUES, jumpy=1.01 * VALUES)
-    nudged = update(calm=VALUES, jumpy=1.001 * VALUES)
-    assert differing([bad], [good], [[nudged]]) == [["calm"]]
-    late = ([bad, good], [good, good], [[good, nudged]])
-    assert differing(*late) == [["calm", "jumpy"], []]
-
-
-def test_nan_differs_only_from_a_number():
-    lost = VALUES * math.nan
-    assert differing([update(a=lost, b=lost)], [update(a=VALUES, b=lost)]) == [["a"]]
-
-
-def test_renamed_tensors_are_paired_by_position():
-    assert differing([update(weight_0=2 * VALUES)], [update(dense0_weight=VALUES)]) == [["weight_0"]]
-
-
 def test_a_large_model_keeps_the_json_small_and_the_culprit_in_it():
     gaps = [
-        [TensorGap("backward", f"{'block.' * 15}{n}", math.inf, 1, 1) for n in range(600)] for _ in range(100)
+        [TensorGap(1, "backward", f"{'block.' * 15}{n}", math.inf, 1, 1, 1) for n in range(600)]
+        for _ in range(100)
     ]
     found = Location(
         "Found.", "repro-kit locate x", "diverges", 70, "backward", gaps[0][400].name, range(100), gaps

@@ -81,7 +81,13 @@ def test_the_summary_of_a_doubtful_case():
 
 @pytest.mark.full
 def test_the_attention_bug_needs_no_setting():
-    needless = {"static_shape": True, "inline_limit": 0, "accumulate": 2, "devices": 2, "optimizer": "sgd"}
+    needless = {
+        "static_shape": True,
+        "forward_bulk_size": 1,
+        "accumulate": 2,
+        "devices": 2,
+        "optimizer": "sgd",
+    }
     found = minimize("bert-pretrain", gluonnlp="0.9.1", env={"MXNET_SAFE_ACCUMULATION": "1"}, **needless)
     assert (found.needed, found.steps, found.layers) == ({}, 1, 1)
     assert (exit_code(found.command), exit_code(found.nearest_passing)) == (1, 0)
@@ -89,7 +95,13 @@ def test_the_attention_bug_needs_no_setting():
 
 @pytest.mark.full
 def test_adams_step_count_needs_two_devices_outside_the_kvstore():
-    needless = {"static_shape": True, "inline_limit": 0, "accumulate": 2, "kvstore": "local", "env": SWITCHES}
+    needless = {
+        "static_shape": True,
+        "forward_bulk_size": 1,
+        "accumulate": 2,
+        "kvstore": "local",
+        "env": SWITCHES,
+    }
     found = minimize("ptb-lm", mxnet="1.4.1", devices=4, update_on_kvstore=False, **needless)
     assert found.needed == {"devices": 2, "update_on_kvstore": False}
     assert (exit_code(found.command), exit_code(found.nearest_passing)) == (1, 0)

@@ -4,13 +4,13 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from repro_kit.compare.baseline import Baseline
 from repro_kit.curves import Curve
 from repro_kit.experiment.result import Result
 from repro_kit.programs.script.files import SCRIPT
+from repro_kit.record.baseline import Baseline, Noise
+from repro_kit.record.recording import Recording
 from repro_kit.report.consent import Consent
 from repro_kit.report.export import export
-from repro_kit.runs.recording import Recording
 from repro_kit.spec import Spec
 from repro_kit.storage import file_hash
 
@@ -27,7 +27,7 @@ def result_of(spec, *, metric="loss", read=(), details="", **fields):
     run = Recording(
         spec, "finished", {metric: replace(good, y=(3.0, 2.5, 2.0))}, details=details, inputs=inputs
     )
-    baseline = Baseline(spec, {}, inputs, {metric: good}, {metric: (1e-6,) * 3})
+    baseline = Baseline(spec, {}, inputs, {metric: good}, Noise({metric: (1e-6,) * 3}))
     finding = f"The {metric} differs from step 2."
     return replace(
         Result(spec, "diverges", finding, first_step=2, recording=run, good_side=baseline), **fields

@@ -11,7 +11,7 @@ from support import ROOT, kit, kit_json
 from repro_kit import paths
 from repro_kit.cli.main import main
 from repro_kit.events import Listener
-from repro_kit.experiment.run import run_experiment
+from repro_kit.experiment.comparison import run_experiment
 from repro_kit.report import replay
 from repro_kit.report.reading import read_report
 from repro_kit.report.unpacking import unpack

@@ -14,10 +14,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from repro_kit.experiment.outcome import OUTPUTS_SENTENCE
 from support import ROOT, eventually, home_with, kit_json
 
 from repro_kit import KitError, Listener, Spec, paths
-from repro_kit.experiment.outcome import OUTPUTS_SENTENCE
 from repro_kit.plan import make_plan
 from repro_kit.programs.script import layer, project_copy
 from repro_kit.programs.script.protection import protection_here

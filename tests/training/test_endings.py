@@ -12,7 +12,7 @@ from support import KIT, eventually, home_with, source_tree, workers_of
 
 import repro_kit
 from repro_kit import Listener, Spec
-from repro_kit.experiment.run import run_experiment
+from repro_kit.experiment.comparison import run_experiment
 
 OLD = Spec("nmt", mxnet="1.0.0.post4", device="cpu")
 # A simulated fault in the second update, as the cached-op commit of 2019 had.

@@ -13,6 +13,7 @@ import numpy as np
 # As start.py loads it: the host's package needs a newer Python.
 sys.modules["_repro_worker"] = types.ModuleType("_repro_worker")
 sys.modules["_repro_worker"].__path__ = [str(Path(__file__).resolve().parents[2] / "repro_kit" / "worker")]
+protocol = importlib.import_module("_repro_worker.protocol")
 training = importlib.import_module("_repro_worker.builtin.training")
 gluon_learner = importlib.import_module("_repro_worker.builtin.gluon_learner")
 
@@ -36,12 +37,12 @@ class Recorder:
     def __init__(self):
         self.seen = {}
 
-    def send(self, event, **fields):
-        if event == "readback":
-            self.seen["readback"] = fields
-        elif event == "step":
-            for name, value in fields["metrics"].items():
-                prefix = "eval_" if fields["split"] == "eval" else ""
+    def send(self, message):
+        if isinstance(message, protocol.Readback):
+            self.seen["readback"] = message.settings
+        elif isinstance(message, protocol.Step):
+            for name, value in message.metrics.items():
+                prefix = "eval_" if message.split == "eval" else ""
                 self.seen.setdefault(prefix + name, []).append(value)
 
 

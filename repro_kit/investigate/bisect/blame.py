@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from repro_kit.compare.verdict import judge
+from repro_kit.compare.aspects.curves import curves_diverge
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.bisect.candidates import Line
 from repro_kit.shown import listed, short_name
@@ -75,4 +75,4 @@ def _fail_differently(one: Result, other: Result) -> bool:
         other.recording.curves[n].x == other.good_side.curves[n].x for n in other.good_side.bands
     )
     as_baseline = replace(other.good_side, curves=other.recording.curves)
-    return same_steps and judge(one.recording.curves, as_baseline).verdict == "diverges"
+    return same_steps and curves_diverge(one.recording.curves, as_baseline)

@@ -11,7 +11,7 @@ from repro_kit.operators.mismatch import Mismatch
 from repro_kit.operators.oracles import Evidence
 from repro_kit.operators.replay import Failure
 from repro_kit.operators.sides import Label
-from repro_kit.runs.recording import Recording
+from repro_kit.record.recording import Recording
 
 MOST_OPERATORS, MOST_LINES = 6, 40  # of a reproducer that counts as small
 

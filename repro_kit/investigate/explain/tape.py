@@ -26,7 +26,7 @@ from repro_kit.investigate.explain.tape_format import (
 )
 from repro_kit.operators.graph import Graph, Leaf
 from repro_kit.plan import Plan
-from repro_kit.runs.recording import Recording, Variation
+from repro_kit.record.recording import Recording, Variation
 from repro_kit.runs.train import train
 
 _LARGE = 50  # operators
@@ -129,12 +129,12 @@ def record_tape(
     synchronous: bool = False,
 ) -> Tape:
     """With the same draws and order as the runs that were judged. The keywords are as in `TapeRequest`."""
-    as_judged = Variation(evened=judged.recording.evened) if judged and judged.recording else Variation()
+    as_judged = Variation(determinism=judged.recording.determinism if judged and judged.recording else None)
     first_bad_step = (judged and judged.first_step) or 0
     folder = Path(tempfile.mkdtemp(dir=scratch))
     request = TapeRequest(str(folder), max(_TAPED_PASSES, int(4 * first_bad_step)), wanted, synchronous)
     tape = read_tape(folder, train(plan, listener, replace(as_judged, tape=msgspec.to_builtins(request))))
-    if tape.has_failed and not synchronous and tape.run.can_be_a_good_side:
+    if tape.has_failed and not synchronous and tape.run.can_be_a_baseline:
         # The kit's own read took the error, so only a run without the tape shows how this one really ends.
         return replace(tape, run=train(plan, listener, as_judged))
     return tape

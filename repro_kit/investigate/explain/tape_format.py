@@ -47,7 +47,7 @@ class TapedGraph(msgspec.Struct, frozen=True):
 
 
 class _Entry(msgspec.Struct, frozen=True, tag_field="event"):
-    """It has the form of a message on the worker's channel."""
+    """One line of tape.jsonl."""
 
 
 class PassEntry(_Entry, frozen=True, tag="pass"):

@@ -38,7 +38,7 @@ from repro_kit.operators.oracles import (
 from repro_kit.operators.replay import Failure
 from repro_kit.operators.sides import Label
 from repro_kit.operators.updates import Updates
-from repro_kit.runs.recording import Recording
+from repro_kit.record.recording import Recording
 from repro_kit.shown import count_of, listed
 from repro_kit.spec import Spec, spelled
 from repro_kit.stacks import catalog
@@ -140,7 +140,7 @@ def _failure(failure: Failure) -> str:
 
 
 def _ending(run: Recording) -> str:
-    return run.problem.rstrip(".")
+    return str(run.ending)
 
 
 def _left_out(items: Iterable[LeftOut | str]) -> str:

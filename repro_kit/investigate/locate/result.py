@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from repro_kit.compare.tensors import TensorGap
+from repro_kit.compare.tensor_gaps import TensorGap
 from repro_kit.curves import to_json_number
 from repro_kit.errors import CANNOT_TELL
 from repro_kit.investigate.interface import SearchResult

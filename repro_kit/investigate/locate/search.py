@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from repro_kit.compare.tensors import TensorGap
+from repro_kit.compare.tensor_gaps import TensorGap
 from repro_kit.errors import Unsupported
 from repro_kit.events import Listener
 from repro_kit.experiment.result import Result
@@ -71,8 +71,7 @@ def locate(
 
 
 def follow_up(result: Result) -> FollowUp | None:
-    computed = result.recording and result.recording.computed
-    has_updates = not computed or computed.steps
+    has_updates = result.recording and (result.recording.trace.updates or not result.spec.is_script)
     return on_the_same_run("locate", result) if result.verdict == "diverges" and has_updates else None
 
 

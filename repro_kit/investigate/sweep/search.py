@@ -6,7 +6,6 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import replace
 from typing import Any
 
-from repro_kit.compare.baseline import load_baseline
 from repro_kit.errors import KitError, Stopped
 from repro_kit.events import Listener
 from repro_kit.investigate.comparison import FAILING, PASSING, Against, Comparison, SavedBaseline
@@ -15,6 +14,7 @@ from repro_kit.investigate.sweep.grid import Cell, anchored, plan_cells, read_gr
 from repro_kit.investigate.sweep.result import Outcome, Sweep
 from repro_kit.investigate.sweep.same_files import hashes_of, require_same
 from repro_kit.programs import program_of
+from repro_kit.record.baseline_file import load_baseline
 from repro_kit.shown import count_of, listed
 from repro_kit.spec import Spec, as_spec, spelled
 from repro_kit.stacks.machine import cores, require_linux

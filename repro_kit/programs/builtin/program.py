@@ -3,22 +3,24 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from repro_kit.computed import Computed
 from repro_kit.curves import Curve, Curves, Role, steps_in
 from repro_kit.errors import Conflict, Refusal
 from repro_kit.events import Listener
 from repro_kit.inputs.datasets import DATASETS, local_inputs
 from repro_kit.inputs.hub import is_hub_name
 from repro_kit.programs.builtin.prepared import INPUT_SETTINGS, Prepared, prepare
-from repro_kit.programs.interface import Hashes, Meter, Program
+from repro_kit.programs.interface import Meter, Program
+from repro_kit.record.recording import Hashes
+from repro_kit.record.trace import RandomSource, Sketch, Trace
 from repro_kit.shown import count_of
 from repro_kit.spec import CACHED_OP_FLAGS, Spec
 from repro_kit.stacks import catalog
 from repro_kit.stacks.build import Build
+from repro_kit.worker.protocol import Message, Step
 from repro_kit.workloads import WORKLOADS, Workload
 
 _GLUON_SETTINGS = ("hybridize", *CACHED_OP_FLAGS, "accumulate", "loss_scale", "update_on_kvstore")
@@ -28,9 +30,8 @@ _ROLES: dict[str, Role] = {"loss": "loss", "grad_norm": "norm", "update_norm": "
 
 
 class Builtin(Program):
-    instead, on_noise = "leave it out", "Lower the rate or --steps"
+    instead = "leave it out"
     has_reference = True
-    may_be_random = measures_noise_late = False
     usual_pause, seconds_to_exit, least_spin = 0.0, 0.0, 8.0
 
     def __init__(self, name: str) -> None:
@@ -117,16 +118,18 @@ class Builtin(Program):
     def meter(self, spec: Spec) -> Meter:
         return _Reported(self._workload)
 
-    def chance(self, spec: Spec, computed: Computed | None) -> tuple[str, ...]:
-        return (f"dropout {spec.dropout:g}", f"RNN dropout {spec.dropout:g}") if spec.dropout else ()
+    def random_sources(self, spec: Spec, trace: Trace) -> tuple[RandomSource, ...]:
+        if not spec.dropout:
+            return ()
+        return RandomSource("dropout", spec.dropout), RandomSource("RNN dropout", spec.dropout)
 
-    def evened(self, spec: Spec) -> Spec:
+    def without_chance(self, spec: Spec) -> Spec:
         return replace(spec, dropout=0.0)
 
     def flag_may_be_on(self, spec: Spec, flag: str) -> bool:
         return bool(getattr(spec, flag))
 
-    def describe(self, spec: Spec, curves: Curves, computed: Computed | None) -> str:
+    def describe(self, spec: Spec, curves: Curves, trace: Trace) -> str:
         steps = steps_in(curves)
         dropout = f"dropout {spec.dropout:g}" if spec.dropout else "dropout off"
         return f"{count_of(steps, 'step')} of {self.kind} on {os.path.basename(str(spec.dataset))} data, {dropout}"
@@ -146,11 +149,18 @@ class _Reported(Meter):
     def __init__(self, workload: Workload) -> None:
         self._workload, self._has_news = workload, False
         self._points: dict[tuple[str, str], list[tuple[int, float]]] = defaultdict(list)
+        self._tensors: list[tuple[Sketch, ...]] = []
 
-    def reported(self, split: str, step: int, metrics: Mapping[str, float]) -> None:
-        self._has_news = True
-        for metric, value in metrics.items():
-            self._points[split, metric].append((step, value))
+    def measured(self, message: Message) -> None:
+        if isinstance(message, Step):
+            self._has_news = True
+            for metric, value in message.metrics.items():
+                self._points[message.split, metric].append((message.step, value))
+            if message.tensors:
+                self._tensors.append(tuple(message.tensors))
+
+    def trace(self) -> Trace:
+        return Trace(tensors=tuple(self._tensors))
 
     def has_begun(self) -> bool:
         return bool(self._points)

@@ -1,10 +1,9 @@
 """Telling a script that met a fault from one that asked for what its release does not have."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
 
-from repro_kit.ending import Ending
+from repro_kit.record.ending import Ending, How
+from repro_kit.worker.protocol import Raised
 
 _UNSUPPORTED = re.compile(
     r"[Nn]ot (yet )?(been )?implemented|NotImplemented|[Uu]nimplemented"
@@ -25,34 +24,40 @@ _ELSEWHERE = re.compile(
 _LAST_ERROR = re.compile(r"(?m)^(?:E +)?(AttributeError|ImportError|ModuleNotFoundError): .*")
 
 
-def ending_of_error(error: Mapping[str, Any]) -> Ending:
-    """From the worker's facts about an exception."""
-    summary, place, kinds = error["summary"], error["place"], error["kinds"]
-    if "SystemExit" in kinds:
-        return Ending("exited", error["exit_status"])
-    if "EOFError" in kinds and "reading a line" in summary:
-        return Ending("prompted", place=place)
-    if "ModuleNotFoundError" in kinds and error["missing_module"] != "mxnet":
-        way_out = "a module of your own goes beside the script, and --with PACKAGE installs any other"
-        if error["missing_module"] == "gluonnlp":
-            way_out = "choose a release of it with --gluonnlp"
-        return Ending("lacked", f"{summary}; {way_out}", place)
-    if "allow_pickle=False" in summary:  # as in GluonNLP 0.6's scripts, with the data that they make
-        way_out = "NumPy read such files up to 1.16.2, so if you trust the file, add --with numpy==1.16.2"
-        return Ending("lacked", f"{summary}; {way_out}", place)
-    if "AssertionError" in kinds and error["raised_by"] == "mxnet" and not error["is_in_test_utils"]:
-        summary = f"MXNet's own {summary}"
-    return Ending("lacked" if _is_lacking(error) else "raised", summary, place)
+def ending_of_error(error: Raised) -> Ending:
+    if "SystemExit" in error.classes:
+        return Ending("exited", error.exit_status)
+    if "EOFError" in error.classes and "reading a line" in error.summary:
+        return Ending("prompted", place=error.place)
+    exception = error.classes[0]
+    if way_out := _way_to_supply(error):
+        return Ending("lacked", f"{error.summary}; {way_out}", error.place, exception)
+    is_in_mxnet = error.raised_by == "mxnet" and not error.is_in_test_utils
+    is_mxnets_assertion = is_in_mxnet and "AssertionError" in error.classes
+    how: How = "lacked" if _is_lacking(error) else "raised"
+    return Ending(how, error.summary, error.place, exception, is_mxnets_assertion)
 
 
-def errors_elsewhere(output: str) -> list[str]:
+def _way_to_supply(error: Raised) -> str | None:
+    """For something that the user can add to the stack."""
+    if "ModuleNotFoundError" in error.classes and error.missing_module == "gluonnlp":
+        return "choose a release of it with --gluonnlp"
+    if "ModuleNotFoundError" in error.classes and error.missing_module != "mxnet":
+        return "a module of your own goes beside the script, and --with PACKAGE installs any other"
+    if "allow_pickle=False" in error.summary:  # as in GluonNLP 0.6's scripts, with the data that they make
+        return "NumPy read such files up to 1.16.2, so if you trust the file, add --with numpy==1.16.2"
+    return None
+
+
+def child_errors(output: str) -> list[str]:
     """Those that ended a thread or a child process, which Python only prints."""
     return [error for error in _ELSEWHERE.findall(output) if error.startswith("Assert") or not _lacks(error)]
 
 
-def is_unsupported_by_an_operator(problem: str) -> bool:
-    """As opposed to a name or an argument that the release does not know."""
-    return "MXNetError" in problem and bool(_UNSUPPORTED.search(problem))
+def is_unsupported_by_an_operator(ending: Ending) -> bool:
+    """As opposed to a name or an argument that the release does not know. The detail is MXNet's own message."""
+    message = str(ending.detail)
+    return "MXNetError" in message and bool(_UNSUPPORTED.search(message))
 
 
 def says_it_lacks(output: str) -> str | None:
@@ -63,17 +68,17 @@ def says_it_lacks(output: str) -> str | None:
     return lacking or (found[0] if found else None)
 
 
-def _is_lacking(error: Mapping[str, Any]) -> bool:
-    kinds, is_mxnets = set(error["kinds"]), error["raised_by"] == "mxnet"
+def _is_lacking(error: Raised) -> bool:
+    kinds, is_mxnets = set(error.classes), error.raised_by == "mxnet"
     if "AssertionError" in kinds and not is_mxnets:
         return False
     if kinds & {"ImportError", "NotImplementedError", "SyntaxError", "MemoryError"}:
         return True
     if "AttributeError" in kinds:  # inside MXNet it is a slip, and on None a result that went missing
-        is_a_slip = is_mxnets and error["function"] != "__getattr__"
-        return not is_a_slip and "'NoneType'" not in error["summary"]
-    is_about_none = "'NoneType'" in error["summary"]
-    return _lacks(error["summary"]) and not is_about_none
+        is_a_slip = is_mxnets and error.function != "__getattr__"
+        return not is_a_slip and "'NoneType'" not in error.summary
+    is_about_none = "'NoneType'" in error.summary
+    return _lacks(error.summary) and not is_about_none
 
 
 def _lacks(message: str) -> bool:

@@ -4,18 +4,27 @@ import bisect
 import math
 import time
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
-from repro_kit.computed import GRADIENT_NORM, LOSS, UPDATE_NORM, Computed, Draw, Reading, Sketch
 from repro_kit.curves import Curve, steps_in
 from repro_kit.programs.interface import STEP_MARK, Meter
 from repro_kit.programs.script.denials import complaints_in
-from repro_kit.programs.script.failures import errors_elsewhere
+from repro_kit.programs.script.failures import child_errors
 from repro_kit.programs.script.printed import Printed, first_steps
-from repro_kit.storage import validated
+from repro_kit.record.trace import (
+    GRADIENT_NORM,
+    LOSS,
+    MEASURED,
+    UPDATE_NORM,
+    Reading,
+    ReadingKind,
+    Sketch,
+    Trace,
+)
+from repro_kit.worker import protocol
+from repro_kit.worker.protocol import Message
 
 # A script may print its loss only every so often, so it gets this much past --steps to print a first one.
 _GRACE_UPDATES, _GRACE_SECONDS = 200, 2.0
@@ -29,9 +38,10 @@ class ScriptMeter(Meter):
         self._limit, self._printed = limit, Printed()
         self._marks: list[int] = []  # how much had been printed at each step
         self._steps = 0
-        self._figures: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
+        # By curve and step: the losses, or the squares of a norm.
+        self._sums: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
         self._tensors: dict[int, list[Sketch]] = defaultdict(list)
-        self._parts: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        self._messages: dict[type, list[Any]] = defaultdict(list)
         self._reached_limit = math.inf
         self._shown_steps, self._next_showing = 0, 0.0
         self._open_line = ""
@@ -48,16 +58,24 @@ class ScriptMeter(Meter):
         self.overflowed = self._printed.overflowed
         return True
 
-    def recorded(self, part: str, fields: Mapping[str, Any]) -> None:
-        if part != "update":
-            if len(self._parts[part]) < _MOST_VALUES:
-                self._parts[part].append(dict(fields))
-            return
-        self._steps = step = fields["step"]
-        for name, figure in fields["figures"].items():
-            self._figures[name][step] += figure
-        if fields["tensors"]:
-            self._tensors[step] += fields["tensors"]
+    def measured(self, message: Message) -> None:
+        if isinstance(message, protocol.Update):
+            self._add_update(message)
+        elif len(self._messages[_group_of(message)]) < _MOST_VALUES:
+            self._messages[_group_of(message)].append(message)
+
+    def _add_update(self, update: protocol.Update) -> None:
+        self._steps = step = update.step
+        figures = {
+            LOSS: update.loss,
+            GRADIENT_NORM: update.gradient_squares,
+            UPDATE_NORM: update.update_squares,
+        }
+        for name, figure in figures.items():
+            if figure is not None:
+                self._sums[name][step] += figure
+        if update.tensors:
+            self._tensors[step] += update.tensors
         if self._limit and step > self._limit:
             self._reached_limit = min(self._reached_limit, time.monotonic())
 
@@ -98,37 +116,53 @@ class ScriptMeter(Meter):
             else:
                 curves = self._printed.curves(self._marks[last] if last < len(self._marks) else None)
         measured = {}
-        for name, figure in ((LOSS, "loss"), (GRADIENT_NORM, "gradient"), (UPDATE_NORM, "update")):
-            if points := {step: y for step, y in self._figures[figure].items() if step <= last}:
-                y = tuple(points.values() if name == LOSS else map(math.sqrt, points.values()))
-                if (
-                    name == UPDATE_NORM
-                ):  # late in a run, it covers all the steps since the last one that was read
-                    y = tuple(
-                        moved / (now - was)
-                        for moved, (was, now) in zip(y, pairwise([0, *points]), strict=True)
-                    )
-                measured[name] = Curve(tuple(points), y, "loss" if name == LOSS else "norm", "update")
+        for name in MEASURED:
+            if sums := {step: total for step, total in self._sums[name].items() if step <= last}:
+                measured[name] = _measured_curve(name, sums)
         self._shown_steps = self._steps
         self._next_showing = time.monotonic() + max(_SHOW_EVERY, 10 * (time.monotonic() - started))
         return curves | measured
 
-    def computed(self) -> Computed:
-        parts = self._parts
-        whole = Computed(
+    def trace(self) -> Trace:
+        said = self._messages
+        whole = Trace(
             self._steps,
-            first_weights=tuple(each["tensor"] for each in parts["weight"]),
+            first_weights=tuple(each.tensor for each in said[protocol.FirstWeight]),
             tensors=tuple(tuple(self._tensors[step]) for step in sorted(self._tensors)),
-            values=validated(parts["value"], tuple[Reading, ...]),
-            errors=tuple(each["place"] for each in parts["error"]),
-            errors_elsewhere=tuple(errors_elsewhere(self._printed.text)[:10]),
-            chance=tuple(each["source"] for each in parts["chance"]),
-            seeds=tuple(each["seed"] for each in parts["seed"]),
-            draws=validated(parts["draw"], tuple[Draw, ...]),
-            orders=tuple((each["step"], each["checksum"]) for each in parts["order"]),
+            values=tuple(map(_reading, said[protocol.ArrayRead])),
+            error_places=tuple(each.place for each in said[protocol.ErrorSeen]),
+            child_errors=tuple(child_errors(self._printed.text)[:10]),
+            random_sources=tuple(said[protocol.RandomSource]),
+            seeds=tuple(each.seed for each in said[protocol.SeedSet]),
+            draws=tuple(said[protocol.Draw]),
+            shuffles=tuple(said[protocol.Shuffle]),
         )
         if not (self._limit and self.is_past_its_limit()):
             return whole
         if not self._steps:  # it updates its weights itself, so a line's nth value stands for its nth step
             whole = replace(whole, values=tuple(value for value in whole.values if value.nth <= self._limit))
         return whole.until(self._last_step())
+
+
+def _group_of(message: Message) -> type:
+    """Printed lines are kept among the arrays, in the order of the script."""
+    return protocol.ArrayRead if isinstance(message, protocol.LinePrinted) else type(message)
+
+
+def _reading(value: protocol.ArrayRead | protocol.LinePrinted) -> Reading:
+    if isinstance(value, protocol.LinePrinted):
+        return Reading.of_line(value.place, value.nth, value.step, value.text)
+    identity = cast(ReadingKind, value.kind), value.place, value.nth, value.step
+    return Reading(
+        *identity, value.numbers, value.dtype, value.shape, value.sketch, value.largest, value.nonfinite
+    )
+
+
+def _measured_curve(name: str, sums: dict[int, float]) -> Curve:
+    if name == LOSS:
+        return Curve(tuple(sums), tuple(sums.values()), "loss", "update")
+    norms = [math.sqrt(squares) for squares in sums.values()]
+    if name == UPDATE_NORM:  # late in a run, it covers all the steps since the last one that was read
+        spans = [now - was for was, now in pairwise([0, *sums])]
+        norms = [moved / span for moved, span in zip(norms, spans, strict=True)]
+    return Curve(tuple(sums), tuple(norms), "norm", "update")

@@ -7,13 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from repro_kit.computed import MEASURED, Computed
 from repro_kit.curves import Curves, main_metric, steps_in
-from repro_kit.ending import Ending
 from repro_kit.errors import KitError
 from repro_kit.events import Listener
 from repro_kit.paths import portable_path
-from repro_kit.programs.interface import Hashes, Meter, Program, Said, Workspace
+from repro_kit.programs.interface import Meter, Program, Workspace
 from repro_kit.programs.script import printed
 from repro_kit.programs.script.failures import ending_of_error, says_it_lacks
 from repro_kit.programs.script.files import SCRIPT, script_hash, still_holds
@@ -21,9 +19,14 @@ from repro_kit.programs.script.meter import ScriptMeter
 from repro_kit.programs.script.notebook import is_notebook, read_cells
 from repro_kit.programs.script.scratch import scratch_for
 from repro_kit.programs.script.source import imports_gluonnlp, main_file, names_a_gpu
+from repro_kit.record.ending import Ending
+from repro_kit.record.messages import Heard
+from repro_kit.record.recording import Hashes
+from repro_kit.record.trace import MEASURED, RandomSource, Trace
 from repro_kit.shown import clipped, count_of, listed
 from repro_kit.spec import MODE_FLAGS, Spec
 from repro_kit.stacks.build import Build
+from repro_kit.worker.protocol import Done, Raised
 from repro_kit.workloads import WORKLOADS
 
 
@@ -35,9 +38,7 @@ class Script(Program):
         *("epochs", "warmup_ratio", "max_len", "hidden"),
     )
     instead = "a script decides that itself; pass it its own arguments after --"
-    on_noise = "Seed every source of chance in the script, or lower its learning rate"
     has_reference = False
-    may_be_random = measures_noise_late = True
     usual_pause, seconds_to_exit, least_spin = None, 3.0, 60.0
 
     still_holds = staticmethod(still_holds)
@@ -90,40 +91,42 @@ class Script(Program):
     def meter(self, spec: Spec) -> Meter:
         return ScriptMeter(spec.steps)
 
-    def ending(self, spec: Spec, seen: Ending, said: Said, output: str) -> Ending:
+    def ending(self, spec: Spec, seen: Ending, heard: Heard, output: str) -> Ending:
         """Refused here and not in the worker, which --steps and the time limit end before the script does."""
-        if seen.how == "raised":
-            seen = ending_of_error(said["error"])
+        if seen.how == "raised" and isinstance(heard.end, Raised):
+            seen = ending_of_error(heard.end)
         if seen == Ending("exited", 0):
             seen = Ending("finished")
         if seen.how in ("exited", "died") and (lacking := says_it_lacks(output)):
             return Ending("lacked", clipped(lacking, 300))
-        if "stack" not in said:
+        if heard.stack is None:
             if seen.how == "finished":
                 return Ending("refused", "the script never imported MXNet")
             return Ending("lacked", str(seen)) if seen.status(has_begun=True) == "crashed" else seen
-        was_ignored = (spec.cached_op_flags or spec.hybridize) and "hybridize" not in said.get("readback", {})
+        was_ignored = (spec.cached_op_flags or spec.hybridize) and "hybridize" not in heard.readback
         if was_ignored and seen.how in ("finished", "timed-out"):
-            when = "" if "done" in said else " in the steps that ran"
+            when = "" if isinstance(heard.end, Done) else " in the steps that ran"
             return Ending(
                 "refused", f"the script never calls hybridize(){when}, so its flags would be ignored"
             )
         return seen
 
-    def chance(self, spec: Spec, computed: Computed | None) -> tuple[str, ...]:
-        used = computed.chance if computed else ()
-        return tuple(each for each in used if spec.dropout is None or "dropout" not in each)
+    def random_sources(self, spec: Spec, trace: Trace) -> tuple[RandomSource, ...]:
+        is_dropout_off = spec.dropout is not None
+        return tuple(source for source in trace.random_sources if not (is_dropout_off and source.rate))
 
     def flag_may_be_on(self, spec: Spec, flag: str) -> bool:
         return all(getattr(spec, name) is not False for name in MODE_FLAGS[: MODE_FLAGS.index(flag) + 1])
 
-    def describe(self, spec: Spec, curves: Curves, computed: Computed | None) -> str:
-        name, main = os.path.basename(spec.workload), main_metric(curves)
-        has_steps = main is not None and main not in MEASURED and curves[main].role != "shown"
-        has_steps = has_steps and bool(steps_in(curves) > 2 or (computed and computed.steps))
-        counts = [count_of(len(curves[str(main)].x), "printed step")] if has_steps else []
-        counts += [count_of(computed.steps, "update")] if computed and computed.steps else []
-        return f"{listed(counts) or 'one run'} of {name}" + (", dropout off" if spec.dropout == 0 else "")
+    def describe(self, spec: Spec, curves: Curves, trace: Trace) -> str:
+        printed_steps = 0 if main_metric(curves) in MEASURED else steps_in(curves)
+        counts = []
+        if printed_steps > 2 or (printed_steps and trace.updates):
+            counts.append(count_of(printed_steps, "printed step"))
+        if trace.updates:
+            counts.append(count_of(trace.updates, "update"))
+        covered = f"{listed(counts) or 'one run'} of {os.path.basename(spec.workload)}"
+        return f"{covered}, dropout off" if spec.dropout == 0 else covered
 
     def remarks(self, spec: Spec, curves: Curves) -> list[str]:
         cells = (

@@ -3,20 +3,21 @@
 import importlib
 import math
 from collections import OrderedDict
-from typing import Dict, Iterable, Iterator, Tuple
+from typing import Dict, Iterable, Iterator, List, Tuple
 
 import numpy as np
 
 from .. import compat, describe
 from ..channel import Channel, Job
 from ..explain.taping import start_taping
+from ..protocol import Alive, Readback, Sketch, StackFacts, Step
 from ..sketch import norm, nudged, sketch
 from .learner import Batch, Learner, Metrics, Tensors
 
 
 def run(job: Job, channel: Channel) -> None:
     spec, model, variation = job["spec"], job["model"], job["variation"]
-    channel.send("stack", **describe.stack_facts())
+    channel.send(StackFacts(describe.stack_facts()))
     describe.refuse_unread_switches(list(spec.get("env", ())))
     arrays = np.load(job["inputs"])
 
@@ -28,22 +29,22 @@ def run(job: Job, channel: Channel) -> None:
     if variation["nudge"]:
         for index, name in enumerate(weights):
             weights[name] = nudged(weights[name], variation["nudge"], variation["nudge_seed"], index)
-        channel.send("readback", nudged=True)
+        channel.send(Readback({"nudged": True}))
     if variation["tape"]:
         start_taping(variation["tape"])
     learner = importlib.import_module("." + model["module"], __package__).build(spec, model, weights)
     if variation["watch"] == "blocks":
         learner.watch_blocks()
     compat.seed(spec["seed"], spec["device"])
-    channel.send("alive")
+    channel.send(Alive())
 
     def evaluate(step: int) -> None:
         totals: Dict[str, float] = {}
         for batch in batches("eval", model["eval_batches"]):
             for name, share in learner.evaluate(batch).items():
                 totals[name] = totals.get(name, 0.0) + share
-            channel.send("alive")
-        channel.send("step", split="eval", step=step, metrics=totals)
+            channel.send(Alive())
+        channel.send(Step("eval", step, totals))
 
     ends = model.get("epoch_ends") or [spec["steps"]]
     for step in train(learner, batches("train", ends[-1]), job, channel):
@@ -75,14 +76,14 @@ def train(learner: Learner, batches: Iterable[Batch], job: Job, channel: Channel
             metrics["update_norm"] = norm(after[name] - before[name] for name in after)
         before = after
         if step == 1:
-            channel.send("readback", switches=describe.switches(), loss_scale=scale, **learner.read_back())
+            channel.send(Readback(dict(learner.read_back(), switches=describe.switches(), loss_scale=scale)))
+        seen: List[Sketch] = []
         if job["variation"]["watch"]:
-            seen = [sketch("forward", name, output) for name, output in learner.outputs().items()]
+            seen += [sketch("forward", name, output) for name, output in learner.outputs().items()]
             seen.append(sketch("forward", "loss", metrics["loss"]))
             seen += [sketch("backward", name, gradients[name]) for name in reversed(list(gradients))]
             seen += [sketch("update", name, weight) for name, weight in learner.watched_weights().items()]
-            channel.send("tensors", tensors=seen)
-        channel.send("step", split="train", step=step, metrics=metrics)
+        channel.send(Step("train", step, metrics, seen))
         yield step
 
 

@@ -14,6 +14,7 @@ import mxnet  # noqa: F401  (once, for all the forks)
 import numpy as np
 
 from ..channel import Channel, Job
+from ..protocol import TrialEnded
 from ..sketch import Array
 
 Arrays = Dict[str, Array]
@@ -30,15 +31,14 @@ def run(job: Job, channel: Channel) -> None:
             os.close(to_parent)
             with open(from_child, "rb") as pipe:
                 exception, _, text = pipe.read().decode(errors="replace").partition("\n")
-            channel.send("tried", status=os.waitpid(child, 0)[1], exception=exception, text=text)
+            channel.send(TrialEnded(os.waitpid(child, 0)[1], exception, text))
 
 
 def _try(folder: str, to_parent: int) -> None:
     status = 1
     try:
-        faulthandler.enable(
-            sys.stderr
-        )  # on the channel, half a line of its stack would spoil the next message
+        # On the channel, half a line of its stack would spoil the next message.
+        faulthandler.enable(sys.stderr)
         with open(os.path.join(folder, "request.json"), encoding="utf-8") as file:
             request = json.load(file)
         signal.alarm(request["seconds"])

@@ -5,6 +5,7 @@ from typing import Any, Set
 import mxnet as mx
 
 from ..channel import Channel
+from ..protocol import Readback
 
 
 def hook_contexts(channel: Channel) -> None:
@@ -16,11 +17,11 @@ def hook_contexts(channel: Channel) -> None:
             context = str(array.context)
             if context not in seen:
                 seen.add(context)
-                channel.send("readback", contexts=sorted(seen))
+                channel.send(Readback({"contexts": sorted(seen)}))
             return method(array, *args, **kwargs)
 
         return noted
 
-    channel.send("readback", contexts=[])
+    channel.send(Readback({"contexts": []}))
     for name in ("asnumpy", "copyto"):
         setattr(mx.nd.NDArray, name, noting(getattr(mx.nd.NDArray, name)))

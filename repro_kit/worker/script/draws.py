@@ -1,4 +1,4 @@
-"""The random numbers that a script draws from MXNet. In an evened run they come from NumPy instead."""
+"""The random numbers that a script draws from MXNet. In a deterministic run they come from NumPy instead."""
 
 import numbers
 import threading
@@ -9,6 +9,7 @@ from typing import Any, Callable, Dict, Optional
 import mxnet as mx
 import numpy as np
 
+from ..protocol import Draw
 from ..sketch import Array
 from .callers import owner, user_behind
 from .operators import wrap_operators
@@ -30,9 +31,10 @@ _DRAWS_KEPT = 200
 
 
 class Draws:
-    def __init__(self, recorder: Recorder, evened: str, seed: int, rewrites: bool) -> None:
-        """`rewrites` copies each draw back in, so that a nudge reaches it."""
-        self._recorder, self._evened, self._seed, self._rewrites = recorder, evened, seed, rewrites
+    def __init__(self, recorder: Recorder, weights_by: Optional[str], seed: int, rewrites: bool) -> None:
+        """With `weights_by`, NumPy makes the draws. `rewrites` copies each back in, so that a nudge reaches it."""
+        self._recorder, self._seed, self._rewrites = recorder, seed, rewrites
+        self._weights_by, self._replaces = weights_by, weights_by is not None
         self._local = threading.local()
         kinds = [*_PARAMETERS, *_SHORTHAND, *_OTHERS]
         wrap_operators([prefix + kind for prefix in ("", *_PREFIXES) for kind in kinds], self._wrapped)
@@ -41,7 +43,7 @@ class Draws:
     def restart(self, seed: int) -> None:
         """A script that sets one seed twice expects the same draws twice."""
         self._seed = seed
-        self._recorder.forget("evened")
+        self._recorder.forget("replaced")
 
     def _wrapped(self, module: str, name: str, function: Callable[..., Any]) -> Optional[Callable[..., Any]]:
         kind = name.partition("_")[2] if name.startswith(_PREFIXES) else name
@@ -75,15 +77,15 @@ class Draws:
             # Inside a graph, or shaped by what the script computed, so it can be neither compared nor replaced.
             return self._recorder.mention("hidden draws")
         nth = self._recorder.count("draws")
-        if nth > _DRAWS_KEPT and not (self._evened or self._rewrites):
+        if nth > _DRAWS_KEPT and not (self._replaces or self._rewrites):
             return None
         self._recorder.mention("draws")
-        if self._evened:
+        if self._replaces:
             values = getattr(self._stream(kind, result.size), kind)(*given, size=result.shape)
             values = np.asarray(values, dtype=result.dtype)
         else:
             values = result.asnumpy()
-        if self._evened or self._rewrites:
+        if self._replaces or self._rewrites:
             result._sync_copyfrom(values)
         if nth <= _DRAWS_KEPT and values.size:
             self._keep(kind, given, values)
@@ -93,8 +95,8 @@ class Draws:
         call = "{}({})".format(
             kind, ", ".join("{:.6g}".format(value) for value in given if value is not None)
         )
-        facts = {"size": flat.size, "head": flat[:4].tolist(), "mean": flat.mean(), "spread": flat.std()}
-        self._recorder.send("draw", call=call, weight=getattr(self._local, "weight", None) or "", **facts)
+        step, weight = self._recorder.steps, getattr(self._local, "weight", None) or ""
+        self._recorder.send(Draw(call, flat.size, step, flat[:4].tolist(), flat.mean(), flat.std(), weight))
 
     def _shuffled(self, shuffle: Callable[..., Any], args: Any, kwargs: Dict[str, Any]) -> Any:
         array = args[0] if args else kwargs.get("data", kwargs.get("x"))
@@ -102,7 +104,7 @@ class Draws:
             self._recorder.mention("hidden draws")
             return shuffle(*args, **kwargs)
         is_data_order = user_behind(lambda frame: owner(frame) == "kit") is None
-        before = array.asnumpy() if self._evened else None
+        before = array.asnumpy() if self._replaces else None
         result = shuffle(*args, **kwargs)
         shuffled = array if result is None else result
         if before is not None:
@@ -119,10 +121,10 @@ class Draws:
     def _stream(self, kind: str, size: int) -> Any:
         """Releases initialize weights in different orders, so each weight has a stream of its own."""
         weight = getattr(self._local, "weight", None)
-        if weight is not None and "by size" in self._evened:
+        if weight is not None and self._weights_by == "size":
             key = repr((kind, size))
         else:
-            key = repr((kind, size, weight, self._recorder.count(("evened", kind, size, weight))))
+            key = repr((kind, size, weight, self._recorder.count(("replaced", kind, size, weight))))
         return np.random.RandomState([self._seed % 2**32, zlib.crc32(key.encode())])
 
     def _hook_initializers(self) -> None:

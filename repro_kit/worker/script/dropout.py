@@ -10,12 +10,15 @@ from .operators import wrap_operators
 from .recorder import Recorder
 
 _SOURCES = {"dropout": "dropout", "rnn": "RNN dropout"}
+_USUAL_RATES = {"dropout": 0.5, "rnn": 0.0}
 
 
 def hook_dropout(recorder: Recorder, is_off: bool) -> None:
     def mention(operator: str, rate: Any) -> None:
         if float(rate) > 0:
-            recorder.mention("{} {:g}".format(_SOURCES[operator.lower()], float(rate)))
+            recorder.mention(
+                _SOURCES[operator.lower()], round(float(rate), 6)
+            )  # a loaded graph has float32's
 
     def hooked(module: str, name: str, operator: Callable[..., Any]) -> Callable[..., Any]:
         def dropping(*args: Any, **kwargs: Any) -> Any:
@@ -23,7 +26,7 @@ def hook_dropout(recorder: Recorder, is_off: bool) -> None:
             if is_dropout and len(args) > 1 and isinstance(args[1], numbers.Real):
                 mention(name, args[1])
                 return operator(args[0], 0.0 if is_off else args[1], *args[2:], **kwargs)
-            rate = kwargs.get("p", 0.5 * is_dropout)
+            rate = kwargs.get("p", _USUAL_RATES[name.lower()])
             if isinstance(rate, (numbers.Real, str)):
                 mention(name, rate)
                 kwargs.update({"p": 0.0} if is_off else {})
@@ -41,7 +44,7 @@ def hook_dropout(recorder: Recorder, is_off: bool) -> None:
             nodes = [node for node in graph["nodes"] if node["op"] in ("Dropout", "RNN")]
             for node in nodes:
                 attributes = node.setdefault("attr" if "attr" in node else "attrs", {})
-                mention(node["op"], attributes.get("p", 0.5 * (node["op"] == "Dropout")))
+                mention(node["op"], attributes.get("p", _USUAL_RATES[node["op"].lower()]))
                 attributes["p"] = "0"
             return from_json(json.dumps(graph)) if nodes and is_off else symbol
 

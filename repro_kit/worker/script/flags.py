@@ -6,6 +6,7 @@ import mxnet as mx
 
 from ..cached_ops import cached_op_facts
 from ..channel import Channel, Job
+from ..protocol import Readback
 
 Method = Callable[..., None]
 
@@ -28,7 +29,7 @@ def override_flags(spec: Job, channel: Channel) -> None:
         active = spec.get("hybridize", active)
         if not was_called:
             was_called = True
-            channel.send("readback", hybridize=active, flags=flags if active else {})
+            channel.send(Readback({"hybridize": active, "flags": flags if active else {}}))
         hybridize(block, active, *args, **(flags if active else {}))
 
     _wrap("hybridize", overridden)
@@ -44,7 +45,7 @@ def _report_cached_ops(channel: Channel) -> None:
         facts = cached_op_facts(block)
         if facts not in distinct:
             distinct.append(facts)
-            channel.send("readback", cached_ops=distinct)
+            channel.send(Readback({"cached_ops": distinct}))
 
     _wrap("_build_cache", reporting)
 

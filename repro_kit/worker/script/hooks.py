@@ -5,6 +5,7 @@ import mxnet as mx
 from .. import compat, describe
 from ..channel import Job
 from ..explain.taping import start_taping
+from ..protocol import Alive, ErrorSeen, Readback, StackFacts
 from .blocks import hook_blocks
 from .callers import place, user_behind
 from .contexts import hook_contexts
@@ -24,19 +25,19 @@ from .values import Values
 
 def install_hooks(job: Job, recorder: Recorder, files: Files) -> None:
     spec, variation, channel = job["spec"], job["variation"], recorder.channel
-    evened = variation["evened"]
+    is_deterministic, determinism = variation["determinism"] is not None, variation["determinism"] or {}
     channel.report_faults()
-    channel.send("stack", **describe.stack_facts())
+    channel.send(StackFacts(describe.stack_facts()))
     describe.refuse_unread_switches(list(spec.get("env", ())))
-    channel.send("readback", switches=describe.switches())
+    channel.send(Readback({"switches": describe.switches()}))
     hook_mxnet_files(files)
     if spec.get("device") == "gpu" or "CUDA" in (compat.build_features() or ()):
         hook_contexts(channel)
     compat.seed(spec["seed"], spec.get("device"))
-    draws = Draws(recorder, evened, spec["seed"], rewrites=bool(variation["nudge"]))
-    hook_seed(mx.random, recorder, spec["seed"] if "seeds" in evened else None, draws.restart)
-    hook_orders(recorder, bool(evened))
-    hook_dropout(recorder, is_off=bool(evened) or spec.get("dropout") == 0)
+    draws = Draws(recorder, determinism.get("weights_by"), spec["seed"], rewrites=bool(variation["nudge"]))
+    hook_seed(mx.random, recorder, spec["seed"] if determinism.get("pins_seeds") else None, draws.restart)
+    hook_orders(recorder, is_deterministic)
+    hook_dropout(recorder, is_off=is_deterministic or spec.get("dropout") == 0)
     updates = Updates(recorder, watches=bool(variation["watch"]))
     hook_losses(recorder, updates, Values(recorder))
     _report_caught_errors(recorder)
@@ -48,7 +49,7 @@ def install_hooks(job: Job, recorder: Recorder, files: Files) -> None:
         hook_blocks(updates)
     if variation["tape"]:
         start_taping(variation["tape"])
-    channel.send("alive")
+    channel.send(Alive())
 
 
 def _report_caught_errors(recorder: Recorder) -> None:
@@ -58,6 +59,6 @@ def _report_caught_errors(recorder: Recorder) -> None:
         Exception.__init__(error, *args)
         frame = user_behind(lambda frame: True)
         if frame and recorder.count(("error", place(frame))) == 1:
-            recorder.send("error", place=place(frame))
+            recorder.send(ErrorSeen(place(frame)))
 
     mx.MXNetError.__init__ = raised

@@ -5,6 +5,7 @@ from typing import Any, Callable
 
 import numpy as np
 
+from ..protocol import Readback
 from ..sketch import Array
 from .recorder import Recorder
 
@@ -23,7 +24,7 @@ def nudge_arrays(recorder: Recorder, size: float, seed: int) -> None:
             source = _nudged(plain, size, seed)
             if not recorder.has_nudged and (source != plain).any():
                 recorder.has_nudged = True
-                recorder.channel.send("readback", nudged=True)
+                recorder.send(Readback({"nudged": True}))
         copy_in(array, source)
 
     def hooked_loading(module: str, name: str, load: Callable[..., Any]) -> Any:

@@ -1,4 +1,4 @@
-"""The orders that MXNet and GluonNLP put a script's data in. In an evened run they leave it as it is."""
+"""The orders that MXNet and GluonNLP put a script's data in. In a deterministic run they leave it as it is."""
 
 import inspect
 import random
@@ -18,13 +18,13 @@ _AUGMENTATIONS = ("rand_crop", "rand_mirror", "random_resized_crop")
 _BATCHES_KEPT, _LOADED_BATCHES_KEPT = 3, 100
 
 
-def hook_orders(recorder: Recorder, evened: bool) -> None:
+def hook_orders(recorder: Recorder, keeps_order: bool) -> None:
     """Data iterators shuffle with Python's or NumPy's stream, at moments that differ between releases."""
 
     def hooked(shuffle: Any) -> Any:
         def shuffling(items: Any, *args: Any, **kwargs: Any) -> None:
             is_the_librarys = owner(sys._getframe(1)) in ("mxnet", "gluonnlp")
-            if not (is_the_librarys and evened):
+            if not (is_the_librarys and keeps_order):
                 shuffle(items, *args, **kwargs)
             if is_the_librarys:
                 # Indices tell the order. Other items would print their addresses.
@@ -38,7 +38,7 @@ def hook_orders(recorder: Recorder, evened: bool) -> None:
     def hooked_iterator(module: str, name: str, create: Any) -> Any:
         def creating(*args: Any, **kwargs: Any) -> Any:
             shuffles = kwargs.get("shuffle", name == "MNISTIter") or any(map(kwargs.get, _AUGMENTATIONS))
-            if evened:
+            if keeps_order:
                 kwargs.update({option: False for option in _AUGMENTATIONS if option in kwargs}, shuffle=False)
             iterator = create(*args, **kwargs)
             iterator._repro_shuffles = shuffles
@@ -57,17 +57,17 @@ def hook_orders(recorder: Recorder, evened: bool) -> None:
 
     mx.io.MXDataIter.getdata = keeping_order
     if hasattr(mx, "gluon"):
-        _hook_loaders(mx.gluon.data.DataLoader, recorder, evened)
+        _hook_loaders(mx.gluon.data.DataLoader, recorder, keeps_order)
 
 
-def _hook_loaders(loader: Any, recorder: Recorder, evened: bool) -> None:
+def _hook_loaders(loader: Any, recorder: Recorder, keeps_order: bool) -> None:
     """Which worker takes a batch is a race, and decides the random transforms that it gets."""
     create, iterate = loader.__init__, loader.__iter__
 
     def creating(*args: Any, **kwargs: Any) -> None:
         given = inspect.signature(create).bind(*args, **kwargs)
         args[0]._repro_has_workers = given.arguments.get("num_workers", 0) > 0
-        if evened and args[0]._repro_has_workers:
+        if keeps_order and args[0]._repro_has_workers:
             given.arguments["num_workers"] = 0
         create(*given.args, **given.kwargs)
 

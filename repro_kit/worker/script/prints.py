@@ -4,6 +4,7 @@ import logging
 import sys
 from typing import Any, List, Optional
 
+from ..protocol import LinePrinted
 from .callers import Frame, is_python, owner, place, user_behind
 from .recorder import Recorder
 
@@ -17,7 +18,7 @@ def hook_prints(recorder: Recorder) -> None:
     def keep(frame: Optional[Frame], text: Any) -> None:
         nth = frame and recorder.wants_value("printed", place(frame))
         if nth:
-            recorder.send("value", kind="printed", place=place(frame), nth=nth, text=text()[:_LONGEST])
+            recorder.send(LinePrinted(place(frame), nth, recorder.steps, text()[:_LONGEST]))
 
     def writing(text: str) -> int:
         count = write(text)

@@ -6,6 +6,7 @@ from collections import Counter
 from typing import Any, Dict, Hashable, List, Set
 
 from ..channel import Channel
+from ..protocol import Message, RandomSource, Shuffle
 
 # Written among the script's output after each step, so that the host knows which lines followed which step.
 _STEP_MARK = b"\xff"
@@ -43,19 +44,20 @@ class Recorder:
         nth = self.count((kind, place))
         return nth if is_sampled(nth, 100 if self.steps else 2000) else 0
 
-    def send(self, part: str, **fields: Any) -> None:
-        self.channel.send("computed", part=part, step=self.steps, **fields)
+    def send(self, message: Message) -> None:
+        self.channel.send(message)
 
-    def mention(self, source: str) -> None:
+    def mention(self, kind: str, rate: float = 0.0) -> None:
         """A source of chance that the script uses."""
+        source = RandomSource(kind, rate)
         if source not in self._said:
             self._said.add(source)
-            self.send("chance", source=source)
+            self.send(source)
 
     def keep_order(self, start: List[Any]) -> None:
         self.mention("orders")
         if self.count("orders") <= _ORDERS_KEPT:
-            self.send("order", checksum=zlib.crc32(repr(start).encode()))
+            self.send(Shuffle(self.steps, zlib.crc32(repr(start).encode())))
 
     def mark_step(self) -> None:
         os.write(self._output, _STEP_MARK)

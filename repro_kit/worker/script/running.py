@@ -59,7 +59,7 @@ def run(job: Job, channel: Channel) -> None:
 
     if variation["nudge_seed"]:
         hurry_the_clock(variation["nudge_seed"])
-    seed_python(recorder, spec["seed"], "seeds" in variation["evened"])
+    seed_python(recorder, spec["seed"], (variation["determinism"] or {}).get("pins_seeds", False))
     hook_prints(recorder)
     sys.meta_path.insert(0, _AfterImport("mxnet", mxnet_imported))
     os.chdir(places["copy"] + spec["directory"])

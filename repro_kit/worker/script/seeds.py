@@ -1,11 +1,12 @@
-"""The seeds that a script sets. An evened run can pin them, so that one from the clock repeats."""
+"""The seeds that a script sets. A deterministic run can pin them, so that one from the clock repeats."""
 
 import numbers
 import random
-from typing import Any, Callable
+from typing import Any, Callable, Optional
 
 import numpy as np
 
+from ..protocol import SeedSet
 from .callers import user_behind
 from .recorder import Recorder
 
@@ -21,8 +22,7 @@ def hook_seed(
             return plain(*args, **kwargs)
         given = next(iter([*args, *kwargs.values()]), None)
         if recorder.count("seeds") <= 20:
-            is_known = isinstance(given, (numbers.Real, str))
-            recorder.send("seed", seed=str(given) if is_known else "none" if given is None else "other")
+            recorder.send(SeedSet(_spelled(given)))
         if pinned is None:
             plain(*args, **kwargs)
             return then(int(given) if isinstance(given, numbers.Integral) else 0)
@@ -32,6 +32,12 @@ def hook_seed(
         then(seed)
 
     module.seed = seeding
+
+
+def _spelled(seed: Any) -> Optional[str]:
+    if seed is None:
+        return None
+    return str(seed) if isinstance(seed, (numbers.Real, str)) else "other"
 
 
 def seed_python(recorder: Recorder, seed: int, is_pinned: bool) -> None:

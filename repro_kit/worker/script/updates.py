@@ -3,13 +3,13 @@
 It only reads, through NumPy: a new NDArray would move the memory that some bugs depend on.
 """
 
-from collections import OrderedDict
-from typing import Any, Callable, Dict, List, NamedTuple, Set, Tuple
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Set, Tuple
 from weakref import WeakKeyDictionary
 
 import mxnet as mx
 import numpy as np
 
+from ..protocol import FirstWeight, Sketch, Update
 from ..sketch import Array, quick_squares, sketch
 from .recorder import Recorder, is_sampled
 
@@ -34,7 +34,7 @@ class Updates:
     def __init__(self, recorder: Recorder, watches: bool) -> None:
         self._recorder, self._watches = recorder, watches
         self.losses: List[Array] = []  # of the passes since the last update
-        self.outputs: List[Dict[str, Any]] = []  # their blocks' sketches, if those are watched
+        self.outputs: List[Sketch] = []  # their blocks' sketches, if those are watched
         self._in_this_step: Set[Tuple[int, str]] = set()
         # Weakly, so that a model that the script has dropped is freed as it would be.
         self._known: "WeakKeyDictionary[Any, Dict[str, _Known]]" = WeakKeyDictionary()
@@ -66,34 +66,33 @@ class Updates:
         is_new_step = not self._in_this_step or bool(keys & self._in_this_step)
         self._in_this_step = keys if is_new_step else self._in_this_step | keys
         step = self._recorder.steps + is_new_step
-        by_tensor, has_norms = self._watches or step <= _STEPS_BY_TENSOR, is_sampled(step, _EVERY_NORM_UP_TO)
-        if has_norms and step > _EVERY_LARGE_NORM_UP_TO and step % 10:
-            has_norms = sum(each.weights[0].size for each in trained) < _LARGE_MODEL
-        figures: Dict[str, float] = OrderedDict()
+        by_tensor = self._watches or step <= _STEPS_BY_TENSOR
         seen, self.outputs = self.outputs, []
+        loss = None
         if self.losses:
             losses, self.losses = np.concatenate(self.losses), []
-            figures["loss"] = float(losses.mean(dtype="float64"))
-            seen += [sketch("forward", "loss", losses)] if by_tensor else []
-        read = [(each, self._know(each, by_tensor)) for each in trained] if by_tensor or has_norms else []
+            loss = float(losses.mean(dtype="float64"))
+            if by_tensor:
+                seen.append(sketch("forward", "loss", losses))
+        is_read = by_tensor or _has_norms(step, trained)
+        read = [(each, self._know(each, by_tensor)) for each in trained] if is_read else []
+        gradient_squares, update_squares = [], []
         for each, known in reversed(read):
             gradient = _total(each.gradients)
-            figures["gradient"] = figures.get("gradient", 0.0) + quick_squares(gradient)
-            seen += [sketch("backward", known.name, gradient)] if by_tensor else []
+            gradient_squares.append(quick_squares(gradient))
+            if by_tensor:
+                seen.append(sketch("backward", known.name, gradient))
         update()
         for each, known in read:
             before, known.last_read = known.last_read, _mean(each.weights)
             if before.shape == known.last_read.shape:
                 with np.errstate(all="ignore"):
-                    moved = quick_squares(np.subtract(known.last_read, before, out=before))
-                figures["update"] = figures.get("update", 0.0) + moved
-                seen += (
-                    [dict(sketch("update", known.name, known.last_read), moved=moved**0.5)]
-                    if by_tensor
-                    else []
-                )
+                    update_squares.append(quick_squares(np.subtract(known.last_read, before, out=before)))
+                if by_tensor:
+                    weight = sketch("update", known.name, known.last_read)
+                    seen.append(weight._replace(moved=update_squares[-1] ** 0.5))
         self._recorder.steps = step
-        self._recorder.send("update", figures=figures, tensors=seen)
+        self._recorder.send(Update(step, loss, _sum(gradient_squares), _sum(update_squares), seen))
         if is_new_step:
             self._recorder.mark_step()
 
@@ -104,8 +103,20 @@ class Updates:
             name = trained.name if nth == 1 else "{} ({})".format(trained.name, nth)
             known[trained.name] = _Known(name, _mean(trained.weights))
             if is_a_first_weight:
-                self._recorder.send("weight", tensor=sketch("start", name, known[trained.name].last_read))
+                self._recorder.send(FirstWeight(sketch("start", name, known[trained.name].last_read)))
         return known[trained.name]
+
+
+def _has_norms(step: int, trained: List[Trained]) -> bool:
+    if not is_sampled(step, _EVERY_NORM_UP_TO):
+        return False
+    if step <= _EVERY_LARGE_NORM_UP_TO or step % 10 == 0:
+        return True
+    return sum(each.weights[0].size for each in trained) < _LARGE_MODEL
+
+
+def _sum(squares: List[float]) -> Optional[float]:
+    return sum(squares) if squares else None
 
 
 def _total(copies: List[Any]) -> Array:

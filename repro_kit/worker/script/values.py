@@ -1,10 +1,11 @@
 """The arrays that a script reads out of MXNet, each with the line that read it."""
 
-from typing import Any, Callable, Dict, Optional
+from typing import Any, Callable, Optional
 
 import mxnet as mx
 import numpy as np
 
+from ..protocol import ArrayRead
 from ..sketch import Array, signed_sums
 from .callers import Frame, owner, place, user_behind
 from .operators import wrap_operators
@@ -49,21 +50,24 @@ class Values:
         if nth:
             values = array if isinstance(array, np.ndarray) else array.asnumpy()
             if values.dtype.kind in "fiub":
-                self._recorder.send("value", kind=kind, place=place(frame), nth=nth, **self._summary(values))
+                read = ArrayRead(
+                    kind, place(frame), nth, self._recorder.steps, values.shape, values.dtype.name, ()
+                )
+                self._recorder.send(self._with_numbers(read, values.ravel()))
 
-    def _summary(self, values: Array) -> Dict[str, Any]:
-        flat = values.ravel()
-        facts: Dict[str, Any] = {"shape": values.shape, "dtype": values.dtype.name}
-        if flat.size <= (_WHOLE if self._room > 0 and not self._recorder.steps else _WHOLE_IN_TRAINING):
+    def _with_numbers(self, read: ArrayRead, flat: Array) -> ArrayRead:
+        has_room = self._room > 0 and not self._recorder.steps
+        if flat.size <= (_WHOLE if has_room else _WHOLE_IN_TRAINING):
             self._room -= flat.size
-            return dict(facts, numbers=flat.astype("float64").tolist())
-        facts["numbers"] = flat[:_SHOWN].astype("float64").tolist()
+            return read._replace(numbers=flat.astype("float64").tolist())
+        read = read._replace(numbers=flat[:_SHOWN].astype("float64").tolist())
         largest = max(abs(float(flat.max())), abs(float(flat.min())))
         if not np.isfinite(largest):
-            facts["lost"] = [int(test(flat).sum()) for test in (np.isnan, np.isposinf, np.isneginf)]
+            tests = np.isnan, np.isposinf, np.isneginf
+            read = read._replace(nonfinite=tuple(int(test(flat).sum()) for test in tests))
             flat = np.where(np.isfinite(flat), flat, 0)
             largest = float(np.abs(flat).max())
-        return dict(facts, sketch=signed_sums(flat), largest=largest)
+        return read._replace(sketch=signed_sums(flat), largest=largest)
 
     def _hook_predictions(self) -> None:
         """Evaluation often goes straight into a metric or through Module, and the script reads no array."""

@@ -31,7 +31,7 @@ def diagnose_one_stack(session: Session, tapes: Tapes, label: Label = "run") -> 
         label,
         len(check.checked),
         unchecked=[*tape.left_out, *sorted(check.unreplayable - check.checked)],
-        unfinished=None if tape.run.can_be_a_good_side else tape.run,
+        unfinished=None if tape.run.can_be_a_baseline else tape.run,
         raising=check.raising,
     )
 

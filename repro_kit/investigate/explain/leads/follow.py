@@ -88,7 +88,7 @@ class Leads:
             return comparison.judge(changed, listener).verdict in PASSING
         with open_session(make_plan(changed), None, listener) as session:
             tapes = session.tapes(["run"], self.judged)
-            return tapes["run"].run.can_be_a_good_side and not fault_of(diagnose_one_stack(session, tapes))
+            return tapes["run"].run.can_be_a_baseline and not fault_of(diagnose_one_stack(session, tapes))
 
     def _suspects(
         self, clone: Clone, search: WorkaroundSearch, workaround: Change | None

@@ -1,0 +1,164 @@
+"""The two sides of a comparison, paired once: their steps, tensors and values, and how long they stay calm."""
+
+import math
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from repro_kit.compare import tolerance
+from repro_kit.compare.curve_gaps import Overlay, overlay
+from repro_kit.compare.tensor_gaps import TensorGap, tensor_gaps
+from repro_kit.compare.value_gaps import ValueGap, value_gaps
+from repro_kit.curves import Curve, Curves, main_metric, steps_in
+from repro_kit.programs import program_of
+from repro_kit.record.baseline import Baseline
+from repro_kit.record.recording import Recording
+from repro_kit.record.trace import LOSS, MEASURED, Trace
+
+
+class Basis(Enum):
+    """What there is to judge a run by."""
+
+    CURVES = auto()  # a built-in workload, or a script whose baseline is of format 1
+    UPDATES = auto()  # a script that calls an optimizer
+    LOOP = auto()  # a script that updates its weights by hand
+    SNIPPET = auto()  # any other script
+
+
+@dataclass(frozen=True)
+class Alignment:
+    run: Recording  # with its curves under the baseline's names and step numbers
+    baseline: Baseline
+    basis: Basis
+    is_cut: bool  # a side was stopped early, so its end says nothing
+    curves: Overlay  # those that decide
+    printed: Overlay  # the losses that a script prints beside those, which only label a difference
+    updates: int  # that both sides made
+    calm_updates: int  # those before the baseline turns chaotic
+    tensors: list[list[TensorGap]]
+    values: list[ValueGap]  # from the calm updates
+
+    @property
+    def baseline_is_a_snippet(self) -> bool:
+        """It has neither updates nor a curve to speak of."""
+        has_a_curve = steps_in(self.baseline.curves) >= tolerance.LEAST_LOOP
+        return self.baseline.is_traced and not self.baseline.trace.updates and not has_a_curve
+
+    @property
+    def prints_its_loss(self) -> bool:
+        return main_metric(self.baseline.curves) not in MEASURED
+
+    @property
+    def turns_chaotic(self) -> bool:
+        return self.calm_updates < self.updates
+
+    @property
+    def last_calm_step(self) -> float:
+        return self.curves.by_metric[LOSS][self.calm_updates - 1].step if self.turns_chaotic else math.inf
+
+    @property
+    def is_chaotic_from_the_start(self) -> bool:
+        return self.turns_chaotic and self.calm_updates < tolerance.LEAST_CALM_UPDATES
+
+    @property
+    def agreeing_updates(self) -> int:
+        """How many come before the first whose curves are outside the tolerance."""
+        first = min((point.step for point in self.curves.points if point.is_outside), default=math.inf)
+        return max(
+            (sum(step < first for step in curve.x) for curve in self.curves.expected.values()), default=0
+        )
+
+    @property
+    def update_axis(self) -> Curve:
+        """A curve that has the number and the unit of each of the baseline's first updates."""
+        return next(self.baseline.curves[name] for name in MEASURED if name in self.baseline.curves)
+
+    def step_of(self, update: int) -> float:
+        steps = self.update_axis.x
+        return steps[min(update, len(steps)) - 1]
+
+
+def align(run: Recording, baseline: Baseline) -> Alignment:
+    named = program_of(run.spec).named_as_in(baseline.curves, run.curves)
+    run = replace(run, curves=on_printed_steps(named, baseline.curves, baseline.trace.updates))
+    basis = _basis(run, baseline)
+    is_cut = run.status != "finished" and not ends_alike(run, baseline)
+    if baseline.is_traced:
+        is_cut = is_cut or run.trace.is_cut or baseline.trace.is_cut
+    deciding, labelling = _metrics(basis, baseline)
+    # A missing update is a difference of its own, and not a gap in the curves.
+    curves = overlay(run.curves, baseline, deciding, shared_only=is_cut or basis is Basis.UPDATES)
+
+    updates = min(run.trace.updates, baseline.trace.updates)
+    losses = curves.by_metric.get(LOSS, ())
+    calm = next((count for count, point in enumerate(losses) if point.is_chaotic), updates)
+    found, expected = run.trace, baseline.trace
+    if calm < updates:
+        found, expected = found.until(calm - 1), expected.until(calm - 1)
+    return Alignment(
+        run,
+        baseline,
+        basis,
+        is_cut,
+        curves,
+        printed=overlay(run.curves, baseline, labelling, shared_only=True),
+        updates=updates,
+        calm_updates=calm,
+        tensors=tensor_gaps(run.trace, baseline.trace, baseline.noise),
+        values=value_gaps(found, expected, baseline.noise, in_training=basis is not Basis.SNIPPET),
+    )
+
+
+def ends_alike(run: Recording, baseline: Baseline) -> bool:
+    """Whether the run's crash is the way that the baseline ends too."""
+    if run.status != "crashed":
+        return False
+    return run.ending.failure == baseline.ending.failure or _is_only_silent(run, baseline)
+
+
+def on_printed_steps(curves: Curves, good: Curves, updates: int) -> Curves:
+    """Where the baseline prints one loss for each of its `updates`, updates take the numbers that it prints."""
+    printed = good.get(str(main_metric(good)))
+    if not (printed and printed.split == "train" and len(printed.x) == updates):
+        return curves
+    numbers = printed.x
+
+    def number(update: float) -> float:
+        if update <= len(numbers):
+            return numbers[int(update) - 1]
+        return numbers[-1] + update - len(numbers)
+
+    renumbered = {
+        name: replace(curve, x=tuple(map(number, curve.x)), split="step")
+        for name, curve in curves.items()
+        if curve.split == "update"
+    }
+    return {**curves, **renumbered}
+
+
+def _basis(run: Recording, baseline: Baseline) -> Basis:
+    if not baseline.is_traced:
+        return Basis.CURVES
+    if any(name in MEASURED for name in (*run.curves, *baseline.bands)):
+        return Basis.UPDATES
+    return Basis.LOOP if _differentiates_in_a_loop(baseline.trace) else Basis.SNIPPET
+
+
+def _differentiates_in_a_loop(trace: Trace) -> bool:
+    return any(value.kind == "differentiated" and value.nth >= tolerance.LEAST_LOOP for value in trace.values)
+
+
+def _metrics(basis: Basis, baseline: Baseline) -> tuple[list[str], list[str]]:
+    """Those that decide, and those that only label."""
+    judged = list(baseline.bands)
+    if basis is Basis.UPDATES:
+        return list(MEASURED), [name for name in judged if name not in MEASURED]
+    is_a_curve = any(len(baseline.curves[name].x) >= tolerance.LEAST_LOOP for name in judged)
+    if basis is Basis.SNIPPET and not is_a_curve:
+        return [], []
+    return judged, []
+
+
+def _is_only_silent(run: Recording, baseline: Baseline) -> bool:
+    """A baseline of format 1 does not know how long its script was silent at the end."""
+    has_every_step = steps_in(run.curves) >= steps_in(baseline.curves)
+    return run.spec.is_script and not baseline.is_traced and run.ending.how == "hung" and has_every_step

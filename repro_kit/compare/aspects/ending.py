@@ -1,0 +1,57 @@
+"""How the run ended: a crash is a finding, and a release that lacks a feature is not."""
+
+from collections.abc import Iterator
+
+from repro_kit.compare import differences as found
+from repro_kit.compare.align import Alignment, ends_alike
+from repro_kit.curves import main_metric, steps_in
+from repro_kit.programs.script.failures import is_unsupported_by_an_operator
+from repro_kit.record.baseline import Baseline
+from repro_kit.record.recording import Recording
+from repro_kit.stacks.versions import are_of_two_majors, release_number
+
+
+def differences(sides: Alignment) -> Iterator[found.Difference]:
+    run, baseline = sides.run, sides.baseline
+    has_steps = steps_in(run.curves) > 0
+    if run.status == "refused":
+        yield found.Refused()
+    elif run.status == "failed" and not _has_lost_support(run, baseline):
+        yield found.LacksFeatureLater() if has_steps else found.CouldNotRun()
+    elif run.status in ("crashed", "failed") and not ends_alike(run, baseline):
+        if _meets_another_major(run, baseline) and not has_steps:
+            yield found.CouldNotRun()
+        else:
+            yield found.Crash(step=_first_step_not_made(sides))
+    elif run.status == "killed" or (run.status == "timed-out" and not has_steps):
+        yield found.Unfinished()
+    elif baseline.is_traced and run.trace.child_errors and not baseline.trace.child_errors:
+        yield found.ChildCrash(run.trace.child_errors[0])
+
+
+def _has_lost_support(run: Recording, baseline: Baseline) -> bool:
+    """An operator that turns down what an earlier release of it took has regressed."""
+    ours, theirs = release_number(run.stack), release_number(baseline.stack)
+    is_later = ours[:1] == theirs[:1] and ours >= theirs
+    is_comparable = run.spec.is_script and run.spec.device == baseline.spec.device
+    return is_comparable and is_later and is_unsupported_by_an_operator(run.ending)
+
+
+def _meets_another_major(run: Recording, baseline: Baseline) -> bool:
+    """MXNet 2 changed so much that no exception but the script's own assertion is a sign of a fault there."""
+    ending = run.ending
+    is_its_own_check = ending.exception == "AssertionError" and not ending.is_mxnets_assertion
+    is_an_exception = ending.how == "raised" and bool(ending.place)
+    return is_an_exception and not is_its_own_check and are_of_two_majors(run.stack, baseline.stack)
+
+
+def _first_step_not_made(sides: Alignment) -> float | None:
+    run, baseline = sides.run, sides.baseline
+    if sides.baseline_is_a_snippet:
+        return None
+    if not steps_in(run.curves):
+        return baseline.curves[str(main_metric(baseline.curves))].x[0] if steps_in(baseline.curves) else None
+    main = str(main_metric(run.curves))
+    last = run.curves[main].x[-1]
+    expected = baseline.curves[main].x if main in baseline.curves else ()
+    return next((step for step in expected if step > last), last)

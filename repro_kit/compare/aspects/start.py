@@ -1,0 +1,40 @@
+"""What the two sides started from: their inputs, their random numbers and their first weights."""
+
+import math
+from collections.abc import Iterator
+
+from repro_kit.compare import differences as found
+from repro_kit.compare import tolerance
+from repro_kit.compare.align import Alignment, Basis
+from repro_kit.compare.weights import changed_first_weights
+from repro_kit.programs import program_of
+from repro_kit.record.trace import Draw
+
+
+def differences(sides: Alignment) -> Iterator[found.Difference]:
+    run, baseline = sides.run, sides.baseline
+    if names := program_of(run.spec).differing_inputs(run.inputs, baseline.inputs):
+        yield found.OtherInputs(tuple(names))
+    elif run.spec.seed != baseline.spec.seed:
+        yield found.OtherInputs(("the seed",))
+
+    for ours, theirs in zip(run.trace.draws, baseline.trace.draws, strict=False):
+        if _follow_two_distributions(ours, theirs):
+            yield found.OtherDistribution(ours, theirs)
+            break
+
+    if sides.basis is Basis.UPDATES and sides.updates:
+        changed = changed_first_weights(run.trace, baseline.trace)
+        if steady := [name for name in changed if name not in baseline.noise.first_weights]:
+            yield found.OtherFirstWeights(tuple(steady), step=sides.step_of(1))
+
+
+def _follow_two_distributions(ours: Draw, theirs: Draw) -> bool:
+    is_one_call = (ours.call, ours.size) == (theirs.call, theirs.size)
+    if not is_one_call or ours.size < tolerance.LEAST_DRAWS or not math.isfinite(theirs.mean):
+        return False
+    standard_error = max(ours.spread, theirs.spread) * math.sqrt(2 / ours.size)
+    gaps = [ours.mean - theirs.mean]
+    if ours.call.startswith(("uniform", "normal")):  # a heavy tail makes the spread itself noisy
+        gaps.append(ours.spread - theirs.spread)
+    return not all(abs(gap) <= tolerance.STANDARD_ERRORS * standard_error for gap in gaps)

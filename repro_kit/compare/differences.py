@@ -1,0 +1,238 @@
+"""Each kind of difference that an aspect can find. `verdict.py` ranks them, and `wording/` has a sentence for each."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from repro_kit.compare.curve_gaps import Point
+from repro_kit.compare.tensor_gaps import TensorGap
+from repro_kit.compare.value_gaps import ValueGap
+from repro_kit.record.trace import Draw, Reading
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference:
+    step: float | None = None  # from which the run differs, where that is known
+
+
+# How it ended. The ending itself is in the recording.
+
+
+class Refused(Difference):
+    """The stack would have ignored a setting."""
+
+
+class CouldNotRun(Difference):
+    """It lacks a feature, or failed before its first metric."""
+
+
+class LacksFeatureLater(Difference):
+    """It made some steps before it met something that its release lacks."""
+
+
+class Unfinished(Difference):
+    """It was killed from outside, or was out of time before its first step."""
+
+
+class Crash(Difference):
+    pass
+
+
+@dataclass(frozen=True)
+class ChildCrash(Difference):
+    """In a thread or a child process."""
+
+    error: str
+
+
+# How it started.
+
+
+@dataclass(frozen=True)
+class OtherInputs(Difference):
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class OtherDistribution(Difference):
+    found: Draw
+    expected: Draw
+
+
+@dataclass(frozen=True)
+class OtherFirstWeights(Difference):
+    names: tuple[str, ...]
+
+
+# Its curves.
+
+
+@dataclass(frozen=True)
+class CurveDiverges(Difference):
+    first: Point  # outside the tolerance
+    decisive: Point  # the first that is far enough off to diverge
+
+
+@dataclass(frozen=True)
+class SeriesDiverges(CurveDiverges):
+    """Of printed numbers whose name does not say that they are a loss."""
+
+
+@dataclass(frozen=True)
+class CurveDrifts(Difference):
+    first: Point
+    widest: Point
+
+
+@dataclass(frozen=True)
+class BlowsUpLater(Difference):
+    """It is not finite at a step that the baseline did not reach."""
+
+    metric: str
+    value: float
+
+
+class NoSharedLoss(Difference):
+    pass
+
+
+@dataclass(frozen=True)
+class StepsMissing(Difference):
+    metric: str
+    found: int
+    expected: int
+
+
+@dataclass(frozen=True)
+class TooNoisy(Difference):
+    """The baseline differs from itself too much from this point on."""
+
+    point: Point
+
+
+@dataclass(frozen=True)
+class BaselineBlowsUp(Difference):
+    point: Point
+
+
+# Its updates and their tensors.
+
+
+class OtherNumberOfUpdates(Difference):
+    pass
+
+
+class CutBeforeAnUpdate(Difference):
+    """One side was stopped before its first update."""
+
+
+@dataclass(frozen=True)
+class TensorDiverges(Difference):
+    gap: TensorGap
+
+
+@dataclass(frozen=True)
+class TensorDrifts(Difference):
+    gap: TensorGap
+
+
+# The arrays that it reads. For a script with no optimizer, also the numbers that it prints.
+
+
+@dataclass(frozen=True)
+class ValueDiverges(Difference):
+    gap: ValueGap
+
+
+@dataclass(frozen=True)
+class ValueDrifts(Difference):
+    gap: ValueGap
+
+
+@dataclass(frozen=True)
+class NoisyValue(Difference):
+    gap: ValueGap
+
+
+@dataclass(frozen=True)
+class OtherWords(Difference):
+    """In a printed line, beside arrays that agree."""
+
+    gap: ValueGap
+
+
+@dataclass(frozen=True)
+class CaughtError(Difference):
+    place: str
+
+
+@dataclass(frozen=True)
+class NewNaN(Difference):
+    """At a line that the baseline did not reach."""
+
+    value: Reading
+
+
+@dataclass(frozen=True)
+class OneSidedValue(Difference):
+    value: Reading
+    is_the_baselines: bool
+
+
+# What a script prints, where the kit has its updates to judge by.
+
+
+@dataclass(frozen=True)
+class PrintedLossDiffers(Difference):
+    how: CurveDiverges | CurveDrifts | BlowsUpLater
+
+
+@dataclass(frozen=True)
+class PrintedMetricsDiffer(Difference):
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PrintedLineDiffers(Difference):
+    gap: ValueGap
+
+
+# Doubts: there is a gap, but something other than the release may explain it.
+
+
+class Chance(Enum):
+    """A way in which the two sides were seen to draw differently."""
+
+    SEEDS = auto()
+    DRAWS = auto()
+    DATA_ORDER = auto()
+    DROPOUT_MASKS = auto()
+    HIDDEN_DRAWS = auto()  # inside operators, where the kit can neither read nor replace them
+
+
+class Doubt(Difference):
+    pass
+
+
+@dataclass(frozen=True)
+class NewInputs(Doubt):
+    """Files that only the run read, such as a new one under a glob."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class NoDeterministicBaseline(Doubt):
+    ways: tuple[Chance, ...]
+
+
+class OtherHiddenDraws(Doubt):
+    pass
+
+
+class Format1OtherDataOrder(Doubt):
+    pass
+
+
+@dataclass(frozen=True)
+class Format1WithinSeedSpread(Doubt):
+    spread: float

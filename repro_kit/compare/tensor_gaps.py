@@ -1,0 +1,91 @@
+"""How far each watched tensor is from the baseline's. The verdict and `locate` both go by this."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+
+from repro_kit.compare import tolerance
+from repro_kit.compare.tolerance import Level, Limits, size_of, tensor_distance
+from repro_kit.compare.weights import Pairs, tensor_pairs
+from repro_kit.record.baseline import Noise
+from repro_kit.record.trace import Sketch, Trace
+
+
+@dataclass(frozen=True)
+class TensorGap:
+    update: int  # counted from 1
+    phase: str
+    name: str
+    distance: float
+    tolerance: float  # what noise and rounding explain
+    norm: float  # on the baseline
+    size: float  # that the gap is a share of: the norm, or for a weight how far it has moved
+    has_gradient: bool = True  # one that is more than rounding
+
+    @property
+    def differs(self) -> bool:
+        return self.distance > self.tolerance
+
+    @property
+    def tolerances(self) -> float:
+        return self.distance / self.tolerance if math.isfinite(self.tolerance) else 0.0
+
+    @property
+    def share(self) -> float:
+        return self.distance / self.size if self.size else math.inf
+
+    @property
+    def level(self) -> Level:
+        """For a verdict, a tensor must not only differ, but by enough to change the training."""
+        if not (self.has_gradient or math.isinf(self.distance)):
+            return Level.SAME
+        drifting = max(self.tolerance, tolerance.DRIFTING_SHARE_OF_TENSOR * self.size)
+        diverging = max(self.tolerance, tolerance.DIVERGING_SHARE_OF_TENSOR * self.size)
+        return Limits(drifting, diverging).level(self.distance)
+
+
+def tensor_key(update: int, tensor: Sketch) -> str:
+    return f"{tensor.phase} {tensor.name} at {update}"
+
+
+def tensor_gaps(run: Trace, good: Trace, noise: Noise) -> list[list[TensorGap]]:
+    """For each update that both sides watched, in the order of execution."""
+    widest_noise: dict[tuple[str, str], float] = defaultdict(float)  # so far
+    moved: dict[str, float] = defaultdict(float)  # so far
+    updates = []
+    for update, pairs in enumerate(tensor_pairs(run, good), 1):
+        largest, with_gradient = _largest_norms(pairs), _with_gradient(pairs)
+        gaps = []
+        for found, expected in pairs:
+            phase, name, norm = expected.phase, expected.name, size_of(expected.norm)
+            measured = noise.tensors.get(tensor_key(update, expected), 0.0)
+            widest_noise[phase, name] = max(widest_noise[phase, name], measured)
+            own = tolerance.TENSOR_ROUNDING[phase] * norm
+            left_over = tolerance.TENSOR_ROUNDING_OF_LARGEST[phase] * largest[phase]
+            rounding = tolerance.ROUNDING[noise.dtype] * max(own, left_over, 1e-20)
+            allowed = tolerance.limits(widest_noise[phase, name], rounding).diverging
+            size = norm or size_of(found.norm)
+            if phase == "update":
+                moved[name] += expected.moved or found.moved
+                size = moved[name]
+            distance = tensor_distance(found, expected)
+            gaps.append(TensorGap(update, phase, name, distance, allowed, norm, size, name in with_gradient))
+        updates.append(gaps)
+    return updates
+
+
+def _largest_norms(pairs: Pairs) -> dict[str, float]:
+    largest: dict[str, float] = defaultdict(float)
+    for _, expected in pairs:
+        largest[expected.phase] = max(largest[expected.phase], size_of(expected.norm))
+    return largest
+
+
+def _with_gradient(pairs: Pairs) -> set[str]:
+    norms = {
+        expected.name: max(size_of(found.norm), size_of(expected.norm))
+        for found, expected in pairs
+        if expected.phase == "backward"
+    }
+    least = tolerance.NEGLIGIBLE_GRADIENT * max(norms.values(), default=0.0)
+    return {name for name, norm in norms.items() if norm > least}

@@ -1,0 +1,70 @@
+"""Sentences on curves. They serve both for those that decide and for a script's printed loss."""
+
+import math
+
+from repro_kit.compare import differences as found
+from repro_kit.compare.curve_gaps import Overlay, Point
+
+_SPOKEN = {
+    "grad_norm": "gradient norm",
+    "update_norm": "update norm",
+    "eval_loss": "evaluation loss",
+    "dev_loss": "dev loss",
+}
+
+
+def spoken(metric: str) -> str:
+    return _SPOKEN.get(metric, metric)
+
+
+def curves_agree(curves: Overlay) -> str:
+    name = spoken(str(curves.main))
+    if all(point.gap == 0 for point in curves.points):
+        return f"The {name} is identical to the baseline's, to the last digit, at every step."
+    return f"The {name} is within the tolerance at every step; the widest gap is {curves.widest.gap:.2g}."
+
+
+def curves_differ(how: found.CurveDiverges | found.CurveDrifts | found.BlowsUpLater, curves: Overlay) -> str:
+    if isinstance(how, found.BlowsUpLater):
+        good = curves.expected[how.metric]
+        went_on = f"The run goes on after the baseline's last {good.unit}, {good.x[-1]:g}"
+        return f"{went_on}, and its {spoken(how.metric)} is {how.value} at {how.step:g}."
+    if isinstance(how, found.CurveDrifts):
+        size = f"The gap stays small, at most {how.widest.gap:.2g}, which does not prove it harmless."
+        return f"{_departure(how.first)} {size}"
+    main = curves.by_metric[str(curves.main)]
+    blown_up = next((p for p in main if math.isfinite(p.expected) and not math.isfinite(p.value)), None)
+    sentences = [_departure(how.first)]
+    if blown_up and blown_up is not how.first:
+        sentences.append(f"The {spoken(blown_up.metric)} is {blown_up.value} at {at(blown_up)}.")
+    elif not how.first.diverges and math.isfinite(how.decisive.gap):  # the first gap alone would be a drift
+        decisive = how.decisive
+        sentences.append(f"At {at(decisive)} the {spoken(decisive.metric)} is off by {decisive.gap:.2g}.")
+    if main:
+        sentences.append(_end(main[-1]))
+    return " ".join(sentences)
+
+
+def at(point: Point) -> str:
+    return f"{point.unit} {point.step:g}"
+
+
+def _departure(first: Point) -> str:
+    name = spoken(first.metric)
+    if first.role == "perplexity":
+        name = f"logarithm of {name}"
+    opening = f"The {name} differs from the baseline from {at(first)}"
+    if math.isinf(first.gap):
+        return f"{opening}, where it is {first.value:.6g} and the baseline is {first.expected:.6g}."
+    return f"{opening}, by {first.gap:.3g} where the tolerance is {first.tolerance:.2g}."
+
+
+def _end(last: Point) -> str:
+    if math.isnan(last.value) != math.isnan(last.expected):
+        how = f"as {last.value:.6g}"
+    elif not last.is_outside:
+        how = "level with the baseline"
+    else:
+        how = "lower" if last.value < last.expected else "higher"
+    by = f", by {last.gap:.2g}" if last.is_outside and math.isfinite(last.gap) else ""
+    return f"The {spoken(last.metric)} ends {how}{by}."

@@ -1,0 +1,113 @@
+"""A verdict's finding: the sentence on what decided, with what supports it and what limits it."""
+
+import math
+from collections.abc import Iterator
+
+from repro_kit.compare import differences as found
+from repro_kit.compare.align import Alignment, Basis, ends_alike
+from repro_kit.compare.aspects.curves import curve_difference
+from repro_kit.compare.tolerance import Level
+from repro_kit.compare.verdict import Verdict, decide
+from repro_kit.compare.wording.curves import curves_agree, curves_differ
+from repro_kit.compare.wording.sentences import sentence
+from repro_kit.record.trace import LOSS
+from repro_kit.shown import count_of, listed
+
+# Where one of these decides, nothing that the run computed was compared.
+_NOT_COMPARED = (
+    found.Refused
+    | found.CouldNotRun
+    | found.LacksFeatureLater
+    | found.OtherInputs
+    | found.Crash
+    | found.Unfinished
+)
+_IN_THE_CURVES = found.CurveDiverges | found.BlowsUpLater
+
+
+def finding(verdict: Verdict) -> str:
+    decisive = verdict.decisive
+    if isinstance(decisive, found.Doubt):
+        undoubted = decide(verdict.differences[1:], verdict.sides)
+        return f"{finding(undoubted)} {sentence(decisive, verdict)}"
+    if isinstance(decisive, _NOT_COMPARED):
+        return sentence(decisive, verdict)
+    return " ".join([*_what_was_found(verdict), *_how_the_sides_ended(verdict)])
+
+
+def _what_was_found(verdict: Verdict) -> Iterator[str]:
+    decisive, sides = verdict.decisive, verdict.sides
+    if decisive is None or verdict.name == "matches" or isinstance(decisive, found.TensorDrifts):
+        yield from _agreement(sides, with_tensors=verdict.name == "matches")
+    if verdict.label:
+        yield curves_differ(verdict.label, sides.printed)
+    elif decisive:
+        yield sentence(decisive, verdict)
+    if isinstance(decisive, found.CurveDrifts):
+        yield from _after_the_calm_steps(sides)
+    elif cause := _cause(verdict):
+        yield sentence(cause, verdict)
+
+
+def _cause(verdict: Verdict) -> found.Difference | None:
+    """What lies behind a divergence in the curves, where the kit saw that."""
+    if not (verdict.label or isinstance(verdict.decisive, _IN_THE_CURVES)):
+        return None
+    is_training = verdict.sides.basis is Basis.UPDATES
+    kinds = (found.OtherFirstWeights, found.TensorDiverges) if is_training else (found.ValueDiverges,)
+    return next((each for each in verdict.differences if isinstance(each, kinds)), None)
+
+
+def _agreement(sides: Alignment, *, with_tensors: bool) -> Iterator[str]:
+    if sides.basis is Basis.UPDATES:
+        yield from _training_agrees(sides, with_tensors=with_tensors)
+    elif sides.curves.main and curve_difference(sides.curves) is None:
+        yield curves_agree(sides.curves)
+    else:
+        yield from _values_agree(sides)
+
+
+def _training_agrees(sides: Alignment, *, with_tensors: bool) -> Iterator[str]:
+    if sides.turns_chaotic or not with_tensors:
+        yield curves_agree(sides.curves.until(sides.last_calm_step))
+        yield from _after_the_calm_steps(sides)
+        return
+    printed_loss_agrees = sides.prints_its_loss and curve_difference(sides.printed) is None
+    yield curves_agree(sides.printed if printed_loss_agrees else sides.curves)
+    yield "The gradients and weights agree too." if LOSS in sides.run.curves else "The weights agree too."
+
+
+def _after_the_calm_steps(sides: Alignment) -> Iterator[str]:
+    if sides.turns_chaotic:
+        yield (
+            f"After {sides.update_axis.unit} {sides.last_calm_step:g} the good side is too noisy or not finite, "
+            "so there only a gross fault would have shown."
+        )
+
+
+def _values_agree(sides: Alignment) -> Iterator[str]:
+    arrays = [gap.expected for gap in sides.values if not gap.expected.is_printed]
+    lines = [gap for gap in sides.values if gap.expected.is_printed and not gap.expected.is_only_words]
+    if not arrays and not lines:
+        yield "It passes on both sides. It reads no array and prints no number, so nothing else was compared."
+        return
+    losses = sum(array.kind == "differentiated" for array in arrays)
+    counts = {"array": len(arrays) - losses, "differentiated value": losses, "printed line": len(lines)}
+    compared = listed(count_of(count, noun) for noun, count in counts.items() if count)
+    yield f"It passes on both sides, and its values agree within rounding: {compared}."
+    if with_nan := next((array for array in arrays if array.has_nan), None):
+        yield f"Both sides give NaN at {with_nan.place}, so a fault that they share is not ruled out."
+    if moving := next((gap.expected for gap in lines if gap.level == Level.NOISY), None):
+        yield f"What {moving.place} prints changes from run to run, and was left out."
+
+
+def _how_the_sides_ended(verdict: Verdict) -> Iterator[str]:
+    run, baseline = verdict.sides.run, verdict.sides.baseline
+    if ends_alike(run, baseline):
+        yield f"Both sides end alike: {run.ending}."
+    elif run.status == "timed-out" or (baseline.trace.is_cut and not run.spec.steps):
+        side = "The run" if run.status == "timed-out" else "The good side"
+        yield f"{side} ran out of time, so this is on the steps that both made."
+        judged = (value for curve in run.curves.values() if curve.role != "shown" for value in curve.y)
+        if verdict.name != "diverges" and not all(map(math.isfinite, judged)):
+            yield "The run is not finite at a later step."

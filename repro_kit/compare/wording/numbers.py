@@ -1,0 +1,94 @@
+"""Two sides' arrays, printed lines and tensors, as a clause that shows where they differ."""
+
+import math
+import operator
+from collections.abc import Sequence
+from itertools import takewhile
+
+from repro_kit.compare.align import Alignment
+from repro_kit.compare.tensor_gaps import TensorGap
+from repro_kit.compare.tolerance import distance
+from repro_kit.compare.value_gaps import ValueGap, have_one_shape
+from repro_kit.record.trace import Reading
+from repro_kit.shown import clipped
+
+_NUMBERS_SHOWN = 8
+_CHARACTERS_SHOWN = 100
+
+
+def tensor_differs(gap: TensorGap, sides: Alignment) -> str:
+    what = "gradient" if gap.phase == "backward" else "update"
+    size = "is not finite" if math.isinf(gap.share) else f"is off by {100 * gap.share:,.0f}%"
+    return f"the {what} of {gap.name} {size} at {sides.update_axis.unit} {sides.step_of(gap.update):g}"
+
+
+def place_and_values(gap: ValueGap) -> str:
+    """Such as `line 8: [0 0 1] against [0 0 3]`."""
+    found, expected = gap.found, gap.expected
+    nth = f" (value {expected.nth} there)" if expected.nth > 1 else ""
+    both = _both_lines(gap) if expected.is_printed else _both_arrays(found, expected, gap.at)
+    return f"{expected.place}{nth}: {both}"
+
+
+def _both_lines(gap: ValueGap) -> str:
+    ours, theirs = (" ".join(line.text.split()) for line in (gap.found, gap.expected))
+    shared = sum(takewhile(bool, map(operator.eq, ours, theirs)))
+    start = max(0, shared - _CHARACTERS_SHOWN // 2)
+
+    def quoted(text: str) -> str:
+        return f"“{'...' if start else ''}{clipped(text[start:], _CHARACTERS_SHOWN)}”"
+
+    if theirs:
+        return f"{quoted(ours)} against {quoted(theirs)}"
+    # A saved baseline keeps no text.
+    if gap.is_in_words or gap.found.dtype != gap.expected.dtype:
+        return f"{quoted(ours)} against a line with other words"
+    if gap.expected.checksummed:
+        return f"{quoted(ours)} against a line with other numbers"
+    numbers = gap.expected.numbers
+    return (
+        f"{quoted(ours)} against a line with {_row(numbers[:_NUMBERS_SHOWN], len(numbers) > _NUMBERS_SHOWN)}"
+    )
+
+
+def _both_arrays(found: Reading, expected: Reading, at: int) -> str:
+    if not have_one_shape(found, expected):
+        return f"the shape {found.shape} against {expected.shape}"
+    if found.sketch or expected.sketch:
+        return _both_large_arrays(found, expected)
+    if found.dtype != expected.dtype and not any(map(distance, found.numbers, expected.numbers)):
+        return f"{found.dtype} against {expected.dtype}"
+    width = expected.shape[-1] if expected.shape else 1
+    row, column = divmod(at, width)
+    start = row * width + max(0, min(column - _NUMBERS_SHOWN // 2, width - _NUMBERS_SHOWN))
+    row_end = (row + 1) * width
+    end = min(start + _NUMBERS_SHOWN, row_end)
+    shown = " against ".join(_row(side.numbers[start:end], end < row_end) for side in (found, expected))
+    if len(expected.numbers) == end - start:
+        return shown
+    part = f"from element {start}" if end - start < width else f"in row {row}"
+    return f"{shown}, {part} of an array of {_size(expected)}"
+
+
+def _both_large_arrays(found: Reading, expected: Reading) -> str:
+    array = f"an array of {_size(expected)}"
+    if found.nonfinite != expected.nonfinite:
+        counts = f"{sum(found.nonfinite)} against {sum(expected.nonfinite)}"
+        return f"{counts} numbers are NaN or infinite, in {array}"
+    if not (found.sketch and expected.sketch):
+        return f"{array} that one side read in training, and the other before it"
+    share = math.dist(found.sketch, expected.sketch) / (math.hypot(*expected.sketch) or 1.0)
+    # A saved baseline keeps only the sketch.
+    starts = " against ".join(_row(side.numbers, True) for side in (found, expected) if side.numbers)
+    return f"{starts}, {array} that is off by about {100 * share:.2g}% of its norm"
+
+
+def _size(array: Reading) -> str:
+    return "×".join(map(str, array.shape))
+
+
+def _row(numbers: Sequence[float], goes_on: bool) -> str:
+    text = " ".join(f"{number:.7g}" for number in numbers)
+    if goes_on:
+        text += " ..."
+    return text if len(numbers) == 1 else f"[{text}]"

@@ -1,0 +1,274 @@
+"""What is said of each kind of difference, where it is the one that decides."""
+
+from functools import singledispatch
+
+from repro_kit.compare import differences as found
+from repro_kit.compare.align import Basis
+from repro_kit.compare.differences import Chance
+from repro_kit.compare.value_gaps import ValueGap
+from repro_kit.compare.verdict import Verdict
+from repro_kit.compare.wording.curves import at, curves_differ, spoken
+from repro_kit.compare.wording.numbers import place_and_values, tensor_differs
+from repro_kit.curves import main_metric, steps_in
+from repro_kit.shown import clipped, count_of, listed
+
+_WAYS = {
+    Chance.SEEDS: "set different seeds",
+    Chance.DRAWS: "draw different random numbers",
+    Chance.DATA_ORDER: "put the data in different orders, or transform it differently",
+    Chance.DROPOUT_MASKS: "use different dropout masks",
+    Chance.HIDDEN_DRAWS: "draw different random numbers inside operators",
+}
+_NEW_BASELINE = "Make the baseline again with `repro-kit baseline`, which can then take chance out."
+
+
+@singledispatch
+def sentence(difference: found.Difference, verdict: Verdict) -> str:
+    raise NotImplementedError(f"{type(difference).__name__} has no sentence")
+
+
+def two_sides(*ways: Chance) -> str:
+    return f"two sides {listed(_WAYS[way] for way in ways)}"
+
+
+# How it ended.
+
+
+@sentence.register
+def _(difference: found.Refused, verdict: Verdict) -> str:
+    return f"Nothing was judged: {verdict.sides.run.ending}."
+
+
+@sentence.register
+def _(difference: found.CouldNotRun | found.LacksFeatureLater, verdict: Verdict) -> str:
+    run, baseline = verdict.sides.run, verdict.sides.baseline
+    if not run.spec.is_script:
+        return f"The run failed before its first metric: {run.ending}."
+    lacks = f"{run.spec.stack_name} seems to lack something that the script uses"
+    return f"{lacks}: {run.ending}. Try a release nearer to {baseline.spec.stack_name}."
+
+
+@sentence.register
+def _(difference: found.Unfinished, verdict: Verdict) -> str:
+    return f"The run did not finish: {verdict.sides.run.ending}."
+
+
+@sentence.register
+def _(difference: found.Crash, verdict: Verdict) -> str:
+    run = verdict.sides.run
+    if verdict.sides.baseline_is_a_snippet or not steps_in(run.curves):
+        return f"It fails here, and not on the good side: {run.ending}."
+    curve = run.curves[str(main_metric(run.curves))]
+    return f"The run ended after {curve.unit} {curve.x[-1]:g}, where the baseline went on: {run.ending}."
+
+
+@sentence.register
+def _(difference: found.ChildCrash, verdict: Verdict) -> str:
+    error = clipped(difference.error.rstrip("."), 300)
+    return f"A thread or a child process fails here, and not on the good side: {error}."
+
+
+# How it started.
+
+
+@sentence.register
+def _(difference: found.OtherInputs, verdict: Verdict) -> str:
+    names = ", ".join(difference.names)
+    return f"The two runs differ in their inputs ({names}), so their curves are not compared."
+
+
+@sentence.register
+def _(difference: found.OtherDistribution, verdict: Verdict) -> str:
+    ours, theirs = difference.found, difference.expected
+    return (
+        f"The numbers from {ours.call} follow another distribution: their mean and spread are "
+        f"{ours.mean:.3g} and {ours.spread:.3g}, against {theirs.mean:.3g} and {theirs.spread:.3g}."
+    )
+
+
+@sentence.register
+def _(difference: found.OtherFirstWeights, verdict: Verdict) -> str:
+    return (
+        f"The first values of {listed(difference.names, 4)} differ before any update, which points at an "
+        "initializer or at what loads them."
+    )
+
+
+# Its curves.
+
+
+@sentence.register
+def _(difference: found.CurveDiverges | found.CurveDrifts | found.BlowsUpLater, verdict: Verdict) -> str:
+    return curves_differ(difference, verdict.sides.curves)
+
+
+@sentence.register
+def _(difference: found.NoSharedLoss, verdict: Verdict) -> str:
+    sentences = ["There is no loss that both runs report."]
+    if curves := verdict.sides.run.curves:
+        sentences.append(
+            f"Only {', '.join(map(repr, curves))} could be read, and accuracy is shown, not judged."
+        )
+    return " ".join([*sentences, "Print a line a step, like `step 3 loss=0.4567891`."])
+
+
+@sentence.register
+def _(difference: found.StepsMissing, verdict: Verdict) -> str:
+    counts = f"{difference.found} of the baseline's {difference.expected}"
+    return f"The run reported {counts} values of {spoken(difference.metric)}."
+
+
+@sentence.register
+def _(difference: found.TooNoisy, verdict: Verdict) -> str:
+    point, sides = difference.point, verdict.sides
+    sentences = [
+        f"The noise is too wide: from {at(point)} the good side differs from itself too much to show a match."
+    ]
+    if point is not sides.curves.losses[0]:
+        sentences.append("No divergence showed before that.")
+    if sides.run.spec.is_script:
+        sentences.append("Seed every source of chance in the script, or lower its learning rate.")
+    else:
+        sentences.append("Lower the rate or --steps.")
+    return " ".join(sentences)
+
+
+@sentence.register
+def _(difference: found.BaselineBlowsUp, verdict: Verdict) -> str:
+    point = difference.point
+    blown_up = f"The baseline's own {spoken(point.metric)} is {point.expected} at {at(point)}"
+    return f"{blown_up}, so later steps cannot show a match. Lower the rate or --steps."
+
+
+# Its updates and their tensors.
+
+
+@sentence.register
+def _(difference: found.OtherNumberOfUpdates | found.CutBeforeAnUpdate, verdict: Verdict) -> str:
+    sides = verdict.sides
+    ours, theirs = sides.run.trace.updates, sides.baseline.trace.updates
+    counts = f"The run made {count_of(ours, 'update')}, where the good side made {theirs}."
+    return f"{counts} The steps that both made agree." if sides.updates else counts
+
+
+@sentence.register
+def _(difference: found.TensorDiverges, verdict: Verdict) -> str:
+    shows_in_the_curves = verdict.label or verdict.decisive is not difference
+    opening = "In its first steps," if shows_in_the_curves else "The curves hardly show it, but"
+    return f"{opening} {tensor_differs(difference.gap, verdict.sides)}."
+
+
+@sentence.register
+def _(difference: found.TensorDrifts, verdict: Verdict) -> str:
+    return f"But {tensor_differs(difference.gap, verdict.sides)}."
+
+
+# Its values.
+
+
+@sentence.register
+def _(difference: found.ValueDiverges, verdict: Verdict) -> str:
+    if verdict.sides.basis is not Basis.UPDATES:
+        return f"{_what(difference.gap).capitalize()} differs from the good side's at {_where(difference)}."
+    drifts = any(isinstance(each, found.CurveDrifts) for each in verdict.differences)
+    training = f"The losses, gradients and weights {'nearly agree' if drifts else 'agree'}"
+    return f"{training}, but {_what(difference.gap)} differs from the good side's at {_where(difference)}."
+
+
+@sentence.register
+def _(difference: found.ValueDrifts, verdict: Verdict) -> str:
+    return f"There is a small difference at {_where(difference)}. That does not prove it harmless."
+
+
+@sentence.register
+def _(difference: found.NoisyValue, verdict: Verdict) -> str:
+    return (
+        f"At {difference.gap.expected.place} the good side differs from itself as much, in reruns with nudged "
+        "inputs. Seed every source of chance, and keep clear of ties."
+    )
+
+
+@sentence.register
+def _(difference: found.OtherWords, verdict: Verdict) -> str:
+    return f"Only the words differ at {_where(difference)}."
+
+
+@sentence.register
+def _(difference: found.CaughtError, verdict: Verdict) -> str:
+    raised = f"MXNet raised an error at {difference.place}, which the script caught."
+    return f"{raised} The good side raised none there."
+
+
+@sentence.register
+def _(difference: found.NewNaN, verdict: Verdict) -> str:
+    return f"The run went on where the good side did not, to a NaN at {difference.value.place}."
+
+
+@sentence.register
+def _(difference: found.OneSidedValue, verdict: Verdict) -> str:
+    side = "the good side" if difference.is_the_baselines else "the run"
+    return f"The values that both sides have agree, but only {side} has one at {difference.value.place}."
+
+
+def _what(gap: ValueGap) -> str:
+    names = {"predicted": "a prediction", "differentiated": "the value that is differentiated"}
+    return names.get(gap.expected.kind, "a value")
+
+
+def _where(
+    difference: found.ValueDiverges | found.ValueDrifts | found.OtherWords | found.PrintedLineDiffers,
+) -> str:
+    return place_and_values(difference.gap)
+
+
+# What it prints.
+
+
+@sentence.register
+def _(difference: found.PrintedLossDiffers, verdict: Verdict) -> str:
+    return (
+        "The losses, gradients and weights agree, so the script trains the same, and only what it prints "
+        f"differs. {curves_differ(difference.how, verdict.sides.printed)}"
+    )
+
+
+@sentence.register
+def _(difference: found.PrintedMetricsDiffer, verdict: Verdict) -> str:
+    names = listed(difference.names, 4)
+    return f"The script trains the same, and only what it prints differs: the printed {names}."
+
+
+@sentence.register
+def _(difference: found.PrintedLineDiffers, verdict: Verdict) -> str:
+    return f"The script trains the same, and only what it prints differs: {_where(difference)}."
+
+
+# Doubts. Each follows the sentences on the gap that it casts doubt on.
+
+
+@sentence.register
+def _(difference: found.NewInputs, verdict: Verdict) -> str:
+    return f"But it read {listed(difference.names, 3)}, and the baseline did not. Save that again."
+
+
+@sentence.register
+def _(difference: found.NoDeterministicBaseline, verdict: Verdict) -> str:
+    return (
+        f"The {two_sides(*difference.ways)}, and the saved baseline cannot be run without that. "
+        "Compare with --against, or make the baseline again."
+    )
+
+
+@sentence.register
+def _(difference: found.OtherHiddenDraws, verdict: Verdict) -> str:
+    return f"But the {two_sides(Chance.HIDDEN_DRAWS)}, which the kit cannot replace. Draw those with NumPy."
+
+
+@sentence.register
+def _(difference: found.Format1OtherDataOrder, verdict: Verdict) -> str:
+    return f"But the two builds put the script's data in different orders. {_NEW_BASELINE}"
+
+
+@sentence.register
+def _(difference: found.Format1WithinSeedSpread, verdict: Verdict) -> str:
+    return f"But other seeds move the good side about as much ({difference.spread:.2g}). {_NEW_BASELINE}"

@@ -1,0 +1,102 @@
+"""One comparison, from what the user asked for to its `Result`. Every verb that judges comes through here."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from repro_kit.errors import KitError, Unsupported
+from repro_kit.events import Listener
+from repro_kit.experiment.baselines import BaselineRuns
+from repro_kit.experiment.device import likely_device
+from repro_kit.experiment.policy import Conclusion, TrainBoth
+from repro_kit.experiment.result import Result
+from repro_kit.experiment.run import Experiment
+from repro_kit.experiment.saved_maths import with_maths_of
+from repro_kit.experiment.sides import plan_sides
+from repro_kit.experiment.wording import concluded, coverage
+from repro_kit.plan import make_plan
+from repro_kit.record.baseline import Baseline
+from repro_kit.record.baseline_file import load_baseline, with_local_spec
+from repro_kit.runs.train import Kept, start_ahead
+from repro_kit.spec import Spec
+from repro_kit.stacks.machine import require_linux
+
+
+def run_experiment(
+    spec: Spec,
+    listener: Listener,
+    against: Mapping[str, Any] | None = None,
+    baseline: str | Baseline | None = None,
+    *,
+    cached_run: bool = False,
+    cached_baseline: bool = True,
+    kept: Kept | None = None,
+) -> Result:
+    """Judge `spec` against the same spec with the changes in `against`, a saved baseline, or the reference."""
+    require_linux()
+    against = dict(against or {})
+    if against and baseline:
+        raise KitError("Give --against or --baseline, not both.")
+    file = os.path.expanduser(baseline) if isinstance(baseline, str) else None
+    saved = load_baseline(baseline) if isinstance(baseline, str) else baseline and with_local_spec(baseline)
+    asked = Result(spec, "cannot-tell", "", against=against, baseline_file=file)
+    try:
+        runs = BaselineRuns(listener, cached_baseline, kept)
+        experiment = prepare_experiment(spec, against, saved, runs, cached_run=cached_run)
+        return _result(asked, experiment, experiment.conclude())
+    except Unsupported as why:
+        return replace(asked, finding=f"Nothing was judged: {why.clause}.", good_side_output=why.details)
+
+
+def prepare_experiment(
+    spec: Spec, against: Mapping[str, Any], saved: Baseline | None, runs: BaselineRuns, *, cached_run: bool
+) -> Experiment:
+    with_maths = with_maths_of(saved, spec) if saved else spec
+    sides = plan_sides(with_maths, against, runs.listener, has_saved=bool(saved))
+    mention_ignored_variables(spec, runs.listener)
+    start_ahead(sides.run)
+    sides.run.program.inputs(
+        sides.run.spec, runs.listener
+    )  # bad data is refused before anything is installed
+    return Experiment(sides, saved, against, runs, cached_run)
+
+
+def _result(asked: Result, experiment: Experiment, conclusion: Conclusion) -> Result:
+    """A result lives on in pages and reports, so it keeps the traces only in brief."""
+    verdict, request = conclusion.verdict, conclusion.request
+    # A shortened rerun confirms the verdict, but the files that the user wants are those of the whole runs.
+    whole = experiment.pairs[TrainBoth() if request.steps else request]
+    run = replace(
+        verdict.sides.run, trace=verdict.sides.run.trace.in_brief(), output="", outputs=whole.run.outputs
+    )
+    baseline = verdict.sides.baseline
+    # Only a saved baseline is judged against again.
+    baseline = replace(baseline, deterministic=None) if experiment.saved else baseline.in_brief()
+    good = whole.baseline_run
+    result = replace(
+        asked,
+        verdict=verdict.name,
+        finding=concluded(conclusion, experiment.sides.run.spec),
+        first_step=verdict.first_step,
+        differences=verdict.differences,
+        recording=run,
+        good_side=baseline,
+        origin=experiment.origins[request],
+        good_side_output=good.output if good and verdict.name == "crashes" else "",
+        good_side_outputs=good.outputs if good else "",
+    )
+    return replace(result, coverage=coverage(result, experiment.sides.where))
+
+
+def get_ready(spec: Spec) -> None:
+    """Start the worker that `spec` is likely to need, without downloading or probing anything."""
+    if not (plan := make_plan(spec)).refusal:
+        start_ahead(plan.changed({"device": likely_device(plan)}))
+
+
+def mention_ignored_variables(spec: Spec, listener: Listener) -> None:
+    if ignored := sorted(n for n in os.environ if n.startswith("MXNET_") and n not in (spec.env or ())):
+        listener.note(
+            f"Not passed on from your environment: {', '.join(ignored)}. Use --env NAME=VALUE to set one."
+        )

@@ -1,0 +1,108 @@
+"""Whether a run is the experiment that a saved baseline was made for, though its files may have moved."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+
+from repro_kit.errors import KitError
+from repro_kit.paths import ELSEWHERE, portable_path
+from repro_kit.programs import program_of
+from repro_kit.record.baseline import Baseline
+from repro_kit.record.recording import Recording
+from repro_kit.redact.arguments import without_secret_arguments
+from repro_kit.redact.names import REMOVED
+from repro_kit.spec import Spec, flag, spelled
+
+_COMPARED_BY_CONTENT = ("dataset", "weights")
+
+
+def with_maths_of(saved: Baseline, spec: Spec) -> Spec:
+    """What the user left open is taken from the baseline. What they set otherwise is an error."""
+    if program_of(saved.spec).kind != program_of(spec).kind:
+        raise KitError(f"That baseline is of {saved.spec.workload}, not of {spec.workload}.")
+    theirs, ours = saved.spec.maths(), spec.maths()
+    if saved.determinism and "dropout" in ours:  # as it travels in a report
+        theirs["dropout"] = ours["dropout"]
+    unlike = [name for name in ours if name not in _COMPARED_BY_CONTENT and ours[name] != theirs.get(name)]
+    if "args" in unlike and _may_be_the_same(ours["args"], saved):
+        unlike.remove("args")
+    if unlike:
+        each = (f"{name} is {theirs.get(name, 'not set')!r} there and {ours[name]!r} here" for name in unlike)
+        raise KitError(
+            f"That baseline has other maths: {', '.join(each)}. Leave that out, or make another baseline."
+        )
+    for name in theirs.keys() - ours.keys():
+        words = spelled(theirs[name])
+        if ELSEWHERE in words or REMOVED in words:
+            way = "the script's arguments after --" if name == "args" else flag(name)
+            raise KitError(
+                f"That baseline was made with {words}, and keeps no whole path or secret. Give {way} again."
+            )
+    if "args" in theirs:
+        theirs["args"] = [re.sub("(?<![^=])~(?=/)", str(Path.home()), word) for word in theirs["args"]]
+    return spec.changed(theirs | ours)
+
+
+def unlike_arguments(run: Recording, saved: Baseline) -> tuple[str, ...]:
+    """Those that are spelled otherwise than the baseline's, and did not lead the run to the same files."""
+    unlike = []
+    for word, _ in _respelled(run.spec.args or (), saved):
+        path = Path(os.path.abspath(Path(run.spec.directory or ".", _value_of(word))))
+        opened = {
+            digest
+            for name, digest in run.inputs.items()
+            if Path(os.path.abspath(Path(run.spec.directory or ".", name))).is_relative_to(path)
+        }
+        if not opened or not opened <= set(saved.inputs.values()):
+            unlike.append(word)
+    return tuple(unlike)
+
+
+def files_new_to(saved: Baseline, run: Recording) -> tuple[str, ...]:
+    """Such as a new file under a glob. A run that is cut short reads a varying number of files."""
+    if not saved.is_traced or run.trace.is_cut or saved.trace.is_cut:
+        return ()
+    moved = {digest for name, digest in saved.inputs.items() if name not in run.inputs}
+    in_its_folder = (name for name in run.inputs if not os.path.isabs(name))
+    return tuple(name for name in in_its_folder if name not in saved.inputs and run.inputs[name] not in moved)
+
+
+def portable_word(word: str) -> str:
+    return "=".join(map(portable_path, word.split("=")))
+
+
+def _may_be_the_same(args: Sequence[str], saved: Baseline) -> bool:
+    """An argument may be spelled otherwise only if it is a path, which means that the baseline's run opened it."""
+    if len(args) != len(saved.spec.args or ()):
+        return False
+    for ours, theirs in _respelled(args, saved):
+        has_one_flag = ours.removesuffix(_value_of(ours)) == theirs.removesuffix(_value_of(theirs))
+        if not (has_one_flag and _was_opened(_value_of(theirs), saved)):
+            return False
+    return True
+
+
+def _respelled(args: Sequence[str], saved: Baseline) -> list[tuple[str, str]]:
+    """Each argument that is not the baseline's, even as that would be saved, beside the baseline's."""
+    # A secret may have been renewed. But `-p` is only presumed to be one, which is too little to excuse a change.
+    ours, theirs = (without_secret_arguments(each, {"-p": "p"}) for each in (args, saved.spec.args or ()))
+    return [(one, other) for one, other in zip(ours, theirs, strict=False) if not _is_saved_as(one, other)]
+
+
+def _is_saved_as(word: str, saved: str) -> bool:
+    if saved.endswith(REMOVED):
+        return word.startswith(saved.removesuffix(REMOVED))
+    return saved in (word, portable_word(word))
+
+
+def _was_opened(path: str, saved: Baseline) -> bool:
+    """Whether it ends in the name of a file that the baseline read, or of a folder with such a file."""
+    if not path:
+        return False
+    ending = PurePath(path).name if os.path.isabs(path) else os.path.normpath(path).lstrip("./~…")
+    return any(f"/{ending}/" in f"/{name}/" for name in saved.inputs)
+
+
+def _value_of(word: str) -> str:
+    return word.rpartition("=")[2]

@@ -1,0 +1,24 @@
+"""A fingerprint of each of a stack's random streams, such as its dropout masks."""
+
+from repro_kit import paths
+from repro_kit.events import Listener
+from repro_kit.plan import Plan, make_plan
+from repro_kit.record.baseline import Streams
+from repro_kit.runs.train import train
+from repro_kit.spec import Spec
+
+
+def streams_of(plan: Plan, listener: Listener) -> Streams:
+    spec = plan.spec
+    probe = Spec(
+        str(paths.WORKER_DIR / "streams.py"),
+        mxnet=spec.mxnet,
+        device=spec.device,
+        threads=spec.threads,
+        env=spec.env,
+        directory=str(paths.WORKER_DIR),
+        args=(str(spec.device),),
+    )
+    values = train(make_plan(probe), listener, cached=True).trace.values
+    lines = (value.text.strip().partition("=") for value in values if value.is_printed)
+    return {name: fingerprint for name, _, fingerprint in lines}

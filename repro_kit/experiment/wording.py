@@ -1,0 +1,81 @@
+"""The sentences of a result: its finding, with the reruns that it took, and its scope."""
+
+from collections.abc import Iterator
+
+from repro_kit.compare.chance import dropout_rates
+from repro_kit.compare.curve_gaps import smallest_gap_seen
+from repro_kit.compare.wording.finding import finding
+from repro_kit.compare.wording.sentences import two_sides
+from repro_kit.experiment.on_card import tensor_core_remarks, where_it_ran
+from repro_kit.experiment.policy import Conclusion, Unsteady
+from repro_kit.experiment.result import Result
+from repro_kit.programs import program_of
+from repro_kit.shown import listed
+from repro_kit.spec import SETTINGS, Spec
+from repro_kit.stacks.pins import moved_pins_of
+
+_UNSTEADY = {
+    Unsteady.SAVED_WITHOUT_CHANCE: "The saved baseline was made without chance",
+    Unsteady.DROPOUT_ON_THE_CARD: "The good side's dropout does not repeat on this card",
+    Unsteady.DIFFERS_FROM_ITSELF: "The good side differs from itself",
+}
+
+
+def concluded(conclusion: Conclusion, asked: Spec) -> str:
+    """`asked` is the run's spec before any chance was taken out."""
+    sentences = [finding(conclusion.verdict)]
+    if why := conclusion.made_deterministic_for:
+        seen = _UNSTEADY[why] if isinstance(why, Unsteady) else f"The {two_sides(*why)}"
+        made = listed(_made_alike(conclusion, asked)) or "the same start"
+        sentences.append(
+            f"{seen}, so both sides were run again with {made}, and this verdict is on those runs."
+        )
+    if steps := conclusion.request.steps:
+        sentences.append(f"The gap opens early, so it was confirmed with --steps {steps}.")
+    return " ".join(sentences)
+
+
+def _made_alike(conclusion: Conclusion, asked: Spec) -> Iterator[str]:
+    determinism = conclusion.request.determinism
+    sources = program_of(asked).random_sources(asked, conclusion.verdict.sides.run.trace)
+    kinds = {source.kind for source in sources}
+    if determinism and determinism.pins_seeds:
+        yield "the same seeds"
+    if "draws" in kinds:
+        yield "the same draws"
+    if "orders" in kinds:
+        yield "the same data order"
+    if dropout_rates(sources):
+        yield "dropout off"
+
+
+def coverage(result: Result, where: str) -> str:
+    """What the verdict covers. `where` is the device that was settled on, and why."""
+    run, baseline, origin = result.recording, result.good_side, result.origin
+    assert run and baseline and origin
+    spec, program = run.spec, program_of(run.spec)
+    sentences = [
+        f"Scope: {program.describe(spec, run.curves, run.trace)}, with {spec.stack_name}, against {origin}.",
+        f"It ran {where_it_ran(run, where)}.",
+        origin.remark,
+        *_limits(result),
+        *(tensor_core_remarks(run, baseline) if spec.device == "gpu" else ()),
+        *map(str, moved_pins_of(run.stack, baseline.stack)),
+        *program.remarks(spec, run.curves),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _limits(result: Result) -> Iterator[str]:
+    run, baseline, verdict = result.recording, result.good_side, result.verdict
+    assert run and baseline
+    smallest = smallest_gap_seen(baseline)
+    if smallest and verdict in ("matches", "drifts", "diverges"):
+        yield f"A gap over {smallest:.2g} at any step would have been seen."
+    if baseline.bands and not baseline.noise.is_measured and verdict in ("drifts", "diverges"):
+        yield "Noise was not measured, so the least tolerance was used."
+    if result.against and verdict == "matches" and run.curves and run.curves == baseline.curves:
+        yield "Identical curves also fit a change that never reached the code this run uses."
+    maths = [name for name in result.against if name in SETTINGS and SETTINGS[name].maths]
+    if maths and verdict == "diverges":
+        yield f"A change of {', '.join(maths)} is meant to change the curve."

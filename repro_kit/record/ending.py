@@ -1,0 +1,103 @@
+"""How a run ended."""
+
+import re
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Self
+
+# refused: the stack would ignore a setting. failed: it could not start, or lacks a feature. crashed: later.
+Status = Literal["finished", "refused", "failed", "crashed", "killed", "timed-out"]
+How = Literal[
+    "finished",
+    "refused",
+    "lacked",  # the release lacks something that the run uses
+    "raised",
+    "exited",
+    "prompted",  # for keyboard input
+    "died",  # of a signal of its own making
+    "hung",
+    "killed",  # from outside
+    "starved",  # of memory on the card
+    "timed-out",
+    "described",  # reports and panels before format 3 kept only a sentence
+]
+_CARD_IS_FULL = re.compile(
+    r"(?i)(\bcuda|ErrStr|Memory allocation failed).{0,40}out.of.memory|_STATUS_ALLOC_FAILED"
+    r"|cudaErrorMemoryAllocation"
+)
+
+
+class Failure(NamedTuple):
+    """The same for two cases of one failure, though sizes, times and wording differ between releases."""
+
+    how: Literal["raised", "exited", "prompted", "died"]
+    exception: str = ""
+    is_mxnets_assertion: bool = False
+    clue: str | float = ""  # the place, the exit status, or else the message without its numbers
+
+
+@dataclass(frozen=True)
+class Ending:
+    how: How = "finished"
+    detail: str | float = ""  # the reason, the error, the exit status, the signal or the seconds
+    place: str = ""  # in the user's code
+    exception: str = ""  # the name of its class
+    is_mxnets_assertion: bool = False  # an `assert` in MXNet's code, and not the script's own check
+
+    def status(self, *, has_begun: bool) -> Status:
+        if self.how in ("finished", "refused", "killed", "timed-out"):
+            return self.how
+        if self.how == "starved":
+            return "killed"
+        if self.how == "lacked" or not has_begun:
+            return "failed"
+        return "crashed"
+
+    def unless_starved(self, last_words: str) -> "Ending":
+        """A card that is full, perhaps with other people's work, says nothing about a release."""
+        has_failed = self.how in ("lacked", "raised", "exited", "died")
+        return Ending("starved") if has_failed and _CARD_IS_FULL.search(last_words) else self
+
+    def with_text(self, change: Callable[[str], str]) -> Self:
+        detail = change(self.detail) if isinstance(self.detail, str) else self.detail
+        return replace(self, detail=detail, place=change(self.place))
+
+    @property
+    def failure(self) -> Failure | None:
+        match self.how:
+            case "exited":
+                return Failure("exited", clue=self.detail)
+            case "prompted":
+                return Failure("prompted")
+            case "died" | "hung":  # stale memory ends in a segfault, an abort or a hang as it happens
+                return Failure("died")
+            case "raised" | "lacked" if self.place:
+                return Failure("raised", self.exception, self.is_mxnets_assertion, self.place)
+            case "raised":
+                message = re.sub(r"0x[0-9a-f]+|\d+", "", str(self.detail))
+                return Failure("raised", self.exception, self.is_mxnets_assertion, message)
+        return None
+
+    def __str__(self) -> str:
+        """A clause with no full stop. It is empty for a run that finished."""
+        match self.how, self.detail:
+            case "exited", code:
+                return f"it exited with status {code}"
+            case "prompted", _:
+                return f"it asked for keyboard input at {self.place}, and a run has none"
+            case "died", int(number):
+                return f"it died of {signal.strsignal(number)} (signal {number})"
+            case "killed", int(number):
+                name = signal.Signals(number).name
+                return f"it was killed from outside by {name}, by a person or for memory"
+            case "starved", _:
+                return "the card ran out of memory; wait for room on it, use smaller batches, or use --device cpu"
+            case "hung", seconds:
+                return f"it hung, and was ended after {seconds:.0f} s of silence"
+            case "timed-out", seconds:
+                return f"it ran out of time after {seconds:g} s; raise --timeout or lower --steps"
+        error = str(self.detail).rstrip(".")  # as Python or MXNet worded it
+        if self.is_mxnets_assertion:
+            error = f"MXNet's own {error}"
+        return f"{self.place} raised {error}" if self.place else error

@@ -1,0 +1,56 @@
+"""A line that a script printed, reduced to what judging needs: its numbers, and a checksum of its words."""
+
+import binascii
+import re
+from typing import NamedTuple
+
+# What says something about the stack or the machine, and nothing about the result.
+_NOT_A_RESULT = re.compile(
+    r"<\w*NDArray [^>]*>|\b\d+\.\d+\.\d[\w.+-]*|\b0x[0-9a-f]+|(?<![\w.])/[\w.-]+/\S*|\d\d:\d\d:\d\d\S*"
+    r"|(?im:^.*(?:\b(?:version|time|times|elapsed|took|speed|throughput|latency|memory|rss|pid)\b"
+    r"|_version|_time\b|\d *(?:s|ms|us|secs?|seconds|[KMG]i?B)\b|/ *(?:s|sec)\b).*$)"
+)
+_NUMBER = re.compile(
+    r"(?<![\w.])(?:[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan|inf)|True|False)(?!\w)", re.IGNORECASE
+)
+_TYPE_NAME = re.compile(r"\b(?:float|int|uint)(?:8|16|32|64)\b")
+
+
+class PrintedLine(NamedTuple):
+    numbers: tuple[float, ...]
+    last_digits: tuple[float | None, ...]  # the size of each number's last digit; None for a whole number
+    type_names: str  # such as "float16"
+    words: int  # their checksum
+
+
+def read_printed_line(text: str) -> PrintedLine:
+    result = _NOT_A_RESULT.sub("", text)
+    tokens = [token.lower() for token in _NUMBER.findall(result)]
+    words = re.findall(r"[^\W\d]+", _NUMBER.sub("", _TYPE_NAME.sub("", result)))
+    return PrintedLine(
+        numbers=tuple(map(_value, tokens)),
+        last_digits=tuple(map(_last_digit, tokens)),
+        type_names=" ".join(_TYPE_NAME.findall(text)),
+        words=checksum(" ".join(words)),
+    )
+
+
+def checksum(text: str) -> int:
+    """Of 16 bits: enough to show a change, and too few to confirm a guess at a password."""
+    return binascii.crc_hqx(text.encode(errors="replace"), 0)
+
+
+def _value(token: str) -> float:
+    return float(token == "true") if token in ("true", "false") else float(token)
+
+
+def _last_digit(token: str) -> float | None:
+    """Rounding can tip a last digit. With one or two digits that is too unlikely to excuse a gap, so it is 0."""
+    if re.fullmatch(r"[-+]?\d+|true|false", token):
+        return None
+    digits, _, exponent = token.partition("e")
+    significant = re.sub(r"\D", "", digits).lstrip("0")
+    if len(significant) < 3:
+        return 0.0
+    decimals = len(digits.partition(".")[2])
+    return 10.0 ** min(300, int(exponent or 0) - decimals)

@@ -1,0 +1,131 @@
+"""What MXNet computed in a run, beside its curves: its tensors, the values read, and its random numbers."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+from repro_kit.record.printed_line import checksum, read_printed_line
+from repro_kit.worker.protocol import SKETCH_SIZE
+from repro_kit.worker.protocol import Draw as Draw
+from repro_kit.worker.protocol import RandomSource as RandomSource
+from repro_kit.worker.protocol import Shuffle as Shuffle
+from repro_kit.worker.protocol import Sketch as Sketch
+
+# The curves that the kit measures in a script. All others are what the script printed.
+LOSS, GRADIENT_NORM, UPDATE_NORM = "computed loss", "computed gradient norm", "computed update norm"
+MEASURED = (LOSS, GRADIENT_NORM, UPDATE_NORM)
+_MAY_BE_A_PIN = 1000
+ReadingKind = Literal["read", "predicted", "differentiated", "printed"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """An array that left MXNet, or a line that the script printed."""
+
+    kind: ReadingKind
+    place: str  # such as "line 8"
+    nth: int  # of its kind at that place
+    step: int  # how many updates had been made
+    numbers: tuple[float, ...] = ()  # all of them, or the first few of an array that has a sketch
+    dtype: str = ""  # of an array, or the ones that a line names
+    # Of an array:
+    shape: tuple[int, ...] = ()
+    sketch: tuple[float, ...] = ()
+    largest: float = 0.0
+    nonfinite: tuple[int, ...] = ()  # how many are NaN, inf and -inf, which the sketch leaves out
+    # Of a printed line, as in `PrintedLine`. Its text is only ever shown, and a saved baseline has none.
+    last_digits: tuple[float | None, ...] = ()
+    words: int = 0
+    checksummed: tuple[int, ...] = ()  # the positions where `numbers` has only a whole number's checksum
+    text: str = ""
+
+    def __post_init__(self) -> None:
+        if self.is_printed:
+            fits = len(self.last_digits) == len(self.numbers)
+        elif self.sketch:
+            fits = len(self.sketch) == SKETCH_SIZE
+        else:
+            fits = len(self.numbers) == math.prod(self.shape)
+        if not fits:
+            raise ValueError("the shape and the numbers of one of its values do not fit together")
+
+    @classmethod
+    def of_line(cls, place: str, nth: int, step: int, text: str) -> Self:
+        line = read_printed_line(text)
+        return cls(
+            "printed",
+            place,
+            nth,
+            step,
+            line.numbers,
+            line.type_names,
+            last_digits=line.last_digits,
+            words=line.words,
+            text=text,
+        )
+
+    def with_checksums(self, like: Self | None = None) -> Self:
+        """A long whole number in a line may be a PIN or a person's number, and need only be equal to another.
+
+        Those become checksums, or with `like`, the numbers that have become checksums in that line.
+        """
+        if self.checksummed:
+            return self
+        whole = (at for at, digit in enumerate(self.last_digits) if digit is None)
+        positions = (
+            like.checksummed if like else tuple(at for at in whole if abs(self.numbers[at]) >= _MAY_BE_A_PIN)
+        )
+        numbers = (checksum(repr(each)) if at in positions else each for at, each in enumerate(self.numbers))
+        return replace(self, numbers=tuple(map(float, numbers)), checksummed=positions)
+
+    @property
+    def key(self) -> str:
+        """The same for the two sides' readings of one value."""
+        return f"{self.kind} {self.place} #{self.nth}"
+
+    @property
+    def is_printed(self) -> bool:
+        return self.kind == "printed"
+
+    @property
+    def is_only_words(self) -> bool:
+        return self.is_printed and not self.numbers
+
+    @property
+    def has_nan(self) -> bool:
+        """Of an array. A printed "nan" may as well be a word."""
+        if self.nonfinite:
+            return self.nonfinite[0] > 0
+        return not self.is_printed and any(map(math.isnan, self.numbers))
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A built-in workload has only `tensors`, and those only when it is watched."""
+
+    updates: int = 0
+    is_cut: bool = False  # by --steps or the time limit, so its end says nothing
+    first_weights: tuple[Sketch, ...] = ()
+    tensors: tuple[tuple[Sketch, ...], ...] = ()  # of the first updates, in the order of execution
+    values: tuple[Reading, ...] = ()
+    error_places: tuple[str, ...] = ()  # where MXNet raised an error, caught or not
+    child_errors: tuple[str, ...] = ()  # that ended a thread or a child process
+    random_sources: tuple[RandomSource, ...] = ()
+    seeds: tuple[str | None, ...] = ()  # that the script set
+    draws: tuple[Draw, ...] = ()
+    shuffles: tuple[Shuffle, ...] = ()
+
+    def until(self, update: int) -> Self:
+        return replace(
+            self,
+            updates=min(update, self.updates),
+            is_cut=True,
+            tensors=self.tensors[:update],
+            values=tuple(value for value in self.values if value.step <= update),
+            draws=tuple(draw for draw in self.draws if draw.step < max(1, update)),
+            shuffles=tuple(shuffle for shuffle in self.shuffles if shuffle.step < max(1, update)),
+        )
+
+    def in_brief(self) -> Self:
+        """Without what only judging needs, which is large and may hold the user's data."""
+        return type(self)(self.updates, self.is_cut, random_sources=self.random_sources)

@@ -1,0 +1,173 @@
+"""Every message that a worker sends to the host. This is the one file that both of them import.
+
+A message travels as one line of JSON: the name of its class, and then its fields in order.
+"""
+
+from typing import Any, Dict, NamedTuple, Optional, Sequence, Tuple, Union
+
+SKETCH_SIZE = 32
+
+
+class Sketch(NamedTuple):
+    """A tensor as a few signed sums. Two sketches are about as far apart as their tensors."""
+
+    phase: str  # start, forward, backward or update
+    name: str
+    size: int
+    norm: float
+    sums: Tuple[float, ...]
+    moved: float = 0.0  # how far this update moved the weight
+
+
+# What any job can send.
+
+
+class StackFacts(NamedTuple):
+    """MXNet has been imported, and says this of itself."""
+
+    facts: Dict[str, Any]
+
+
+class Readback(NamedTuple):
+    """Settings, as MXNet's own objects report them."""
+
+    settings: Dict[str, Any]
+
+
+class Alive(NamedTuple):
+    """There is nothing to report, but the job is not hung."""
+
+
+class Done(NamedTuple):
+    memory_mb: float
+
+
+class JobRefused(NamedTuple):
+    """This stack would ignore, or cannot do, what the job asks."""
+
+    reason: str
+
+
+class Raised(NamedTuple):
+    """The exception that ended the job, as the facts from which the host tells a fault from a missing feature."""
+
+    summary: str
+    traceback: str
+    classes: Sequence[str]  # its own, and then its bases
+    place: str  # in the user's code
+    raised_by: str  # as `callers.owner` names it
+    is_in_test_utils: bool
+    function: str
+    missing_module: Optional[str]
+    exit_status: int
+
+
+# From a built-in workload.
+
+
+class Step(NamedTuple):
+    split: str  # train or eval
+    step: int
+    metrics: Dict[str, float]
+    tensors: Sequence[Sketch] = ()
+
+
+# From under a script. In each of these, `step` is the number of updates made so far.
+
+
+class Update(NamedTuple):
+    """One call of an optimizer. A step can have several. A figure that was not read is None."""
+
+    step: int
+    loss: Optional[float]
+    gradient_squares: Optional[float]
+    update_squares: Optional[float]
+    tensors: Sequence[Sketch]
+
+
+class FirstWeight(NamedTuple):
+    tensor: Sketch
+
+
+class ArrayRead(NamedTuple):
+    """An array that left MXNet. A large one has a sketch, and only its first few numbers."""
+
+    kind: str  # read, predicted or differentiated
+    place: str
+    nth: int
+    step: int
+    shape: Tuple[int, ...]
+    dtype: str
+    numbers: Tuple[float, ...]
+    sketch: Tuple[float, ...] = ()
+    largest: float = 0.0
+    nonfinite: Tuple[int, ...] = ()
+
+
+class LinePrinted(NamedTuple):
+    place: str
+    nth: int
+    step: int
+    text: str
+
+
+class ErrorSeen(NamedTuple):
+    """MXNet raised an error, which the script may have caught."""
+
+    place: str
+
+
+class SeedSet(NamedTuple):
+    seed: Optional[str]  # None asks for one from the system
+
+
+class RandomSource(NamedTuple):
+    """A kind of MXNet's random numbers that a run used."""
+
+    kind: str  # "draws", "hidden draws", "orders", "dropout" or "RNN dropout"
+    rate: float = 0.0  # of a dropout
+
+
+class Draw(NamedTuple):
+    """An array of MXNet's random numbers."""
+
+    call: str  # such as "uniform(-0.07, 0.07)"
+    size: int
+    step: int
+    head: Tuple[float, ...]
+    mean: float
+    spread: float
+    weight: str = ""  # that an initializer drew it for
+
+
+class Shuffle(NamedTuple):
+    """An order that the script's data was put in."""
+
+    step: int
+    checksum: int
+
+
+# From a probe, and from the process in which `explain` replays operators.
+
+
+class Probing(NamedTuple):
+    what: str
+
+
+class WrongAnswer(NamedTuple):
+    error: float
+
+
+class TrialEnded(NamedTuple):
+    """A trial that went well has left its arrays in found.npz."""
+
+    status: int  # as os.waitpid gives it
+    exception: str  # the name of its class, or nothing
+    text: str
+
+
+Message = Union[
+    StackFacts, Readback, Alive, Done, JobRefused, Raised, Step,
+    Update, FirstWeight, ArrayRead, LinePrinted, ErrorSeen, SeedSet, RandomSource, Draw, Shuffle,
+    Probing, WrongAnswer, TrialEnded,
+]  # fmt: skip

@@ -1,0 +1,301 @@
+"""Each kind of difference: a made-up run that shows it, its verdict, and the one test of its sentence."""
+
+import math
+from dataclasses import replace
+
+import pytest
+from made_up_runs import (
+    FALLING,
+    VALUES,
+    baseline,
+    curve,
+    ended,
+    off,
+    on,
+    printed,
+    read,
+    snippet,
+    training,
+    verdict,
+    workload,
+)
+
+from repro_kit import Baseline, Spec
+from repro_kit.compare import differences as found
+from repro_kit.compare.differences import Chance
+from repro_kit.compare.verdict import RANKING, judge
+from repro_kit.compare.wording.finding import finding
+from repro_kit.record.trace import Draw, Reading
+from repro_kit.worker.sketch import signed_sums
+
+NAN = math.nan
+GAP = verdict(workload(off(0.01, 7)), workload())
+LACKS = "lacked", "AttributeError: no np", "line 2", "AttributeError"
+
+
+def drawn(spread):
+    return snippet(draws=(Draw("normal(0, 1)", 10_000, 0, (), 0.0, spread),))
+
+
+def series(values):
+    return snippet(curves={"width": curve(values)})
+
+
+def prints(loss, **shown):
+    return {"loss": curve(loss)} | {name: curve(y, "shown", digit=0.01) for name, y in shown.items()}
+
+
+def large(values, nonfinite=()):
+    return Reading("read", "line 8", 1, 0, (1, 2), "float32", (50, 100), signed_sums(values), 4.0, nonfinite)
+
+
+def against_saved(run, good):
+    return judge(run, Baseline.from_dict(baseline(good).to_dict()))
+
+
+DECIDING = {
+    found.Refused: (
+        verdict(ended(workload(), "refused", "refused", "it has no such switch"), workload()),
+        "Nothing was judged: it has no such switch.",
+    ),
+    found.CouldNotRun: (
+        verdict(ended(snippet(), "failed", *LACKS), snippet()),
+        "seems to lack something that the script uses: line 2 raised AttributeError: no np. Try a release nearer",
+    ),
+    found.OtherInputs: (
+        verdict(workload(spec=Spec("ptb-lm", seed=1)), workload()),
+        "differ in their inputs (the seed), so their curves are not compared.",
+    ),
+    found.Crash: (
+        verdict(ended(workload(FALLING[:4]), "crashed", "died", 11), workload()),
+        "ended after step 4, where the baseline went on: it died of Segmentation fault (signal 11).",
+    ),
+    found.Unfinished: (
+        verdict(ended(workload(), "killed", "killed", 9), workload()),
+        "did not finish: it was killed from outside by SIGKILL",
+    ),
+    found.ChildCrash: (
+        verdict(snippet(child_errors=("AssertionError",)), snippet()),
+        "A thread or a child process fails here, and not on the good side: AssertionError.",
+    ),
+    found.NewInputs: (
+        GAP.also(found.NewInputs(("b.txt",))),
+        "by 0.01. But it read b.txt, and the baseline did not.",
+    ),
+    found.NoDeterministicBaseline: (
+        GAP.also(found.NoDeterministicBaseline((Chance.SEEDS, Chance.DRAWS))),
+        "set different seeds and draw different random numbers, and the saved baseline cannot be run without that.",
+    ),
+    found.OtherHiddenDraws: (
+        GAP.also(found.OtherHiddenDraws()),
+        "inside operators, which the kit cannot replace.",
+    ),
+    found.Format1OtherDataOrder: (
+        GAP.also(found.Format1OtherDataOrder()),
+        "data in different orders. Make the",
+    ),
+    found.Format1WithinSeedSpread: (
+        GAP.also(found.Format1WithinSeedSpread(0.3)),
+        "about as much (0.3). Make the",
+    ),
+    found.OtherDistribution: (
+        verdict(drawn(1.4), drawn(1)),
+        "mean and spread are 0 and 1.4, against 0 and 1.",
+    ),
+    found.CutBeforeAnUpdate: (
+        verdict(snippet(is_cut=True), training()),
+        "The run made 0 updates, where the good side made 20.",
+    ),
+    found.CurveDiverges: (
+        GAP,
+        "The loss differs from the baseline from step 7, by 0.01 where the tolerance is 2.3e-05. "
+        "The loss ends higher, by 0.01.",
+    ),
+    found.BlowsUpLater: (
+        verdict(workload([*FALLING, NAN]), workload()),
+        "goes on after the baseline's last step, 20, and its loss is nan at 21.",
+    ),
+    found.OtherFirstWeights: (
+        verdict(training(first=2 * VALUES), training()),
+        "The first values of fc_weight differ before any update, which points at an initializer",
+    ),
+    found.TensorDiverges: (
+        verdict(training(gradient=1.1 * VALUES), training()),
+        "The curves hardly show it, but the gradient of fc_weight is off by 10% at update 1.",
+    ),
+    found.OtherNumberOfUpdates: (
+        verdict(training(FALLING[:12]), training()),
+        "made 12 updates, where the good side made 20. The steps that both made agree.",
+    ),
+    found.ValueDiverges: (
+        verdict(snippet(read(0, 0, 1)), snippet(read(0, 0, 3))),
+        "A value differs from the good side's at line 8: [0 0 1] against [0 0 3].",
+    ),
+    found.SeriesDiverges: (verdict(series(off(1)), series(FALLING)), "The width differs from the baseline"),
+    found.LacksFeatureLater: (
+        verdict(ended(training(FALLING[:5]), "failed", *LACKS), training()),
+        "seems to lack",
+    ),
+    found.NoSharedLoss: (
+        verdict(replace(workload(), curves={"acc": curve([1], "shown")}), workload()),
+        "There is no loss that both runs report. Only 'acc' could be read",
+    ),
+    found.StepsMissing: (
+        verdict(workload(FALLING[:12]), workload()),
+        "12 of the baseline's 20 values of loss.",
+    ),
+    found.TooNoisy: (
+        verdict(workload(), workload(), workload(off(0.05, 15))),
+        "from step 15 the good side differs from itself too much to show a match. No divergence showed before that.",
+    ),
+    found.BaselineBlowsUp: (
+        verdict(*[workload([*FALLING[:10], NAN])] * 2),
+        "own loss is nan at step 11, so later",
+    ),
+    found.CurveDrifts: (
+        verdict(workload(off(1e-3, 4)), workload()),
+        "The gap stays small, at most 0.001, which does not prove it harmless.",
+    ),
+    found.NoisyValue: (
+        verdict(snippet(read(5)), snippet(read(1)), snippet(read(3))),
+        "At line 8 the good side differs from itself as much",
+    ),
+    found.CaughtError: (
+        verdict(snippet(error_places=("line 7",)), snippet(read(1))),
+        "MXNet raised an error at line 7, which the script caught.",
+    ),
+    found.NewNaN: (
+        verdict(snippet(read(NAN)), snippet()),
+        "where the good side did not, to a NaN at line 8.",
+    ),
+    found.OneSidedValue: (verdict(snippet(), snippet(read(1))), "only the good side has one at line 8."),
+    found.TensorDrifts: (
+        verdict(training(gradient=1.02 * VALUES), training()),
+        "at every step. But the gradient of fc_weight is off by 2% at update 1.",
+    ),
+    found.PrintedLossDiffers: (
+        verdict(training(printed=prints(off(1))), training(printed=prints(FALLING))),
+        "the script trains the same, and only what it prints differs. The loss differs from the baseline",
+    ),
+    found.ValueDrifts: (
+        verdict(snippet(printed("PASS")), snippet(printed("FAIL"))),
+        "a small difference at line 3: “PASS” against “FAIL”. That does not prove it harmless.",
+    ),
+    found.OtherWords: (
+        verdict(
+            *(snippet(read(1), printed(f"{'Layer(3) ' * 30}Pool({end})")) for end in ("2, mode=max", "2"))
+        ),
+        "Layer(3) Pool(2, mode=max)” against “...",
+    ),
+    found.PrintedMetricsDiffer: (
+        verdict(*(training(printed=prints(FALLING, acc=[score])) for score in (0.5, 0.9))),
+        "agree too. The script trains the same, and only what it prints differs: the printed acc.",
+    ),
+    found.PrintedLineDiffers: (
+        verdict(training(FALLING, printed("n 1")), training(FALLING, printed("n 2"))),
+        "only what it prints differs: line 3: “n 1” against “n 2”.",
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", RANKING, ids=lambda kind: kind.__name__)
+def test_each_kind_decides_and_has_its_sentence(kind):
+    judged, words = DECIDING[kind]
+    assert (type(judged.decisive), judged.name) == (kind, RANKING[kind])
+    assert words in finding(judged)
+
+
+@pytest.mark.parametrize(
+    ("judged", "words"),
+    [
+        (verdict(workload(), workload()), "The loss is identical to the baseline's, to the last digit"),
+        (
+            verdict(workload(off(9e-6)), workload()),
+            "within the tolerance at every step; the widest gap is 9e-06.",
+        ),
+        (verdict(workload(off(-0.01, 7)), workload()), "The loss ends lower, by 0.01."),
+        (
+            verdict(workload([*FALLING[:5], *[NAN] * 15]), workload()),
+            "where it is nan and the baseline is 2.4.",
+        ),
+        (verdict(workload(off(0.1, 9, off(1e-4, 3))), workload()), "At step 9 the loss is off by 0.1."),
+        (verdict(training(off(1), gradient=2 * VALUES), training()), "In its first steps, the gradient of"),
+        (
+            verdict(training(FALLING, read(2)), training(FALLING, read(1))),
+            "weights agree, but a value differs",
+        ),
+        (
+            verdict(training(), training(), *(training(off(2.0**-n, 20, off(2e-4, 16))) for n in (9, 10))),
+            "After update 15 the good side is too noisy or not finite",
+        ),
+        (
+            verdict(*[ended(training(), "crashed", "exited", 1)] * 2),
+            "Both sides end alike: it exited with status 1.",
+        ),
+        (
+            verdict(ended(training(), "timed-out", "timed-out", 6), training()),
+            "The run ran out of time, so this is",
+        ),
+        (
+            verdict(snippet(), snippet()),
+            "It reads no array and prints no number, so nothing else was compared.",
+        ),
+        (
+            verdict(*[snippet(read(NAN), printed("n 1"))] * 2),
+            "1 array and 1 printed line. Both sides give NaN at",
+        ),
+        (
+            verdict(*(snippet(printed(n)) for n in ("0.52", "0.11", "0.19"))),
+            "changes from run to run, and was left",
+        ),
+        (
+            verdict(*(snippet(read(1, 2, 3, n, shape=(2, 2))) for n in (5, 4))),
+            "[3 5] against [3 4], in row 1 of",
+        ),
+        (verdict(snippet(read(1, 2)), snippet(read(1, 2, shape=(1, 2)))), "the shape (2,) against (1, 2)"),
+        (verdict(snippet(read(1, dtype="float64")), snippet(read(1))), "float64 against float32"),
+        (
+            verdict(snippet(large(2 * VALUES)), snippet(large(VALUES))),
+            "[1 2 ...] against [1 2 ...], an array of 50×100",
+        ),
+        (
+            verdict(snippet(large(VALUES, (3, 0, 0))), snippet(large(VALUES))),
+            "3 against 0 numbers are NaN or",
+        ),
+        (against_saved(snippet(large(2 * VALUES)), snippet(large(VALUES))), "line 8: [1 2 ...], an array of"),
+        (
+            against_saved(snippet(printed("n 1 2")), snippet(printed("n 1 3"))),
+            "“n 1 2” against a line with [1 3].",
+        ),
+        (against_saved(snippet(printed("n 4097")), snippet(printed("n 4096"))), "a line with other numbers."),
+        (
+            against_saved(snippet(printed("PASS")), snippet(printed("FAIL"))),
+            "against a line with other words.",
+        ),
+    ],
+)
+def test_the_other_sentences(judged, words):
+    assert words in finding(judged)
+
+
+def test_a_printed_loss_labels_a_divergence_with_its_own_steps():
+    def script(loss):
+        sparse = replace(curve(loss[4::5]), x=(50, 100, 150, 200))
+        return training(loss, printed={"train loss": sparse})
+
+    judged = verdict(script(off(1, 7)), script(FALLING))
+    assert (judged.decisive.step, judged.first_step, judged.label.first.metric) == (7, 100, "train loss")
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "ending", "kind"),
+    [
+        ("1.6.0", "1.5.0", ("failed", "lacked", "MXNetError: not supported", "line 2"), found.Crash),
+        ("1.5.0", "1.6.0", ("failed", "lacked", "MXNetError: not supported", "line 2"), found.CouldNotRun),
+        ("2.0.0", "1.9.1", ("crashed", "raised", "TypeError", "line 2", "TypeError"), found.CouldNotRun),
+        ("2.0.0", "1.9.1", ("crashed", "raised", "AssertionError", "line 2", "AssertionError"), found.Crash),
+        ("2.0.0", "1.9.1", ("crashed", "raised", "", "line 2", "AssertionError", True), found.CouldNotRun),
+    ],
+)
+def test_an_error_is_a_crash_unless_the_releases_explain_it(ours, theirs, ending, kind):
+    assert type(verdict(on(ended(snippet(), *ending), ours), on(snippet(), theirs)).decisive) is kind
