@@ -1,17 +1,16 @@
-"""Bytes to text, however an editor or a shell saved them."""
+"""Bytes to text. A file is UTF-8 unless its first bytes show UTF-16 or UTF-32, which json knows how to tell."""
 
-import codecs
 import json
-from typing import Any
-
-
-def _as_windows_text(error: Any) -> tuple[str, int]:
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("as-windows-text", _as_windows_text)
 
 
 def decode(data: bytes) -> str:
-    """Never fails: callers tell a binary file by its control characters."""
-    return data.decode(json.detect_encoding(data), "as-windows-text")
+    """For what a program wrote, which may be cut inside a character. Never fails."""
+    return data.decode(json.detect_encoding(data), "replace")
+
+
+def decode_document(data: bytes) -> str:
+    """For what a person saved, whole, from an editor or a spreadsheet, perhaps in Windows' own code page."""
+    from bs4 import UnicodeDammit
+
+    encodings = [json.detect_encoding(data), "cp1252", "latin-1"]
+    return str(UnicodeDammit(data, user_encodings=encodings).unicode_markup) if data else ""

@@ -11,7 +11,7 @@ from itertools import dropwhile, islice
 from pathlib import Path
 from typing import TypeVar
 
-from repro_kit.encoding import decode
+from repro_kit.encoding import decode_document
 from repro_kit.errors import KitError
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ _LABELS = {"entailment": 1, "1": 1, "not_entailment": 0, "0": 0}
 def _read(path: Path) -> str:
     if path.suffix.lower() == ".npz":
         raise KitError(f"Only bert-pretrain reads a .npz such as {path}. This workload needs a text file.")
-    text = unicodedata.normalize("NFC", decode(path.read_bytes())).translate(_INVISIBLE)
+    text = unicodedata.normalize("NFC", decode_document(path.read_bytes())).translate(_INVISIBLE)
     if "\0" in text:
         raise KitError(f"{path} is not a text file. Save it as plain text, unpacked, and try again.")
     if not text.strip():
