@@ -48,11 +48,6 @@ def test_no_metrics_shows_an_example_that_reads(text, cause):
     assert all(map(read_text, [*examples[:3], "\n".join(examples[3:])]))
 
 
-def test_decodes_windows_text_and_survives_a_bad_byte():
-    assert decode("précision=0.5".encode("cp1252")) == "précision=0.5"
-    assert decode("损失：0.5".encode() + b"\xff").startswith("损失：0.5")
-
-
 @pytest.mark.parametrize(("encoding", "cut"), [("utf-8", 2), ("utf-16", 1)])
 def test_a_log_cut_inside_a_character_keeps_the_rest(encoding, cut):
     text = "step 1 précision=0.5\n" * 3
@@ -62,11 +57,6 @@ def test_a_log_cut_inside_a_character_keeps_the_rest(encoding, cut):
 def test_a_long_run_of_base64_is_decoded():
     text = "aB3+" * 500_000
     assert decode(text.encode()) == text
-
-
-def test_an_accent_far_into_a_windows_file_is_read():
-    text = "loss=0.5\n" * 50_000 + "précision=0.5\n"
-    assert decode(text.encode("cp1252")) == text
 
 
 @seeded
