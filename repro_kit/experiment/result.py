@@ -153,12 +153,18 @@ class Result(Shown):
             "details": run.details,
             "good_side_details": self.good_side_output,
             "updates": run.trace.updates if self.recording and run.spec.is_script else None,
-            "evened": bool(run.determinism) or run.spec.dropout != (self.spec.dropout or run.spec.dropout),
+            "evened": self._was_made_deterministic(run),
             "outputs": {"run": run.outputs or None, "good": self.good_side_outputs or None},
             "seconds": run.seconds,
             "memory_mb": run.memory_mb,
             "command": self.command,
         }
+
+    def _was_made_deterministic(self, run: Recording) -> bool:
+        if run.determinism or (self.good_side and self.good_side.determinism):
+            return True
+        # A built-in workload's only chance is its dropout.
+        return bool(self.spec.dropout) and not run.spec.dropout
 
     def __str__(self) -> str:
         return printable(f"{self.verdict}: {self.finding}\n{self.scope}".strip())

@@ -85,8 +85,8 @@ class _Report(msgspec.Struct):
 
 
 _MIGRATIONS: dict[int, Mapping[str, Any]] = {  # what each format lacks of the next
-    1: {"good_side_output": ""},
-    2: {"withheld": {}, "printed": None},
+    1: {},
+    2: {"good_side_output": "", "withheld": {}, "printed": None},  # it wrote the first only after a crash
 }
 
 

@@ -44,7 +44,8 @@ def assert_is_whole(now, stored):
 
 
 @pytest.mark.parametrize("file", BASELINES, ids=lambda file: str(file.relative_to(KEPT)))
-def test_a_kept_baseline_loads_whole_and_is_saved_in_the_newest_format(file):
+def test_a_kept_baseline_loads_whole_and_is_saved_in_the_newest_format(file, monkeypatch):
+    monkeypatch.setenv("REPRO_KIT_HOME", "empty")  # the machine that made it knows its whole paths
     baseline = load_baseline(file)
     assert_is_whole(baseline.to_dict(), json.loads(file.read_bytes()))
     baseline.save("again.json")

@@ -19,6 +19,7 @@ from repro_kit.charts.render import VEGA_LITE
 from repro_kit.cli.main import main
 from repro_kit.curves import Curve
 from repro_kit.outputs.guard import NotTheKits
+from repro_kit.record.baseline import Noise
 from repro_kit.report import write_report
 from repro_kit.report.formats import FORMAT, report_from_dict, report_to_dict
 from repro_kit.report.markdown import block, prose, table
@@ -71,7 +72,7 @@ def test_the_longest_built_in_run_stays_under_500_kb_and_keeps_every_digit():
     result = replace(
         result,
         recording=replace(result.recording, spec=spec, curves=long(result.recording.curves)),
-        good_side=replace(result.good_side, spec=spec, curves=good, bands=bands),
+        good_side=replace(result.good_side, spec=spec, curves=good, noise=Noise(bands)),
     )
     report = write_report(result, "long.ipynb")
     assert report.notebook.stat().st_size < 500_000

@@ -14,7 +14,6 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from repro_kit.experiment.outcome import OUTPUTS_SENTENCE
 from support import ROOT, eventually, home_with, kit_json
 
 from repro_kit import KitError, Listener, Spec, paths
@@ -311,7 +310,7 @@ def test_a_notebook_that_is_saved_during_the_run_is_not_the_scripts_doing(
         print(mx.nd.ones(1))
         """
     )
-    assert result.verdict == "matches" and OUTPUTS_SENTENCE not in result.reason
+    assert result.verdict == "matches" and result.scope == result.coverage
     assert result.to_dict()["outputs"] == {"run": None, "good": None}
 
 
