@@ -144,7 +144,7 @@ def time_a_large_project() -> None:
     rows = [
         ["the bare script", f"{statistics.median(each['bare'] for each in rounds):.2f} s", "", ""],
         ["a run under the overlay", f"{overlay:+.2f} s", "+1 s", met(overlay < 1)],
-        ["a command's first run, which also takes the dataset's checksum", f"{first:+.2f} s", "", ""],
+        ["the very first run, which also takes the dataset's checksum", f"{first:+.2f} s", "", ""],
         ["a run in a copy of the project", f"{copy:+.2f} s", "", ""],
     ]
     text = "\n\n".join([table(["what", "measured", "target: under", "result"], rows), hardware()])

@@ -1,5 +1,6 @@
 """What a script's run read, and that a good side is cached only while that stays as it was."""
 
+import hashlib
 import os
 import subprocess
 import time
@@ -12,8 +13,10 @@ from support import kit
 import repro_kit
 from repro_kit import Listener, Spec
 from repro_kit.plan import make_plan, stack_plan
+from repro_kit.programs.script import files
 from repro_kit.programs.script.layer import LARGEST_COPY
 from repro_kit.runs.train import train
+from repro_kit.storage import file_hash
 
 QUICKEST = Spec("s.py", mxnet="1.0.0.post4", device="cpu")
 PRINTS_A_TOKEN = "\nimport os, mxnet; print(int.from_bytes(os.urandom(6), 'big'))"
@@ -107,6 +110,21 @@ def test_a_run_with_code_that_no_hook_sees_is_not_cached(line, monkeypatch):
     Path("s.py").write_text(line + PRINTS_A_TOKEN)
     monkeypatch.setattr("repro_kit.runs.cache.store", lambda *stored: pytest.fail("it was cached"))
     cached_run()
+
+
+def test_a_large_files_checksum_serves_later_commands_until_it_changes(tmp_path, monkeypatch):
+    monkeypatch.setenv("REPRO_KIT_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(files, "_WORTH_KEEPING", 1)
+    hashed = []
+    monkeypatch.setattr(files, "file_hash", lambda path: hashed.append(path) or file_hash(path))
+    for content in (b"a", b"b"):
+        Path("data").write_bytes(content)
+        time.sleep(0.03)
+        for _ in range(2):
+            files._hash_once.cache_clear()  # as in a new command
+            found = files.hashes_of(QUICKEST.changed({"directory": str(tmp_path)}), [str(tmp_path / "data")])
+            assert found == {"data": hashlib.sha256(content).hexdigest()}
+    assert len(hashed) == 2
 
 
 def test_a_folder_is_listed_in_the_same_order_on_any_disk():

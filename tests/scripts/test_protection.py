@@ -14,7 +14,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support import ROOT, eventually, home_with, kit_json
+from support import eventually, home_with, kit_json
 
 from repro_kit import KitError, Listener, Spec, paths
 from repro_kit.plan import make_plan
@@ -166,7 +166,10 @@ def test_writes_to_large_files_and_outside_the_project_are_the_runs_own(
         mx.nd.save("saved", [mx.nd.ones(2)])
         os.rename("moved", "renamed"); open("renamed", "r+").write("z")
         open("read", "r+").read()
+        holds_a_lock = lambda: "WRITE %d " % os.getpid() in open("/proc/locks").read()
+        assert not holds_a_lock()
         open(os.path.expanduser("~/.mxnet/" + os.environ["SIDE"]), "w").close()
+        assert holds_a_lock()
         assert os.path.getsize("appended") == {LARGE} + 4 and open("../{outside.name}/old").read() == "new"
         print(mx.nd.load("saved")[0])
     """
@@ -343,7 +346,7 @@ def run_after(setup, *options, check="true"):
     """Returns the run's status and problem, its outputs, and the way that it was protected."""
     command = f'{setup} && "$@" && {check}'
     words = ["unshare", *options, "sh", "-c", command, "sh", sys.executable, "-c", ONE_RUN]
-    done = subprocess.run(words, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": str(ROOT)})
+    done = subprocess.run(words, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads(done.stdout)
 

@@ -8,13 +8,17 @@ import stat
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from repro_kit import paths
+from repro_kit.errors import KitError
 from repro_kit.programs.script.source import import_root, main_file, stored_code
 from repro_kit.spec import Spec
-from repro_kit.storage import file_hash, json_hash
+from repro_kit.storage import file_hash, json_hash, write_atomically
 
 SCRIPT = "<script>"
+_WORTH_KEEPING = 32 << 20  # bytes
 _CLOCK_TICK = 20_000_000  # nanoseconds; a file's times are coarser than the clock
 
 
@@ -23,12 +27,12 @@ def script_hash(spec: Spec) -> dict[str, str]:
     return {SCRIPT: hashlib.sha256(stored_code(main)).hexdigest()} if main else {}
 
 
-def hashes_of(spec: Spec, paths: Iterable[str]) -> dict[str, str]:
+def hashes_of(spec: Spec, files: Iterable[str]) -> dict[str, str]:
     """By path, which is relative to the run's folder for a file inside it."""
     folder, main, hashes = Path(str(spec.directory)), main_file(spec), {}
     main = main if main and main.exists() else None
     tops = folder, folder.resolve()
-    for path in map(Path, sorted(set(paths))):
+    for path in map(Path, sorted(set(files))):
         if os.path.isfile(path) and os.access(path, os.R_OK) and not (main and path.samefile(main)):
             name = next((path.relative_to(top) for top in tops if path.is_relative_to(top)), path)
             hashes[str(name)] = _hash_once(path, _state("read", str(path)))
@@ -37,7 +41,17 @@ def hashes_of(spec: Spec, paths: Iterable[str]) -> dict[str, str]:
 
 @functools.lru_cache(maxsize=100_000)
 def _hash_once(path: Path, state: str) -> str:
-    return file_hash(path)
+    """A dataset's checksum is kept in the cache, or each command would begin by reading all of it."""
+    if path.stat().st_size < _WORTH_KEEPING or _has_changed_since(time.time_ns(), "read", str(path)):
+        return file_hash(path)
+    entry = paths.home() / "runs" / f"{json_hash([str(path), state])}.sha256"
+    with suppress(OSError, ValueError):
+        if re.fullmatch("[0-9a-f]{64}", kept := entry.read_text()):
+            return kept
+    checksum = file_hash(path)
+    with suppress(KitError):
+        write_atomically(entry, checksum)
+    return checksum
 
 
 def files_named(spec: Spec) -> list[str]:

@@ -39,10 +39,11 @@ class Overlay(View):
     folder read-only. What must stay real is bound over all that, the deepest last.
     """
 
-    def __init__(self, places: Places, scratch: Path) -> None:
+    def __init__(self, places: Places, scratch: Path, *, is_a_trial: bool = False) -> None:
+        """A trial has only the mounts on the way to the project, which are those that must not fail."""
         import psutil
 
-        self._places, self._scratch = places, scratch
+        self._places, self._scratch, self._is_a_trial = places, scratch, is_a_trial
         self._disks = {Path(disk.mountpoint): disk for disk in psutil.disk_partitions(all=True)}
         self._above_disks = {folder for disk in self._disks for folder in disk.parents}
         self._mounts: list[_Mount] = []
@@ -60,7 +61,7 @@ class Overlay(View):
                 self._cover(path)
         self._hide(temporary_dir("scratch").resolve())
         self._keep_sockets()
-        if os.geteuid() != 0:
+        if os.geteuid() != 0 and not is_a_trial:
             self._adopt_foreign_files()
         for layer in self.layers:
             layer.finish()
@@ -96,15 +97,16 @@ class Overlay(View):
         return (tried.stderr.strip() or f"status {tried.returncode}") if tried.returncode else None
 
     def _as_json(self, mount: _Mount) -> dict[str, Any]:
-        """Only a folder that holds the project must not be left read-only."""
-        is_needed = any(folder.is_relative_to(mount.path) for folder in self._places.project)
         return {
             "kind": mount.kind,
             "path": str(mount.path),
             "source": str(mount.source),
             "work": str(mount.source.with_name("work")) if mount.kind == "overlay" else None,
-            "is_needed": is_needed or mount.path in self._places.copied,
+            "is_needed": self._holds_the_project(mount.path) or mount.path in self._places.copied,
         }
+
+    def _holds_the_project(self, folder: Path) -> bool:
+        return any(each.is_relative_to(folder) for each in self._places.project)
 
     def _cover(self, folder: Path) -> None:
         """It is in place already, and read-only."""
@@ -127,6 +129,8 @@ class Overlay(View):
                 self._cover(path)
 
     def _is_worth_covering(self, folder: Path) -> bool:
+        if self._is_a_trial and not self._holds_the_project(folder):
+            return False
         disk = self._disks.get(folder)
         if disk and "ro" in disk.opts.split(",") and folder not in self._above_disks:
             return False

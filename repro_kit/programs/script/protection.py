@@ -60,9 +60,9 @@ def protection_here() -> Protection:
 def _tried(project: tuple[Path, ...], cache: Path) -> Protection:
     places = Places(project, Path.home().resolve())
     with temporary_folder("scratch") as scratch:
-        obstacle = Overlay(places, scratch).obstacle()
+        obstacle = Overlay(places, scratch, is_a_trial=True).obstacle()
         if obstacle is None:
             return Protection()
-        if Overlay(places, short_folder(scratch)).obstacle() is None:
+        if Overlay(places, short_folder(scratch), is_a_trial=True).obstacle() is None:
             return Protection(is_in_the_cache=False)
     return Protection(obstacle)

@@ -49,7 +49,8 @@ class Files:
             os.write(self._journal, json.dumps([what, text]).encode() + b"\n")
 
     def is_watched(self, path: str) -> bool:
-        return not self._is_among(self._real(path), self._unwatched)
+        real = self._real(path)
+        return _depth_holding(real, self._unwatched) <= _depth_holding(real, self._private)
 
     def sees(self, what: str, path: str) -> None:
         """`what` is read, look, list, module, or alias for a file that gets another name."""
@@ -94,11 +95,9 @@ class Files:
         return path
 
     def _is_shared(self, real: str) -> bool:
-        return self._is_among(real, self._shared)
+        return _depth_holding(real, self._shared) >= max(1, _depth_holding(real, self._private))
 
-    def _is_among(self, real: str, folders: List[str]) -> bool:
-        """A project that lies inside one of these folders is still the project."""
-        holding = [len(folder) for folder in folders if is_within(real, folder)]
-        if not holding:
-            return False
-        return max(holding) >= max((len(each) for each in self._private if is_within(real, each)), default=0)
+
+def _depth_holding(path: str, folders: List[str]) -> int:
+    """The deepest folder decides, so that a project inside a shared or unwatched one is still the project."""
+    return max((len(folder) for folder in folders if is_within(path, folder)), default=0)
