@@ -204,6 +204,14 @@ def test_an_overlay_covers_any_whole_path_and_keeps_a_socket(outside, monkeypatc
         assert state(outside) == before and written(run) == {"new": b"1\n"}
 
 
+def test_a_script_may_change_to_a_folder_by_its_whole_path(way, outside, tmp_path):
+    write_script(f"for folder in ('{tmp_path}', '{outside}'): os.chdir(folder); os.system('echo 1 > new')")
+    before = state(tmp_path, outside)
+    run = one_run()
+    assert run.status == "finished", run.problem
+    assert len(list(Path(run.outputs).rglob("new"))) == 2 and state(tmp_path, outside) == before
+
+
 def test_the_project_is_the_repository_around_the_script_and_its_folder(way, tmp_path):
     for name in (".git", "runs", "data"):
         (tmp_path / name).mkdir()

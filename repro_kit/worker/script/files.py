@@ -78,6 +78,18 @@ class Files:
                 self.note("denied", target)
                 raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
 
+    def folder_to_work_in(self, path: str) -> str:
+        """In a copy, the copy of that folder, or every relative path from there would lead to an original."""
+        with self.at_work():
+            if not (self._copy and os.path.isdir(path)):
+                return path
+            real = self._real(os.path.realpath(path))
+            if self._is_shared(real):
+                return path
+            with contextlib.suppress(PermissionError):
+                copy_links_on(self._copy + real, self._copy, self._is_shared, keeps_content=True)
+            return self._copy + real
+
     def failed_to_change(self, path: str, error: OSError) -> None:
         self._written.discard(self._real(path))
         if error.errno in _DENIALS:

@@ -1,4 +1,4 @@
-"""Python's file functions, watched. Each gets the path that the script gave it."""
+"""Python's file functions, watched. A file's path stays as the script gave it."""
 
 import builtins
 import errno
@@ -15,6 +15,7 @@ Function = Callable[..., Any]
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _ABILITIES = (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks, os.supports_effective_ids)
 _UNTOUCHED = ("posix", "_io")  # the import system calls these
+_read_link, _change_folder = os.readlink, os.chdir  # as they are before they are hooked
 
 
 def whole_path(path: Any, folder: Optional[int] = None) -> str:
@@ -29,13 +30,11 @@ def whole_path(path: Any, folder: Optional[int] = None) -> str:
     return os.path.join(start, name)
 
 
-_read_link = os.readlink
-
-
 def hook_python_files(files: Files) -> None:
     watch = _Watchers(files)
     watchers: Dict[str, Function] = {
         "open": watch.opening_descriptor,
+        "chdir": watch.entering,
         "listdir": watch.listing,
         "scandir": watch.scanning,
         "symlink": watch.symlinking,
@@ -86,6 +85,15 @@ class _Watchers:
     def looking(self, call: Function, path: Any = None, *rest: Any, **options: Any) -> Any:
         self._sees("look", whole_path(path, options.get("dir_fd")))
         return call()
+
+    def entering(self, call: Function, path: Any) -> None:
+        named = whole_path(path)
+        self._sees("look", named)
+        folder = self._files.folder_to_work_in(named)
+        if folder == named:
+            call()
+        else:
+            _change_folder(folder)
 
     def listing(self, call: Function, path: Any = None) -> List[Any]:
         """Sorted, since a file system's own order is chance that no seed reaches."""
