@@ -45,7 +45,7 @@ def transcript(command: str, folder: Path, page: str) -> str:
 
 def _wrapped(line: str) -> list[str]:
     is_a_command = "repro-kit " in line[:12]
-    indent = " " * 6 * line.startswith(" ")
+    indent = " " * 6 if line.startswith(" ") else ""
     return (
         [line]
         if is_a_command

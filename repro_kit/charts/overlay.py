@@ -127,8 +127,11 @@ def _points(curve: Curve, expected: Mapping[float, float], floor: float) -> Rows
 
 
 def _marks(trace: Trace, curve: Curve) -> Rows:
-    lost = next(((x, y) for x, y in zip(curve.x, curve.y, strict=True) if not math.isfinite(y)), None)
-    marks = {trace.first_step: "first bad step"} | ({lost[0]: f"{lost[1]} from step"} if lost else {})
+    marks = {trace.first_step: "first bad step"}
+    for step, value in zip(curve.x, curve.y, strict=True):
+        if not math.isfinite(value):
+            marks[step] = f"{value} from step"
+            break
     return [{"step": step, "text": f"{words} {step:g}"} for step, words in marks.items() if step is not None]
 
 

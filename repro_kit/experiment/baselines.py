@@ -74,7 +74,7 @@ def failed_baseline(good: Recording, run: Recording | None = None) -> Unsupporte
     if run and run.status == "refused":
         return Unsupported(str(run.ending))
     cause = f"the good side ({good.spec.stack_name}) did not finish: {good.ending}"
-    if good.status == "killed":  # which is no fault of its stack
+    if good.status in ("killed", "refused"):  # which is no fault of its stack
         return Unsupported(cause, details=good.details)
     ways_out = []
     if run and run.status == "finished":
@@ -83,7 +83,7 @@ def failed_baseline(good: Recording, run: Recording | None = None) -> Unsupporte
         ways_out.append(
             f"{run.spec.stack_name} fails in the same way, so choose another good side, or mend the script"
         )
-    if good.status != "refused" and good.trace.updates > 1:
+    if good.trace.updates > 1:
         ways_out.append("To judge the steps before that, give --steps")
     return Unsupported(cause, ". ".join(ways_out), good.details)
 

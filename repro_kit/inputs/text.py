@@ -79,7 +79,8 @@ def _tab_rows(text: str, width: int) -> Iterator[tuple[int, list[str]]]:
         lines = text[at:end].removesuffix("\n").split("\n")
         if all(each.count("\t") + 1 == usual for each in lines) and (len(lines) > 1 or len(cells) != usual):
             cells, end = [_tab_row(cell, 0)[0][0] for cell in lines[0].split("\t")], at + len(lines[0]) + 1
-        usual = usual or len(cells) * (sum(map(bool, cells)) >= width)
+        if not usual and sum(map(bool, cells)) >= width:
+            usual = len(cells)
         yield line, cells
         at, line = end, line + text.count("\n", at, end)
 

@@ -28,7 +28,8 @@ def _ticks(text: str, least: int) -> str:
 
 def code(text: str) -> str:
     text = " ".join(visible(text).split())
-    ticks, pad = _ticks(text, 1), " " * ("`" in text)
+    ticks = _ticks(text, 1)
+    pad = " " if "`" in text else ""
     return f"{ticks}{pad}{text}{pad}{ticks}" if text else ""
 
 

@@ -43,7 +43,10 @@ class Stack:
         return {"package": self.package, "identity": self.identity, **moved}
 
     def environment(self, threads: int = 1, chosen: Mapping[str, str] | None = None) -> dict[str, str]:
+        chosen = dict(chosen or {})
         libraries = [str(folder) for folder in self.library_path]
+        # A search path of the user's comes after the stack's own, without which there would be no MXNet.
+        modules = [*map(str, self.python_path), chosen.pop("PYTHONPATH", "")]
         # Only the user knows where an own build's libraries and the GPU driver are.
         if (self.is_own or self.is_cuda) and (theirs := os.environ.get("LD_LIBRARY_PATH")):
             libraries.insert(0 if self.is_own else len(libraries), theirs)
@@ -54,7 +57,7 @@ class Stack:
             "PYTHONHASHSEED": "0",
             "PYTHONNOUSERSITE": "1",
             "PYTHONUNBUFFERED": "1",
-            "PYTHONPATH": os.pathsep.join(map(str, self.python_path)),
+            "PYTHONPATH": os.pathsep.join(filter(None, modules)),
             "LD_LIBRARY_PATH": os.pathsep.join(libraries),
             **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(threads)),
             # Spinning threads on shared cores make a run ten times slower.
@@ -65,7 +68,7 @@ class Stack:
             **({"PYTHONDONTWRITEBYTECODE": "1"} if self.is_own else {}),
             **(_EXACT_GPU if self.is_cuda else {}),
             **(_roomiest_first() if self.is_cuda and "CUDA_VISIBLE_DEVICES" not in os.environ else {}),
-            **(chosen or {}),
+            **chosen,
         }
 
 

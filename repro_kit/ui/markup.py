@@ -71,7 +71,8 @@ def heading(text: str) -> str:
 
 def folded(title: str, body: str, *, is_open: bool = False, scrolls: bool = True) -> str:
     scrolling = f'<div style="max-height:240px;overflow:auto">{body}</div>' if scrolls else body
-    return f'<details{" open" * is_open}><summary style="cursor:pointer">{escape(title)}</summary>{scrolling}</details>'
+    tag = "<details open>" if is_open else "<details>"
+    return f'{tag}<summary style="cursor:pointer">{escape(title)}</summary>{scrolling}</details>'
 
 
 def html_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -222,7 +222,9 @@ class _Progress:
         set_visible(self._stop_other, listener and listener.is_waiting)
         self._bar.value = listener.share if listener else 0.0
         doing = listener and ("Stopping…" if listener.is_stopping else listener.status)
-        notes = [*listener.notes, *[_STOP_ON_COLAB] * is_colab()] if listener else []
+        notes = list(listener.notes) if listener else []
+        if listener and is_colab():
+            notes.append(_STOP_ON_COLAB)
         self._status.value = markup.paragraph(f"{doing}{coming}" if listener else idle) + "".join(
             markup.paragraph(on_page(note), markup.QUIET) for note in notes
         )

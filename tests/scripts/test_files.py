@@ -241,3 +241,12 @@ def test_what_cannot_be_run_is_refused_at_once(tmp_path, workload, words):
     (tmp_path / "cut.ipynb").write_text('{"cells": [')
     with pytest.raises(repro_kit.KitError, match=words):
         repro_kit.run(workload, against="mxnet=1.5.0")
+
+
+def test_a_pythonpath_of_the_users_is_added_to_the_stacks(compared, tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib" / "helper.py").write_text("SIZE = 2")
+    assert (
+        compared("import helper; print(mx.nd.ones(helper.SIZE))", env={"PYTHONPATH": "lib"}).verdict
+        == "matches"
+    )
