@@ -9,15 +9,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from repro_kit import logs, report
-from repro_kit.errors import KitError as KitError
-from repro_kit.events import Listener as Listener
+from repro_kit.core.errors import KitError as KitError
+from repro_kit.core.events import Listener as Listener
+from repro_kit.core.spec import Spec as Spec
+from repro_kit.core.spec import as_spec, read_changes
 from repro_kit.experiment import saving
 from repro_kit.experiment.comparison import run_experiment
 from repro_kit.experiment.result import Result as Result
-from repro_kit.gallery import Case as Case
-from repro_kit.gallery import Mystery as Mystery
-from repro_kit.gallery import cases as cases
-from repro_kit.gallery import mystery as mystery
+from repro_kit.gallery.cases import Case as Case
+from repro_kit.gallery.cases import cases as cases
+from repro_kit.gallery.mysteries import Mystery as Mystery
+from repro_kit.gallery.mysteries import mystery as mystery
 from repro_kit.investigate.bisect.result import Bisection as Bisection
 from repro_kit.investigate.bisect.search import bisect as _bisect
 from repro_kit.investigate.explain.result import Explanation as Explanation
@@ -35,8 +37,6 @@ from repro_kit.report import Replay as Replay
 from repro_kit.report import Report as Report
 from repro_kit.report import write_report as write_report
 from repro_kit.report.discovery import report_with
-from repro_kit.spec import Spec as Spec
-from repro_kit.spec import as_spec, read_changes
 from repro_kit.ui.formatter import show_results_in_notebooks
 from repro_kit.ui.kernel import progress_line
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from repro_kit.compare.noise import Rerun, baseline_from
 from repro_kit.compare.verdict import judge
-from repro_kit.curves import Curve
+from repro_kit.core.curves import Curve
+from repro_kit.core.spec import Spec
 from repro_kit.record.ending import Ending
 from repro_kit.record.recording import Recording
 from repro_kit.record.trace import GRADIENT_NORM, LOSS, Reading, Trace
-from repro_kit.spec import Spec
 from repro_kit.worker.sketch import sketch
 
 STEPS = tuple(range(1, 21))

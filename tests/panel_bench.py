@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import ipywidgets as widgets
 
 from repro_kit.charts.render import VEGA_LITE
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
 from repro_kit.ui import cell, kernel, panel, saved_view, work
 
 NOW = datetime.datetime.now(datetime.UTC)

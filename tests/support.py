@@ -14,11 +14,11 @@ from pathlib import Path
 
 import psutil
 
-from repro_kit import paths
-from repro_kit.events import Listener
-from repro_kit.plan import make_plan, stack_plan
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec
+from repro_kit.io import paths
+from repro_kit.runs.plan import make_plan, stack_plan
 from repro_kit.runs.train import train
-from repro_kit.spec import Spec
 from repro_kit.stacks.cuda import conda_pins
 
 ROOT = Path(__file__).resolve().parent.parent

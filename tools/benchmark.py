@@ -15,8 +15,8 @@ from unittest import mock
 import psutil
 
 import repro_kit
-from repro_kit.plan import make_plan
 from repro_kit.programs.builtin.prepared import prepare
+from repro_kit.runs.plan import make_plan
 from tools.doc_tables import hardware, table, write_section
 from tools.lab_driver import Lab, browser_on, lab_server
 

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from repro_kit import paths
+from repro_kit.io import paths
 from tools.doc_tables import hardware, table, write_section
 from tools.score_explanations import counted, known_cases
 

@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 
 from repro_kit import Listener, Spec
-from repro_kit.plan import make_plan
 from repro_kit.programs.script.protection import WAY_VARIABLE
+from repro_kit.runs.plan import make_plan
 from repro_kit.runs.train import train
 from tools.benchmark import KIT, met, timed
 from tools.doc_tables import hardware, table, write_section

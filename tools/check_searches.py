@@ -14,10 +14,10 @@ import json
 import sys
 from dataclasses import dataclass
 
-from repro_kit import paths
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
 from repro_kit.investigate.bisect.search import bisect
 from repro_kit.investigate.locate.search import locate
+from repro_kit.io import paths
 from repro_kit.stacks import catalog
 
 

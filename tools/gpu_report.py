@@ -7,12 +7,12 @@ from typing import Any
 
 from repro_kit.cli.terminal import TerminalListener
 from repro_kit.compare.noise import widest_gaps
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec
+from repro_kit.core.workloads import WORKLOADS
 from repro_kit.experiment.comparison import run_experiment
-from repro_kit.spec import Spec
+from repro_kit.io.storage import as_json, readable_json, write_atomically
 from repro_kit.stacks.machine import describe_machine
-from repro_kit.storage import as_json, readable_json, write_atomically
-from repro_kit.workloads import WORKLOADS
 
 FILE = Path("repro-out", "gpu-report.json")
 HEALTHY = [

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from repro_kit.compare.aspects.curves import curve_difference
 from repro_kit.compare.curve_gaps import overlay
-from repro_kit.events import Listener
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import OPTIMIZERS, Spec
+from repro_kit.core.workloads import WORKLOADS
 from repro_kit.experiment.baselines import BaselineRuns, stored_path
-from repro_kit.plan import make_plan
-from repro_kit.spec import OPTIMIZERS, Spec
-from repro_kit.workloads import WORKLOADS
+from repro_kit.runs.plan import make_plan
 
 
 def stored_specs(workload: str) -> list[Spec]:

@@ -2,8 +2,8 @@
 
 import itertools
 
-from repro_kit import paths
 from repro_kit.inputs.stream import Stream
+from repro_kit.io import paths
 
 WHO = {
     "a man": "ein mann",

@@ -24,7 +24,7 @@ from packaging.version import Version
 from rattler.exceptions import SolverError
 from unearth import Package, PackageFinder, TargetPython
 
-from repro_kit.paths import data_dir, home
+from repro_kit.io.paths import data_dir, home
 from repro_kit.stacks.card import Card
 from repro_kit.stacks.cuda import CudaBuild, base_release, builds, choose_build, releases_for
 from tools import fatbin

@@ -8,8 +8,8 @@ from typing import Any
 import rattler
 from packaging.version import Version
 
-from repro_kit import paths
-from repro_kit.network import default_finder
+from repro_kit.io import paths
+from repro_kit.io.network import default_finder
 from repro_kit.stacks.pins import CondaPin, WheelPin
 
 RUNTIME = ["python=3.6", "libgfortran=3", "pip", "libgomp"]

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from repro_kit.compare.noise import Rerun, baseline_from
+from repro_kit.core.spec import Spec
 from repro_kit.experiment.policy import Conclusion, Evidence, Pair, TrainBoth, next_step
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.determinism import Determinism
 from repro_kit.record.recording import Recording
-from repro_kit.spec import Spec
 
 FILE = Path(__file__).resolve().parent.parent / "tests" / "verdicts" / "recordings.jsonl.xz"
 _FOLDERS = re.compile(r"(?<![\w.])(?:/[\w.+-]+)+/")

@@ -5,14 +5,14 @@ import re
 import subprocess
 import sys
 
-from repro_kit.events import Listener
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec
+from repro_kit.core.workloads import WORKLOADS
 from repro_kit.experiment.comparison import run_experiment
-from repro_kit.plan import Plan, make_plan
 from repro_kit.record.recording import Variation
+from repro_kit.runs.plan import Plan, make_plan
 from repro_kit.runs.train import train
-from repro_kit.spec import Spec
 from repro_kit.stacks import catalog
-from repro_kit.workloads import WORKLOADS
 from tools.doc_tables import hardware, table, write_section
 
 GELU_GAP_TO_TANH = """

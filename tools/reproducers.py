@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from repro_kit.cli.arguments import add_comparison, add_workload, against_from, spec_from
-from repro_kit.spec import Spec
+from repro_kit.core.spec import Spec
 
 FOLDER = Path(__file__).resolve().parent.parent / "tests" / "reproducers"
 NAMES = sorted(case.parent.name for case in FOLDER.glob("*/case.json"))

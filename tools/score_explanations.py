@@ -17,6 +17,7 @@ from pathlib import Path
 
 import repro_kit
 from repro_kit import Explanation, Listener
+from repro_kit.core.workloads import WORKLOADS
 from repro_kit.investigate.explain.answer import explanation_of
 from repro_kit.investigate.explain.causes.diagnosis import diagnose_one_stack, diagnose_two_sides
 from repro_kit.investigate.explain.findings import (
@@ -31,8 +32,7 @@ from repro_kit.investigate.explain.reproducer import write_reproducer
 from repro_kit.investigate.explain.session import Session, Tapes, open_session
 from repro_kit.operators.replay import ASSERTION_FAILED, run_script
 from repro_kit.operators.sides import Label
-from repro_kit.plan import make_plan
-from repro_kit.workloads import WORKLOADS
+from repro_kit.runs.plan import make_plan
 from tools.doc_tables import DOCS, table, write_section
 
 TESTS = DOCS.parent / "tests"

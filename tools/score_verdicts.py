@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from repro_kit.compare import differences
-from repro_kit.errors import Unsupported
-from repro_kit.events import Listener
+from repro_kit.core.errors import Unsupported
+from repro_kit.core.events import Listener
 from repro_kit.experiment.baselines import BaselineRuns
 from repro_kit.experiment.comparison import prepare_experiment
 from repro_kit.experiment.policy import Evidence

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from repro_kit.gallery import cases
-from repro_kit.plan import make_plan
-from repro_kit.spec import OPTIMIZERS, Spec
+from repro_kit.core.spec import OPTIMIZERS, Spec
+from repro_kit.core.workloads import WORKLOADS
+from repro_kit.gallery.cases import cases
+from repro_kit.runs.plan import make_plan
 from repro_kit.stacks import catalog
-from repro_kit.workloads import WORKLOADS
 from tools import reproducers
 
 # The cheaper workloads get more runs.

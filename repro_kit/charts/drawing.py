@@ -11,7 +11,7 @@ import threading
 from pathlib import Path
 
 from repro_kit.charts.render import WIDTH, ChartSpec
-from repro_kit.errors import KitError, exit_in_words
+from repro_kit.core.errors import KitError, exit_in_words
 
 _NOT_DRAWN = (
     "The program that draws charts {ending}. It reserves a great deal of address space, so under `ulimit -v` it "

@@ -8,7 +8,7 @@ from typing import Any
 import altair as alt
 
 from repro_kit.charts.render import COLOURS, WIDTH, plain_title
-from repro_kit.shown import clipped
+from repro_kit.core.text import clipped
 
 Found = Mapping[str, Any]
 _ROW, _BOX_HEIGHT, _WIDEST_BOX = 72, 42, 240

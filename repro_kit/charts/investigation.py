@@ -10,7 +10,7 @@ import altair as alt
 from repro_kit.charts.explanation import explanation_chart
 from repro_kit.charts.investigation_maps import tensor_map, verdict_colour, verdict_map
 from repro_kit.charts.render import WIDTH, ChartSpec, finished
-from repro_kit.shown import short_name
+from repro_kit.core.text import short_name
 from repro_kit.stacks.catalog import title
 
 Found = Mapping[str, Any]

@@ -14,9 +14,9 @@ from repro_kit.charts.render import BASELINE_COLOUR, COLOURS, WIDTH, ChartSpec, 
 from repro_kit.charts.thinning import kept_positions
 from repro_kit.compare.curve_gaps import deciding_metric, judged_values, tolerances
 from repro_kit.compare.tolerance import training_distance
-from repro_kit.curves import Curve, Curves, main_metric
+from repro_kit.core.curves import Curve, Curves, main_metric
+from repro_kit.core.spec import Spec, change_words
 from repro_kit.experiment.result import Result
-from repro_kit.spec import Spec, change_words
 
 _WARM_TO_COOL = tuple(COLOURS[index] for index in (0, 4, 3, 5, 2, 1))
 Rows = list[dict[str, Any]]

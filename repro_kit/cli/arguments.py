@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from repro_kit import values
-from repro_kit.outputs import Kind, Output
-from repro_kit.spec import SETTINGS, Spec, as_spec, flag, read_changes
-from repro_kit.workloads import WORKLOADS
+from repro_kit.core import readers
+from repro_kit.core.spec import SETTINGS, Spec, as_spec, flag, read_changes
+from repro_kit.core.workloads import WORKLOADS
+from repro_kit.io.outputs import Kind, Output
 
 
 def add_workload(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def add_workload(parser: argparse.ArgumentParser) -> None:
 def add_settings(parser: argparse._ActionsContainer, names: Iterable[str]) -> None:
     for name in names:
         options: dict[str, Any] = {"metavar": "V"}
-        if SETTINGS[name].read is values.switch:
+        if SETTINGS[name].read is readers.switch:
             options = {"action": argparse.BooleanOptionalAction}
         elif name in ("env", "packages"):
             options = {"action": "append", "metavar": "NAME=VALUE" if name == "env" else "PACKAGE"}

@@ -7,14 +7,14 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from repro_kit import paths
 from repro_kit.cli.lab import OWN_KERNEL
 from repro_kit.cli.terminal import OUTPUT_FOLDER, TerminalListener
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec, kit_command
 from repro_kit.experiment.result import Result
 from repro_kit.experiment.sides import plan_sides
-from repro_kit.outputs import DEMO, Output, free_name
-from repro_kit.spec import Spec, kit_command
+from repro_kit.io import paths
+from repro_kit.io.outputs import DEMO, Output, free_name
 from repro_kit.stacks.machine import require_linux
 
 FIRST_NOTEBOOK = "bert-pretrain.ipynb"

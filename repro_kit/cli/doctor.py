@@ -3,13 +3,13 @@
 import argparse
 import platform
 
-from repro_kit import paths
 from repro_kit.cli.arguments import add_output, add_settings, settings_from
 from repro_kit.cli.terminal import TerminalListener, emit
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
 from repro_kit.experiment.device import settle_device
-from repro_kit.plan import stack_plan
+from repro_kit.io import paths
 from repro_kit.programs.script.protection import protection_here
+from repro_kit.runs.plan import stack_plan
 from repro_kit.runs.train import probe
 from repro_kit.stacks.machine import describe_machine
 

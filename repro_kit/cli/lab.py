@@ -9,8 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from repro_kit import paths
-from repro_kit.storage import write_atomically
+from repro_kit.io import paths
+from repro_kit.io.storage import write_atomically
 
 _START = "start.ipynb"
 # So that the kernel named python3 is this environment's, not one that the user registered elsewhere.

@@ -9,9 +9,9 @@ from typing import Any
 from repro_kit import logs
 from repro_kit.cli.arguments import add_output, output_from
 from repro_kit.cli.terminal import emit
-from repro_kit.errors import CANNOT_TELL, KitError
+from repro_kit.core.errors import CANNOT_TELL, KitError
+from repro_kit.io.outputs import TABLE
 from repro_kit.log_comparison.comparison import compare_runs
-from repro_kit.outputs import TABLE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,10 +9,10 @@ import traceback
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from repro_kit import paths
-from repro_kit.errors import CANNOT_TELL, KitError, Stopped, Unsupported
+from repro_kit.core.errors import CANNOT_TELL, KitError, Stopped, Unsupported
+from repro_kit.core.text import printable
 from repro_kit.investigate.registry import SEARCHES
-from repro_kit.shown import printable
+from repro_kit.io import paths
 
 VERBS = {
     "demo": "run the BERT notebook without a browser (what ./repro does alone)",
@@ -86,8 +86,8 @@ def _dispatch(words: list[str], passed_on: list[str]) -> int:
     if words[0] not in VERBS:
         parser.parse_args(words)  # prints the help or raises
     from repro_kit.cli.arguments import output_from
-    from repro_kit.outputs import CHART
-    from repro_kit.spec import commands_starting_with
+    from repro_kit.core.spec import commands_starting_with
+    from repro_kit.io.outputs import CHART
 
     # A search needs a module here only for flags of its own.
     name = words[0] if importlib.util.find_spec(f"repro_kit.cli.{words[0]}") else "search"

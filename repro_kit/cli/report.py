@@ -4,7 +4,7 @@ import argparse
 
 from repro_kit.cli.arguments import add_comparison, add_output, add_workload, against_from, spec_from
 from repro_kit.cli.terminal import TerminalListener, emit
-from repro_kit.errors import KitError, Stopped
+from repro_kit.core.errors import KitError, Stopped
 from repro_kit.experiment.comparison import run_experiment
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.follow_ups import follow_ups

@@ -6,11 +6,11 @@ import re
 
 from repro_kit.cli.arguments import add_output, add_settings, settings_from
 from repro_kit.cli.terminal import TerminalListener, emit
-from repro_kit.errors import KitError, Unsupported
+from repro_kit.core.errors import KitError, Unsupported
+from repro_kit.core.spec import Spec
 from repro_kit.experiment.comparison import mention_ignored_variables
 from repro_kit.experiment.device import settle_device
-from repro_kit.plan import stack_plan
-from repro_kit.spec import Spec
+from repro_kit.runs.plan import stack_plan
 from repro_kit.stacks.gluonnlp import find_gluonnlp
 from repro_kit.stacks.install import installed_parts, remove_part
 from repro_kit.stacks.stack import Stack

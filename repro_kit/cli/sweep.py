@@ -5,9 +5,9 @@ from pathlib import Path
 
 from repro_kit.cli.arguments import add_comparison, add_output, add_workload, output_from
 from repro_kit.cli.search import search, show_found
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
 from repro_kit.investigate.sweep.grid import MAX_CELLS
-from repro_kit.outputs import TABLE
+from repro_kit.io.outputs import TABLE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,10 +11,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TextIO
 
-from repro_kit.errors import KitError
-from repro_kit.events import Listener
-from repro_kit.outputs import CHART, Output, free_name
-from repro_kit.shown import printable
+from repro_kit.core.errors import KitError
+from repro_kit.core.events import Listener
+from repro_kit.core.text import printable
+from repro_kit.io.outputs import CHART, Output, free_name
 
 OUTPUT_FOLDER = Path("repro-out")
 

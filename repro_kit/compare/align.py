@@ -8,7 +8,7 @@ from repro_kit.compare import tolerance
 from repro_kit.compare.curve_gaps import Overlay, overlay
 from repro_kit.compare.tensor_gaps import TensorGap, tensor_gaps
 from repro_kit.compare.value_gaps import ValueGap, value_gaps
-from repro_kit.curves import Curve, Curves, main_metric, steps_in
+from repro_kit.core.curves import Curve, Curves, main_metric, steps_in
 from repro_kit.programs import program_of
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.recording import Recording

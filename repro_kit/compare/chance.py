@@ -7,12 +7,12 @@ from repro_kit.compare import tolerance
 from repro_kit.compare.align import Alignment
 from repro_kit.compare.differences import Chance
 from repro_kit.compare.weights import changed_first_weights, have_one_model, have_the_same_names
+from repro_kit.core.spec import CACHED_OP_FLAGS, Spec
 from repro_kit.programs import program_of
 from repro_kit.record.baseline import Baseline, Streams
 from repro_kit.record.determinism import Determinism
 from repro_kit.record.recording import Recording
 from repro_kit.record.trace import LOSS, Draw, RandomSource, Trace
-from repro_kit.spec import CACHED_OP_FLAGS, Spec
 from repro_kit.stacks.versions import are_of_two_majors
 
 Side = Recording | Baseline

@@ -7,7 +7,7 @@ from typing import Self
 
 from repro_kit.compare import tolerance
 from repro_kit.compare.tolerance import Level, Limits, size_of, training_distance
-from repro_kit.curves import Curve, Curves, Role, main_metric
+from repro_kit.core.curves import Curve, Curves, Role, main_metric
 from repro_kit.record.baseline import Baseline, Dtype
 from repro_kit.record.trace import MEASURED
 

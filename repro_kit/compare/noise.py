@@ -11,7 +11,7 @@ from repro_kit.compare.curve_gaps import judged_values, last_digits, least_band
 from repro_kit.compare.tensor_gaps import tensor_key
 from repro_kit.compare.value_gaps import value_distance
 from repro_kit.compare.weights import changed_first_weights, tensor_pairs
-from repro_kit.curves import Curve, Curves
+from repro_kit.core.curves import Curve, Curves
 from repro_kit.record.baseline import Bands, Baseline, Dtype, Noise
 from repro_kit.record.ending import Ending
 from repro_kit.record.recording import Recording

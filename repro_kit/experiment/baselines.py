@@ -7,19 +7,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
-from repro_kit import paths
 from repro_kit.compare.noise import Rerun, baseline_from
 from repro_kit.compare.tolerance import COARSE_NUDGE, NUDGE, NUDGED_RERUNS
-from repro_kit.errors import Unsupported
-from repro_kit.events import Listener
+from repro_kit.core.errors import Unsupported
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec
 from repro_kit.experiment.on_card import with_the_builds_own_noise, with_the_references_gap
 from repro_kit.experiment.result import Origin
-from repro_kit.plan import Plan
+from repro_kit.io import paths
 from repro_kit.record.baseline import Baseline, Dtype
 from repro_kit.record.baseline_file import load_baseline
 from repro_kit.record.recording import Recording, Variation
+from repro_kit.runs.plan import Plan
 from repro_kit.runs.train import AS_SPECIFIED, Kept, train
-from repro_kit.spec import Spec
 
 
 @dataclass(frozen=True)

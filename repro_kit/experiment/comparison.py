@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from repro_kit.errors import KitError, Unsupported
-from repro_kit.events import Listener
+from repro_kit.core.errors import KitError, Unsupported
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec
 from repro_kit.experiment.baselines import BaselineRuns
 from repro_kit.experiment.device import likely_device
 from repro_kit.experiment.policy import Conclusion, TrainBoth
@@ -15,11 +16,10 @@ from repro_kit.experiment.run import Experiment
 from repro_kit.experiment.saved_maths import with_maths_of
 from repro_kit.experiment.sides import plan_sides
 from repro_kit.experiment.wording import concluded, coverage
-from repro_kit.plan import make_plan
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.baseline_file import load_baseline, with_local_spec
+from repro_kit.runs.plan import make_plan
 from repro_kit.runs.train import Kept, start_ahead
-from repro_kit.spec import Spec
 from repro_kit.stacks.machine import require_linux
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from repro_kit.errors import KitError, Stopped, Unsupported
-from repro_kit.events import Listener
-from repro_kit.plan import Plan
+from repro_kit.core.errors import KitError, Stopped, Unsupported
+from repro_kit.core.events import Listener
+from repro_kit.runs.plan import Plan
 from repro_kit.runs.train import probe
 from repro_kit.stacks.card import look_for_room, nvidia_smi
 from repro_kit.stacks.cuda import cards_in_use

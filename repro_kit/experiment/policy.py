@@ -17,11 +17,11 @@ from repro_kit.compare import differences as found
 from repro_kit.compare.differences import Chance
 from repro_kit.compare.noise import Rerun
 from repro_kit.compare.verdict import Verdict, judge
+from repro_kit.core.spec import MAX_STEPS
 from repro_kit.experiment.saved_maths import files_new_to, unlike_arguments
 from repro_kit.record.baseline import Baseline, Streams
 from repro_kit.record.determinism import Determinism
 from repro_kit.record.recording import Recording
-from repro_kit.spec import MAX_STEPS
 
 # A script that takes this long is rerun only this far past its gap, if that saves two thirds of it.
 _LONG_SECONDS = 15.0

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, Literal
 from repro_kit.compare.curve_gaps import lay_over
 from repro_kit.compare.differences import Difference
 from repro_kit.compare.verdict import VerdictName
-from repro_kit.curves import Curves, main_metric, to_json_number
-from repro_kit.errors import CANNOT_TELL
+from repro_kit.core.curves import Curves, main_metric, to_json_number
+from repro_kit.core.errors import CANNOT_TELL
+from repro_kit.core.spec import Spec, comparison_words
+from repro_kit.core.text import Shown, printable
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.recording import Recording
 from repro_kit.record.trace import MEASURED
-from repro_kit.shown import Shown, printable
-from repro_kit.spec import Spec, comparison_words
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,16 +7,16 @@ from typing import Any
 
 from repro_kit.compare.curve_gaps import tolerances
 from repro_kit.compare.noise import baseline_from
+from repro_kit.core.spec import change_words
 from repro_kit.experiment.baselines import BaselineRuns, failed_baseline, reference_baseline, runs_beside
 from repro_kit.experiment.policy import Conclusion, Evidence, Pair, ProbeStreams, TrainBoth, next_step
 from repro_kit.experiment.result import Origin
 from repro_kit.experiment.sides import Sides
 from repro_kit.experiment.streams import streams_of
-from repro_kit.plan import Plan
 from repro_kit.record.baseline import Baseline, Streams
 from repro_kit.record.recording import Recording, Variation
+from repro_kit.runs.plan import Plan
 from repro_kit.runs.train import train
-from repro_kit.spec import change_words
 
 
 @dataclass

@@ -5,14 +5,14 @@ import re
 from collections.abc import Sequence
 from pathlib import Path, PurePath
 
-from repro_kit.errors import KitError
-from repro_kit.paths import ELSEWHERE, portable_path
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec, flag, spelled
+from repro_kit.io.paths import ELSEWHERE, portable_path
 from repro_kit.programs import program_of
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.recording import Recording
 from repro_kit.redact.arguments import without_secret_arguments
 from repro_kit.redact.names import REMOVED
-from repro_kit.spec import Spec, flag, spelled
 
 _COMPARED_BY_CONTENT = ("dataset", "weights")
 

@@ -4,25 +4,25 @@ from dataclasses import replace
 from pathlib import Path
 
 from repro_kit.compare.chance import determinism_for, random_sources
-from repro_kit.curves import Curve
-from repro_kit.encoding import decode
-from repro_kit.events import Listener
+from repro_kit.core.curves import Curve
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec
 from repro_kit.experiment.baselines import BaselineRuns
 from repro_kit.experiment.comparison import mention_ignored_variables
 from repro_kit.experiment.device import settle_device
 from repro_kit.experiment.saved_maths import portable_word
 from repro_kit.experiment.sides import require_support
 from repro_kit.experiment.streams import streams_of
+from repro_kit.io.encoding import decode
+from repro_kit.io.outputs import BASELINE, Output
+from repro_kit.io.paths import portable_path
 from repro_kit.logs import metric_kind
-from repro_kit.outputs import BASELINE, Output
-from repro_kit.paths import portable_path
-from repro_kit.plan import make_plan
 from repro_kit.programs.script.source import code_or_nothing, main_file, own_modules
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.baseline_file import keep_local_spec
 from repro_kit.record.recording import Variation
 from repro_kit.redact.arguments import flag_names, without_secret_arguments
-from repro_kit.spec import Spec
+from repro_kit.runs.plan import make_plan
 from repro_kit.stacks.machine import require_linux
 
 SAVED_VARIABLES = ("MXNET", "OMP", "MKL", "KMP")

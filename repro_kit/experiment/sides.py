@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from repro_kit.errors import KitError, Unsupported
-from repro_kit.events import Listener
+from repro_kit.core.errors import KitError, Unsupported
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec
 from repro_kit.experiment.device import settle_device
-from repro_kit.plan import Plan, make_plan, with_shared_gluonnlp, with_the_same_pins
-from repro_kit.spec import Spec
+from repro_kit.runs.plan import Plan, make_plan, with_shared_gluonnlp, with_the_same_pins
 
 
 @dataclass(frozen=True)

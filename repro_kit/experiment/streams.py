@@ -1,11 +1,11 @@
 """A fingerprint of each of a stack's random streams, such as its dropout masks."""
 
-from repro_kit import paths
-from repro_kit.events import Listener
-from repro_kit.plan import Plan, make_plan
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec
+from repro_kit.io import paths
 from repro_kit.record.baseline import Streams
+from repro_kit.runs.plan import Plan, make_plan
 from repro_kit.runs.train import train
-from repro_kit.spec import Spec
 
 
 def streams_of(plan: Plan, listener: Listener) -> Streams:

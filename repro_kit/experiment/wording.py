@@ -6,12 +6,12 @@ from repro_kit.compare.chance import dropout_rates
 from repro_kit.compare.curve_gaps import smallest_gap_seen
 from repro_kit.compare.wording.finding import finding
 from repro_kit.compare.wording.sentences import two_sides
+from repro_kit.core.spec import SETTINGS, Spec
+from repro_kit.core.text import listed
 from repro_kit.experiment.on_card import tensor_core_remarks, where_it_ran
 from repro_kit.experiment.policy import Conclusion, Unsteady
 from repro_kit.experiment.result import Result
 from repro_kit.programs import program_of
-from repro_kit.shown import listed
-from repro_kit.spec import SETTINGS, Spec
 from repro_kit.stacks.pins import moved_pins_of
 
 _UNSTEADY = {

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import MAX_STEPS, Spec
 from repro_kit.inputs.stream import Stream
-from repro_kit.spec import MAX_STEPS, Spec
 
 Batch = dict[str, NDArray[Any]]
 

@@ -12,9 +12,9 @@ from tokenizers import BertWordPieceTokenizer
 from tokenizers.normalizers import BertNormalizer
 from tokenizers.pre_tokenizers import BertPreTokenizer
 
-from repro_kit.encoding import decode
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
 from repro_kit.inputs.stream import random_weights
+from repro_kit.io.encoding import decode
 
 SPECIAL = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 PAD, UNK, CLS, SEP, MASK = range(len(SPECIAL))

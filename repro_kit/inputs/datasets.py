@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from repro_kit import paths
-from repro_kit.errors import KitError
-from repro_kit.events import Listener
+from repro_kit.core.errors import KitError
+from repro_kit.core.events import Listener
 from repro_kit.inputs.hub import fetch_model, is_hub_name
 from repro_kit.inputs.pinned import fetch, pinned_hash
-from repro_kit.storage import file_hash
+from repro_kit.io import paths
+from repro_kit.io.storage import file_hash
 
 MAX_BYTES = 50_000_000
 DATASETS = {

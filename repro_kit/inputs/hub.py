@@ -5,12 +5,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from repro_kit import paths
-from repro_kit.download import download
-from repro_kit.errors import KitError
-from repro_kit.events import Listener
-from repro_kit.folders import ensure_folder
-from repro_kit.network import DownloadFailed
+from repro_kit.core.errors import KitError
+from repro_kit.core.events import Listener
+from repro_kit.io import paths
+from repro_kit.io.download import download
+from repro_kit.io.folders import ensure_folder
+from repro_kit.io.network import DownloadFailed
 
 HUB = "https://huggingface.co"
 GOOGLES_OWN = ("google-bert/", "bert-")  # the latter is how the Hub spelled them before it had owners

@@ -8,14 +8,14 @@ import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from repro_kit import paths
-from repro_kit.download import Corrupt, download, download_package
-from repro_kit.errors import KitError
-from repro_kit.events import Listener
-from repro_kit.folders import scratch_folder
+from repro_kit.core.errors import KitError
+from repro_kit.core.events import Listener
 from repro_kit.inputs.hub import HUB, hub_address
-from repro_kit.network import DownloadFailed
-from repro_kit.storage import file_hash, write_atomically
+from repro_kit.io import paths
+from repro_kit.io.download import Corrupt, download, download_package
+from repro_kit.io.folders import scratch_folder
+from repro_kit.io.network import DownloadFailed
+from repro_kit.io.storage import file_hash, write_atomically
 
 
 def pinned_hash(name: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
 from repro_kit.inputs.pickled_rows import read_rows
 from repro_kit.inputs.text import MAX_PAIRS
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
 
 T = TypeVar("T")
 _MOST_WEIGHTS = 400_000_000  # BERT-large fits

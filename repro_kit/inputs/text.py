@@ -11,8 +11,8 @@ from itertools import dropwhile, islice
 from pathlib import Path
 from typing import TypeVar
 
-from repro_kit.encoding import decode_document
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.io.encoding import decode_document
 
 T = TypeVar("T")
 # A short run sees a few thousand words, so the rest of a long file would only cost time.

@@ -8,18 +8,18 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from repro_kit.errors import KitError, Unsupported
-from repro_kit.events import Listener
+from repro_kit.core.errors import KitError, Unsupported
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec, change_words, comparison_words, read_changes
 from repro_kit.experiment.comparison import run_experiment
 from repro_kit.experiment.device import settle_device
 from repro_kit.experiment.result import Result
 from repro_kit.experiment.saving import SAVED_VARIABLES
-from repro_kit.paths import ELSEWHERE
-from repro_kit.plan import Plan, make_plan, without_idle_flags
+from repro_kit.io.paths import ELSEWHERE
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.baseline_file import load_baseline
+from repro_kit.runs.plan import Plan, make_plan, without_idle_flags
 from repro_kit.runs.train import Kept
-from repro_kit.spec import Spec, change_words, comparison_words, read_changes
 from repro_kit.stacks.build import find_build
 from repro_kit.stacks.gluonnlp import find_gluonnlp
 

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from repro_kit.core.text import Shown
 from repro_kit.experiment.result import Result
-from repro_kit.shown import Shown
 
 
 class SearchResult(Shown, ABC):

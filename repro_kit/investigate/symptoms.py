@@ -1,7 +1,7 @@
 """Whether two runs fail in the same way, so that a search does not slide from one fault to another."""
 
 from repro_kit.compare.curve_gaps import lay_over
-from repro_kit.curves import main_metric
+from repro_kit.core.curves import main_metric
 from repro_kit.experiment.result import Result
 from repro_kit.record.trace import MEASURED
 

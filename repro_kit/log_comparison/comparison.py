@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from repro_kit.curves import to_json_number
-from repro_kit.errors import KitError
+from repro_kit.core.curves import to_json_number
+from repro_kit.core.errors import KitError
+from repro_kit.core.text import Shown, as_cell, listed
 from repro_kit.log_comparison.endings import with_ending
 from repro_kit.log_comparison.findings import LogFinding, LogVerdict
 from repro_kit.log_comparison.pairing import share_axes
@@ -18,7 +19,6 @@ from repro_kit.log_comparison.verdicts import judge_alone, judge_pair
 from repro_kit.log_comparison.wording import reason_for
 from repro_kit.logs.cleaning import one_safe_line
 from repro_kit.logs.model import LogRun, Series
-from repro_kit.shown import Shown, as_cell, listed
 
 _MOST_LISTED = 30
 _MOST_RUNS = 200

@@ -5,14 +5,14 @@ import shlex
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from repro_kit import values
-from repro_kit.errors import KitError
+from repro_kit.core import readers
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import MAX_STEPS, MODE_FLAGS, SETTINGS, Spec, flag
+from repro_kit.core.workloads import WORKLOADS
 from repro_kit.log_comparison.translation import Translation, likely_workload, translated
 from repro_kit.logs.model import LogRun
-from repro_kit.plan import make_plan
-from repro_kit.spec import MAX_STEPS, MODE_FLAGS, SETTINGS, Spec, flag
+from repro_kit.runs.plan import make_plan
 from repro_kit.stacks.catalog import about_a_nightly
-from repro_kit.workloads import WORKLOADS
 
 _MOST_EXAMPLES = 4000  # in any dataset that a suggestion can name
 
@@ -94,7 +94,7 @@ def _first_difference(good: Mapping[str, str], suspect: Mapping[str, str], workl
 
 def _as_flag(name: str, value: str) -> list[str]:
     if name in MODE_FLAGS:
-        return [flag(name if values.switch(value) else f"no_{name}")]
+        return [flag(name if readers.switch(value) else f"no_{name}")]
     if name in ("devices", "accumulate") and value == "1":
         return []
     if name.startswith("env."):

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from repro_kit.core.spec import MODE_FLAGS
 from repro_kit.logs.model import LogRun
 from repro_kit.logs.names import metric_kind, name_parts
-from repro_kit.spec import MODE_FLAGS
 from repro_kit.stacks.catalog import is_own_build
 
 # Each setting, and the names that scripts have for it. Nothing else from a log reaches the command.

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from repro_kit.core.text import clipped
 from repro_kit.logs.model import Failure
-from repro_kit.shown import clipped
 
 _HEADER = "Traceback (most recent call last)"
 # Every alternative starts with one fixed character, which lets the search skip ahead.

@@ -5,8 +5,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from repro_kit.encoding import decode
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.io.encoding import decode
 from repro_kit.logs.assembly import assemble
 from repro_kit.logs.cleaning import clean, one_safe_line
 from repro_kit.logs.model import LogRun

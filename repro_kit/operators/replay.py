@@ -13,12 +13,12 @@ from typing import Literal, NamedTuple
 import msgspec
 import numpy as np
 
-from repro_kit.errors import Unsupported
-from repro_kit.events import Listener
+from repro_kit.core.errors import Unsupported
+from repro_kit.core.events import Listener
 from repro_kit.operators.codegen import GeneratedCode
 from repro_kit.operators.graph import Key, Results, Tensor
-from repro_kit.plan import Plan
 from repro_kit.record.messages import decode_message
+from repro_kit.runs.plan import Plan
 from repro_kit.runs.process import Launch, Worker
 from repro_kit.worker.protocol import TrialEnded
 
@@ -81,7 +81,7 @@ class TrialRequest(msgspec.Struct, frozen=True):
     seconds: int = _TRIAL_SECONDS
 
 
-def _failure_of(trial: TrialEnded) -> Failure | None:
+def failure_of(trial: TrialEnded) -> Failure | None:
     code = os.waitstatus_to_exitcode(trial.status)
     if code == 0:
         return None
@@ -131,7 +131,7 @@ class Replayer:
         os.write(self._requests, b"\n")
 
     def finish(self) -> Replayed:
-        if failure := _failure_of(self._wait()):
+        if failure := failure_of(self._wait()):
             return Replayed(failure=failure)
         return Replayed(dict(zip(self._keys, self._found(), strict=True)))
 
@@ -140,7 +140,7 @@ class Replayer:
     ) -> Responses | None:
         """None where the code fails."""
         self.start(code, environment, probes)
-        if _failure_of(self._wait()):
+        if failure_of(self._wait()):
             return None
         step, rise, moved, largest_output = self._found()
         return Responses(step, rise, moved, float(largest_output))

@@ -10,7 +10,7 @@ from repro_kit.operators.codegen import GeneratedCode, generate_code
 from repro_kit.operators.graph import Graph, Replayable, Tensors, last_phase
 from repro_kit.operators.mismatch import SMALLEST_GAP, Mismatch, Test, first_mismatch
 from repro_kit.operators.replay import ABORTED, Probe, Replayed, Replayer, Responses
-from repro_kit.plan import Plan
+from repro_kit.runs.plan import Plan
 
 
 @dataclass(frozen=True)

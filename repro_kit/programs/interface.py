@@ -7,14 +7,14 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from repro_kit.curves import Curve, Curves
-from repro_kit.errors import Refusal
-from repro_kit.events import Listener
+from repro_kit.core.curves import Curve, Curves
+from repro_kit.core.errors import Refusal
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec
 from repro_kit.record.ending import Ending
 from repro_kit.record.messages import Heard
 from repro_kit.record.recording import Hashes
 from repro_kit.record.trace import RandomSource, Trace
-from repro_kit.spec import Spec
 from repro_kit.stacks.build import Build
 from repro_kit.worker.protocol import Message
 

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from repro_kit.curves import Curves
-from repro_kit.errors import KitError
-from repro_kit.outputs import BASELINE, Output
+from repro_kit.core.curves import Curves
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec
+from repro_kit.io.outputs import BASELINE, Output
+from repro_kit.io.storage import check_format, readable_json
 from repro_kit.record import conversions
 from repro_kit.record.determinism import Determinism
 from repro_kit.record.ending import Ending
 from repro_kit.record.formats import baseline as stored_format
 from repro_kit.record.recording import Hashes
 from repro_kit.record.trace import Trace
-from repro_kit.spec import Spec
-from repro_kit.storage import check_format, readable_json
 
 Bands = Mapping[str, tuple[float, ...]]  # by metric, at each of its steps
 Dtype = Literal["float32", "float16"]

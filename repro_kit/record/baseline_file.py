@@ -6,11 +6,11 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from repro_kit import paths
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec
+from repro_kit.io import paths
+from repro_kit.io.storage import json_hash, write_atomically
 from repro_kit.record.baseline import Baseline
-from repro_kit.spec import Spec
-from repro_kit.storage import json_hash, write_atomically
 
 MAX_BYTES = 50_000_000
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from repro_kit.curves import Curve, Curves
+from repro_kit.core.curves import Curve, Curves
 from repro_kit.record.determinism import Determinism
 from repro_kit.record.ending import Ending
 from repro_kit.record.formats import parts

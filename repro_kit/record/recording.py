@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
-from repro_kit.curves import Curve, steps_in
+from repro_kit.core.curves import Curve, steps_in
+from repro_kit.core.spec import Spec
 from repro_kit.record import conversions
 from repro_kit.record.determinism import Determinism
 from repro_kit.record.ending import Ending, Status
 from repro_kit.record.formats.run import FORMAT, Run, read_run
 from repro_kit.record.trace import Trace
-from repro_kit.spec import Spec
 
 Hashes = Mapping[str, str]  # SHA-256, by name
 Depth = Literal["blocks", "updates"]  # of watching. "blocks" adds block outputs, and needs an imperative run

@@ -17,7 +17,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from repro_kit import paths
+from repro_kit.io import paths
 from repro_kit.redact.names import REMOVED
 
 _WORD = re.compile(r"[^\W_]+(?:(?<=\d)[./-]\d+)*")

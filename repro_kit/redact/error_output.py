@@ -5,7 +5,7 @@ from collections.abc import Collection
 from itertools import groupby
 from typing import NamedTuple
 
-from repro_kit.shown import count_of
+from repro_kit.core.text import count_of
 
 _FRAME = re.compile(r'\s*File "(?P<file>[^"]*)", line \d+')
 _OF_AN_ERROR = re.compile(

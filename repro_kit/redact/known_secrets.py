@@ -9,8 +9,9 @@ from itertools import groupby
 from pathlib import Path
 from urllib.parse import quote, quote_plus, unquote
 
-from repro_kit.encoding import decode
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec
+from repro_kit.io.encoding import decode
 from repro_kit.programs.script.notebook import is_notebook, with_each_cell
 from repro_kit.programs.script.source import stored_code
 from repro_kit.redact.arguments import flag_names, secret_arguments, without_secret_arguments
@@ -19,7 +20,6 @@ from repro_kit.redact.in_settings import is_settings_file, secrets_in_settings
 from repro_kit.redact.in_text import Secret, is_credential_file, secrets_in_text, with_stand_ins
 from repro_kit.redact.names import REMOVED, secret_variables
 from repro_kit.redact.python_source import STRING_OR_COMMENT
-from repro_kit.spec import Spec
 
 _LONGEST_LINE = 1000
 _MOST_SEARCHED = 10_000_000  # bytes of one file, which is all that a report can hold

@@ -7,16 +7,16 @@ import socket
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from repro_kit import paths
+from repro_kit.core.spec import OPTIMIZERS, SETTINGS
+from repro_kit.core.workloads import WORKLOADS
 from repro_kit.inputs.datasets import DATASETS
+from repro_kit.io import paths
 from repro_kit.redact.in_python import secrets_in_python
 from repro_kit.redact.in_settings import secrets_in_settings
 from repro_kit.redact.in_text import secrets_in_text, with_stand_ins
 from repro_kit.redact.known_secrets import KnownSecrets, Replacer, spellings
 from repro_kit.redact.names import REMOVED, Usage, secret_variables
 from repro_kit.redact.python_source import with_each_string_and_comment
-from repro_kit.spec import OPTIMIZERS, SETTINGS
-from repro_kit.workloads import WORKLOADS
 
 CACHE = "CACHE"  # stands for the kit's cache, which holds the stacks
 # Accounts and hosts by these names point to nobody, and the words mean other things in a report.

@@ -11,8 +11,8 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from repro_kit.encoding import decode
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.io.encoding import decode
 from repro_kit.programs.script.notebook import with_each_cell
 from repro_kit.programs.script.source import stored_code
 from repro_kit.redact.in_settings import is_settings_file

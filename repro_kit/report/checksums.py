@@ -4,7 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from repro_kit.storage import file_hash, json_hash
+from repro_kit.io.storage import file_hash, json_hash
 
 # A checksum confirms a guess. Every guess at a few bytes can be tried, however slow the hash.
 _LEAST_BYTES = 16

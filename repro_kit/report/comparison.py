@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from repro_kit.compare.tolerance import training_distance
-from repro_kit.curves import main_metric
+from repro_kit.core.curves import main_metric
 from repro_kit.experiment.result import Result
 from repro_kit.programs import program_of
 from repro_kit.report.sections import stack_facts

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from repro_kit.errors import KitError
-from repro_kit.shown import listed
+from repro_kit.core.errors import KitError
+from repro_kit.core.text import listed
 
 ALL, OUTPUT = "all", "output"
 GivenPaths = Iterable[str | os.PathLike[str]] | str | os.PathLike[str] | None

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from repro_kit.curves import to_json_number
+from repro_kit.core.curves import to_json_number
+from repro_kit.core.spec import Spec
 from repro_kit.experiment.result import Result
 from repro_kit.report.markdown import visible
-from repro_kit.spec import Spec
 
 MAX_BYTES = 25_000_000  # of the notebook: the most that GitHub lets anyone attach
 MAX_FILE_BYTES = 10_000_000  # of all its files together

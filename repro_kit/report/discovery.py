@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from repro_kit import paths
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.io import paths
+from repro_kit.io.storage import json_hash
 from repro_kit.report.reading import cell_sources, stored_in
-from repro_kit.storage import json_hash
 
 
 def fingerprint_of(data: Mapping[str, Any]) -> str:

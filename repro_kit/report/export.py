@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from repro_kit import paths
+from repro_kit.core.spec import SETTINGS
 from repro_kit.experiment.result import Result
+from repro_kit.io import paths
 from repro_kit.redact.known_secrets import KnownSecrets
 from repro_kit.redact.scrubber import Scrubber
 from repro_kit.report.attachments import Attachments
@@ -17,7 +18,6 @@ from repro_kit.report.inventory import Inventory
 from repro_kit.report.rewriting import Rewriter, uses_saved_baseline
 from repro_kit.report.run_text import RunText
 from repro_kit.report.withheld import Listed, listing
-from repro_kit.spec import SETTINGS
 from repro_kit.stacks.machine import describe_machine
 
 _ONLY_CODE = Consent()

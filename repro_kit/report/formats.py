@@ -17,8 +17,10 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec, read_changes
 from repro_kit.experiment.result import Origin, Result
+from repro_kit.io.storage import check_format, validated
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.recording import Recording
 from repro_kit.report.contents import (
@@ -35,8 +37,6 @@ from repro_kit.report.contents import (
     place_in_replay,
 )
 from repro_kit.report.markdown import visible
-from repro_kit.spec import Spec, read_changes
-from repro_kit.storage import check_format, validated
 
 FORMAT = 3
 _PACKED_OVER = 60_000  # characters of curves

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from repro_kit import paths
+from repro_kit.core.spec import Spec
 from repro_kit.experiment.result import Result
 from repro_kit.inputs.datasets import DATASETS, local_inputs
+from repro_kit.io import paths
 from repro_kit.programs import program_of
 from repro_kit.programs.script.files import SCRIPT, files_named, hashes_of
 from repro_kit.programs.script.source import main_file, own_modules
 from repro_kit.report.contents import BASELINE_FILE
 from repro_kit.report.gitignore import ignored_by_git
 from repro_kit.report.project import Project
-from repro_kit.spec import Spec
 from repro_kit.stacks import catalog
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from nbformat import v4
 
 from repro_kit.charts.render import SHRINK_TO_FIT, VEGA_LITE, ChartSpec
+from repro_kit.io.storage import readable_json
 from repro_kit.report import sections
 from repro_kit.report.contents import Contents
 from repro_kit.report.discovery import fingerprint_of, report_written_as
@@ -18,7 +19,6 @@ from repro_kit.report.formats import report_to_dict
 from repro_kit.report.markdown import block, paragraphs, prose
 from repro_kit.report.pictures import report_charts, small_picture
 from repro_kit.report.reading import read_report
-from repro_kit.storage import readable_json
 
 _FOLDED = {"jupyter": {"source_hidden": True}}
 _STYLE = {"text/html": f"<style>{SHRINK_TO_FIT}</style>", "text/plain": ""}

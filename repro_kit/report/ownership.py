@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from repro_kit.outputs import REPORT, Kind
-from repro_kit.outputs.kinds import Author
-from repro_kit.outputs.metadata import FORMATS
+from repro_kit.io.outputs import REPORT, Kind
+from repro_kit.io.outputs.kinds import Author
+from repro_kit.io.outputs.metadata import FORMATS
 from repro_kit.report.reading import stored_in
 
 

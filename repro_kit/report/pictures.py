@@ -11,7 +11,7 @@ from repro_kit.charts.drawing import picture
 from repro_kit.charts.overlay import opening_metric, result_chart, result_trace, run_label
 from repro_kit.charts.render import WIDTH, ChartSpec
 from repro_kit.compare.tolerance import training_distance
-from repro_kit.curves import Curves
+from repro_kit.core.curves import Curves
 from repro_kit.experiment.result import Result
 from repro_kit.report.contents import Contents
 from repro_kit.report.markdown import visible

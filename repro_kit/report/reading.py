@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from repro_kit.encoding import decode
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.io.encoding import decode
 from repro_kit.report.contents import MAX_BYTES, Contents
 from repro_kit.report.formats import report_from_dict
 

@@ -9,15 +9,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from repro_kit import paths
-from repro_kit.errors import KitError
-from repro_kit.events import Listener
+from repro_kit.core.errors import KitError
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec, change_words, read_changes
+from repro_kit.core.text import Shown, listed
 from repro_kit.experiment.comparison import run_experiment
 from repro_kit.experiment.result import Result
-from repro_kit.folders import scratch_folder
 from repro_kit.inputs.datasets import local_inputs
 from repro_kit.inputs.hub import is_hub_name
-from repro_kit.plan import without_idle_flags
+from repro_kit.io import paths
+from repro_kit.io.folders import scratch_folder
+from repro_kit.io.storage import json_hash
 from repro_kit.programs.script.files import hashes_of
 from repro_kit.redact.names import REMOVED
 from repro_kit.report import comparison
@@ -30,11 +32,9 @@ from repro_kit.report.reading import read_report
 from repro_kit.report.supply import DataNeeded, find_supplied, put_in_place, redirected
 from repro_kit.report.trust import local_paths, risks, untrusted_message
 from repro_kit.report.unpacking import disarmed, pinned_spec, placed, placed_spec, unpack
-from repro_kit.shown import Shown, listed
-from repro_kit.spec import Spec, change_words, read_changes
+from repro_kit.runs.plan import without_idle_flags
 from repro_kit.stacks.catalog import REPOSITORIES, title
 from repro_kit.stacks.machine import describe_machine
-from repro_kit.storage import json_hash
 
 if TYPE_CHECKING:
     from repro_kit.charts.render import ChartSpec

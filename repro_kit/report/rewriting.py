@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from repro_kit.curves import Curves
+from repro_kit.core.curves import Curves
+from repro_kit.core.spec import Spec
+from repro_kit.core.workloads import WORKLOADS
 from repro_kit.experiment.result import Result
 from repro_kit.inputs.datasets import DATASETS
 from repro_kit.logs import metric_kind
@@ -19,8 +21,6 @@ from repro_kit.report.attachments import Attachments
 from repro_kit.report.contents import BASELINE_FILE, each_text
 from repro_kit.report.inventory import Inventory, absolute
 from repro_kit.report.run_text import RunText
-from repro_kit.spec import Spec
-from repro_kit.workloads import WORKLOADS
 
 _EVERY_METRIC_UP_TO = 500  # steps; a longer built-in run keeps only the judged ones, to stay under 500 KB
 

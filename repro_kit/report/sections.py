@@ -7,14 +7,14 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from repro_kit.curves import main_metric
+from repro_kit.core.curves import main_metric
+from repro_kit.core.spec import change_words
+from repro_kit.core.text import count_of
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.explain.result import REPRODUCER, exhibits
 from repro_kit.report.contents import BASELINE_FILE, MAX_FILE_BYTES, Contents, PrintedLines, Withheld
 from repro_kit.report.markdown import block, code, paragraphs, prose, table
 from repro_kit.report.trust import needs_trust
-from repro_kit.shown import count_of
-from repro_kit.spec import change_words
 
 _STACK_FACTS = {
     "package": "package",

@@ -5,12 +5,12 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.text import listed
+from repro_kit.io.storage import writing_to
 from repro_kit.report.checksums import has_checksum
 from repro_kit.report.consent import GivenPaths, as_words
 from repro_kit.report.contents import Withheld, is_outside, place_in_replay
-from repro_kit.shown import listed
-from repro_kit.storage import writing_to
 
 
 class DataNeeded(KitError):

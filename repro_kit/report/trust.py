@@ -8,12 +8,12 @@ import shlex
 from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec
 from repro_kit.inputs.datasets import local_inputs
 from repro_kit.inputs.hub import GOOGLES_OWN, is_hub_name
 from repro_kit.report.contents import Attachment, Contents, script_name
 from repro_kit.report.markdown import as_lines, visible
-from repro_kit.spec import Spec
 from repro_kit.stacks import catalog
 
 # Named one by one: MXNET_LIBRARY_PATH loads a library, and others name files, folders or servers.

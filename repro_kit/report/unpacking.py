@@ -7,14 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec
 from repro_kit.experiment.result import Result
 from repro_kit.inputs.datasets import DATASETS
+from repro_kit.io.storage import writing_to
 from repro_kit.record.baseline import Baseline
 from repro_kit.report.contents import BASELINE_FILE, Contents, is_safe_name
 from repro_kit.report.trust import is_release, is_safe_switch
-from repro_kit.spec import Spec
-from repro_kit.storage import writing_to
 
 
 def unpack(contents: Contents, folder: Path) -> None:

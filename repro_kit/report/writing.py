@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec
+from repro_kit.core.text import Shown
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.interface import SearchResult
-from repro_kit.outputs import Output
+from repro_kit.io.outputs import Output
 from repro_kit.redact.scrubber import Scrubber
 from repro_kit.report import sections
 from repro_kit.report.consent import ALL, OUTPUT, Consent, GivenPaths
@@ -20,8 +22,6 @@ from repro_kit.report.export import export
 from repro_kit.report.issue import issue_text
 from repro_kit.report.markdown import visible
 from repro_kit.report.ownership import REPORT_FILE
-from repro_kit.shown import Shown
-from repro_kit.spec import Spec
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,16 +7,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from repro_kit import paths
-from repro_kit.errors import KitError
-from repro_kit.folders import keep
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec
+from repro_kit.io import paths
+from repro_kit.io.claims import keep
+from repro_kit.io.storage import check_format, json_hash, source_hash, write_atomically
 from repro_kit.record.formats.run import FORMAT
 from repro_kit.record.recording import Hashes, Recording, Variation
-from repro_kit.spec import Spec
-from repro_kit.storage import check_format, json_hash, source_hash, write_atomically
 
 # All the code that shapes a recording. Its curves are kept as they were read, so that includes the log reader.
-_MADE_BY = "worker runs programs record logs stacks/stack.py workloads.py curves.py"
+_MADE_BY = "worker runs programs record logs stacks/stack.py core/workloads.py core/curves.py"
 
 
 def entry_for(

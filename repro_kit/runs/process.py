@@ -11,8 +11,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from repro_kit import paths
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.io import paths
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from repro_kit import paths
-from repro_kit.errors import KitError
-from repro_kit.folders import (
-    PRUNED,
-    kept_entries,
-    remove_tree,
-    remove_unless_used,
-    sweep_partial_folders,
-    sweep_temporary_folders,
-)
-from repro_kit.storage import write_atomically
+from repro_kit.core.errors import KitError
+from repro_kit.io import paths
+from repro_kit.io.claims import PRUNED, kept_entries, remove_tree, remove_unless_used
+from repro_kit.io.folders import sweep_partial_folders
+from repro_kit.io.storage import write_atomically
+from repro_kit.io.temporary import sweep_temporary_folders
 
 LIMIT_VARIABLE, DEFAULT_LIMIT = "REPRO_KIT_CACHE_LIMIT", "10GB"
 _UNITS = {"K": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}

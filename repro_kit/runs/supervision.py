@@ -6,14 +6,14 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 
-from repro_kit.curves import Curves
-from repro_kit.events import Listener
-from repro_kit.plan import Plan
+from repro_kit.core.curves import Curves
+from repro_kit.core.events import Listener
 from repro_kit.programs.interface import STEP_MARK, Meter
 from repro_kit.record.ending import Ending
 from repro_kit.record.messages import Heard, decode_message
 from repro_kit.record.recording import Recording
 from repro_kit.runs.hangs import HangWatch
+from repro_kit.runs.plan import Plan
 from repro_kit.runs.process import Worker
 from repro_kit.worker.protocol import Done, JobRefused, Raised
 

@@ -8,12 +8,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from repro_kit.curves import Curves, steps_in
-from repro_kit.events import Listener
-from repro_kit.plan import Plan
+from repro_kit.core.curves import Curves, steps_in
+from repro_kit.core.events import Listener
 from repro_kit.programs.interface import Meter
 from repro_kit.record.recording import Recording, Variation
 from repro_kit.runs import cache
+from repro_kit.runs.plan import Plan
 from repro_kit.runs.process import Launch, start_spare, take_worker
 from repro_kit.runs.pruning import size_limit, tidy_cache
 from repro_kit.runs.supervision import Supervision

@@ -10,16 +10,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from repro_kit.errors import ChildDied, KitError, Refusal, Unsupported
-from repro_kit.events import Listener
-from repro_kit.folders import ensure_folder
+from repro_kit.core.errors import ChildDied, KitError, Refusal, Unsupported
+from repro_kit.core.events import Listener
+from repro_kit.io.folders import ensure_folder
+from repro_kit.io.storage import file_hash, json_hash
 from repro_kit.stacks import catalog
 from repro_kit.stacks.card import Card
 from repro_kit.stacks.conda import conda_folder, install_conda
 from repro_kit.stacks.cuda import CudaBuild, cards_in_use, choose_build
 from repro_kit.stacks.identity import package_identity
 from repro_kit.stacks.wheels import install_wheel, stacks_dir, unpack_wheel, wheel_folder
-from repro_kit.storage import file_hash, json_hash
 
 # Finds MXNet without importing it, and lists what else is installed, since that is part of the stack.
 _ASK_INTERPRETER = """

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from dataclasses import dataclass, field
 
-from repro_kit.errors import Unsupported, exit_in_words
+from repro_kit.core.errors import Unsupported, exit_in_words
 
 _WSL_TOOLS = "/usr/lib/wsl/lib"
 _TIMEOUT_S = 20.0  # Waking the driver on a machine with many idle cards takes several seconds.

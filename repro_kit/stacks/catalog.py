@@ -5,8 +5,8 @@ import os
 import re
 from dataclasses import dataclass
 
-from repro_kit.errors import KitError, Refusal
-from repro_kit.paths import catalog_file
+from repro_kit.core.errors import KitError, Refusal
+from repro_kit.io.paths import catalog_file
 from repro_kit.stacks.pins import CondaPin, WheelPin
 
 Number = tuple[int, ...]

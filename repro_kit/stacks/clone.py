@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from repro_kit.errors import ChildDied, KitError
+from repro_kit.core.errors import ChildDied, KitError
 from repro_kit.stacks import catalog
 
 PACKAGES = {"mxnet": "python/mxnet", "gluonnlp": "src/gluonnlp"}

@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from repro_kit.events import Listener
+from repro_kit.core.events import Listener
 
 _UNTIL_INPUT_CLOSES = 'exec 3<&0 </dev/null; (read -r _ <&3; kill -KILL 0) & exec "$@" 3<&-'
 

@@ -8,15 +8,15 @@ import re
 import shutil
 from pathlib import Path
 
-from repro_kit import paths
-from repro_kit.errors import KitError, Unsupported, exit_in_words
-from repro_kit.events import Listener
-from repro_kit.folders import ensure_folder, scratch_folder
-from repro_kit.shown import clipped, short_name
+from repro_kit.core.errors import KitError, Unsupported, exit_in_words
+from repro_kit.core.events import Listener
+from repro_kit.core.text import clipped, short_name
+from repro_kit.io import paths
+from repro_kit.io.folders import ensure_folder, scratch_folder
+from repro_kit.io.storage import file_hash, json_hash
 from repro_kit.stacks.clone import PACKAGES, Clone, git
 from repro_kit.stacks.commands import last_lines, run_logged
 from repro_kit.stacks.identity import LIBRARY_FOLDERS
-from repro_kit.storage import file_hash, json_hash
 
 _COMMAND_NOT_FOUND = 127
 _LIBRARIES = [f"{folder}/libmxnet.so" for folder in (*LIBRARY_FOLDERS, PACKAGES["mxnet"])]

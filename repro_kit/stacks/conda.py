@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from repro_kit.download import download
-from repro_kit.errors import ChildDied, KitError
-from repro_kit.events import Listener
-from repro_kit.folders import ensure_folder
-from repro_kit.network import DownloadFailed
+from repro_kit.core.errors import ChildDied, KitError
+from repro_kit.core.events import Listener
+from repro_kit.io.download import download
+from repro_kit.io.folders import ensure_folder
+from repro_kit.io.network import DownloadFailed
+from repro_kit.io.storage import as_json, json_hash
 from repro_kit.stacks.commands import last_lines, run_logged
 from repro_kit.stacks.pins import CondaPin
 from repro_kit.stacks.wheels import stacks_dir
-from repro_kit.storage import as_json, json_hash
 
 
 def conda_folder(pins: Sequence[CondaPin], label: str) -> Path:

@@ -8,11 +8,11 @@ from functools import cache
 
 from packaging.version import InvalidVersion, Version
 
-from repro_kit.errors import KitError, Unsupported
-from repro_kit.paths import catalog_file
+from repro_kit.core.errors import KitError, Unsupported
+from repro_kit.io.paths import catalog_file
+from repro_kit.io.storage import validated
 from repro_kit.stacks.card import Card, find_cards
 from repro_kit.stacks.pins import CondaPin, WheelPin
-from repro_kit.storage import validated
 
 # From this release MXNet compiles fused kernels as it runs, with the toolkit's NVRTC.
 _COMPILES_AT_RUN_TIME = Version("1.6")

@@ -12,14 +12,15 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from repro_kit.errors import ChildDied, KitError
-from repro_kit.events import Listener
-from repro_kit.folders import ensure_folder, temporary_folder
+from repro_kit.core.errors import ChildDied, KitError
+from repro_kit.core.events import Listener
+from repro_kit.io.folders import ensure_folder
+from repro_kit.io.storage import json_hash
+from repro_kit.io.temporary import temporary_folder
 from repro_kit.stacks.commands import last_lines, run_logged
 from repro_kit.stacks.pins import MovedPin
 from repro_kit.stacks.requirements import read_requirement
 from repro_kit.stacks.wheels import stacks_dir
-from repro_kit.storage import json_hash
 
 Pins = Mapping[str, str]  # versions, by canonical name
 _OWNED_BY_THE_STACK = ("mxnet", "gluonnlp")

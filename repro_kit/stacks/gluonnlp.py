@@ -5,13 +5,13 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from repro_kit import paths
-from repro_kit.errors import KitError, Refusal
-from repro_kit.events import Listener
-from repro_kit.folders import ensure_file, ensure_folder
+from repro_kit.core.errors import KitError, Refusal
+from repro_kit.core.events import Listener
+from repro_kit.io import paths
+from repro_kit.io.folders import ensure_file, ensure_folder
+from repro_kit.io.storage import file_hash, json_hash
 from repro_kit.stacks import catalog
 from repro_kit.stacks.wheels import install_wheel, stacks_dir, unpack_wheel, wheel_folder
-from repro_kit.storage import file_hash, json_hash
 
 _CYTHON_MODULES = ("fast_bert_tokenizer", "wordpiece")  # the second only in some commits before 0.9
 

@@ -6,8 +6,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from repro_kit.errors import ChildDied
-from repro_kit.storage import file_hash, json_hash
+from repro_kit.core.errors import ChildDied
+from repro_kit.io.storage import file_hash, json_hash
 
 LIBRARY_FOLDERS = ("lib", "build", "build/Release")  # of a source tree, where mxnet/libinfo.py looks
 

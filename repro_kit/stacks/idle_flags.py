@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from repro_kit.errors import Refusal
-from repro_kit.paths import catalog_file
-from repro_kit.spec import Spec
+from repro_kit.core.errors import Refusal
+from repro_kit.core.spec import Spec
+from repro_kit.io.paths import catalog_file
 from repro_kit.stacks.catalog import Number, version_number
 
 Facts = Mapping[str, Any]  # of one cached op, by the names in a rule's `when`. What is not known is left out

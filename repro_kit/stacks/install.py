@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 
-from repro_kit.errors import KitError
-from repro_kit.events import Listener
-from repro_kit.folders import folder_size, remove_folder
-from repro_kit.spec import Spec
+from repro_kit.core.errors import KitError
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec
+from repro_kit.io.folders import folder_size, remove_folder
+from repro_kit.io.storage import json_hash
 from repro_kit.stacks import catalog, machine
 from repro_kit.stacks.build import Build
 from repro_kit.stacks.conda import install_conda
@@ -19,7 +20,6 @@ from repro_kit.stacks.wheels import (
     stacks_dir,
     wheel_folder,
 )
-from repro_kit.storage import json_hash
 
 
 class _OneActivity(Listener):

@@ -5,7 +5,7 @@ import os
 import platform
 from pathlib import Path
 
-from repro_kit.errors import KitError, Unsupported
+from repro_kit.core.errors import KitError, Unsupported
 from repro_kit.stacks.card import find_cards
 
 

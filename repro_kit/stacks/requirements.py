@@ -9,13 +9,13 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from repro_kit import paths
-from repro_kit.download import download
-from repro_kit.errors import ChildDied, KitError
-from repro_kit.events import Listener
-from repro_kit.network import DownloadFailed
+from repro_kit.core.errors import ChildDied, KitError
+from repro_kit.core.events import Listener
+from repro_kit.io import paths
+from repro_kit.io.download import download
+from repro_kit.io.network import DownloadFailed
+from repro_kit.io.storage import file_hash, json_hash
 from repro_kit.stacks.commands import last_lines, run_logged
-from repro_kit.storage import file_hash, json_hash
 
 MOST_FILES, MOST_BYTES = 100_000, 2_000_000_000  # in a package's folder, which is read before each comparison
 _ARCHIVES = (".whl", ".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz", ".tar.xz", ".txz")

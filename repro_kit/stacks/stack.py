@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from repro_kit.errors import Unsupported
+from repro_kit.core.errors import Unsupported
 from repro_kit.stacks import machine
 from repro_kit.stacks.cuda import cards_in_use
 from repro_kit.stacks.pins import MovedPin

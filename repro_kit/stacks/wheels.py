@@ -8,14 +8,14 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from repro_kit import paths
-from repro_kit.download import download_package
-from repro_kit.errors import KitError
-from repro_kit.events import Listener
-from repro_kit.folders import ensure_folder
-from repro_kit.network import DownloadFailed
+from repro_kit.core.errors import KitError
+from repro_kit.core.events import Listener
+from repro_kit.io import paths
+from repro_kit.io.download import download_package
+from repro_kit.io.folders import ensure_folder
+from repro_kit.io.network import DownloadFailed
+from repro_kit.io.storage import json_hash
 from repro_kit.stacks.pins import WheelPin
-from repro_kit.storage import json_hash
 
 
 def stacks_dir() -> Path:

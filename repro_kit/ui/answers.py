@@ -10,7 +10,7 @@ from repro_kit.charts.investigation import investigation_chart
 from repro_kit.charts.logs import logs_chart
 from repro_kit.charts.render import ChartSpec
 from repro_kit.experiment.result import Result
-from repro_kit.gallery import Case
+from repro_kit.gallery.cases import Case
 from repro_kit.investigate.bisect.result import bisect_details
 from repro_kit.investigate.explain.result import exhibits
 from repro_kit.investigate.interface import SearchResult

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from repro_kit import values
-from repro_kit.errors import KitError
+from repro_kit.core import readers
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec, spelled
 from repro_kit.investigate.bisect.candidates import REFERENCE, Among, read_ends
 from repro_kit.investigate.bisect.commits import ref_of
 from repro_kit.investigate.comparison import AXES
-from repro_kit.spec import Spec, spelled
 from repro_kit.stacks.catalog import REPOSITORIES
 from repro_kit.ui.fields import FOLDED, Choices, Field, Form
 from repro_kit.ui.setting_fields import SettingControl, chosen, typed_path
@@ -89,6 +89,6 @@ def _among(text: str) -> Among:
     if os.path.isdir(folder := typed_path(text)):
         return folder
     try:
-        return values.separated(text) or None
+        return readers.separated(text) or None
     except ValueError as expected:
         raise KitError(f"“{label_of('among')}” must be {expected}.") from None

@@ -9,8 +9,8 @@ import uuid
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from repro_kit import paths
-from repro_kit.storage import json_hash
+from repro_kit.io import paths
+from repro_kit.io.storage import json_hash
 from repro_kit.ui import latest_output
 from repro_kit.ui.kernel import Slot, execute_request
 from repro_kit.ui.latest_output import MARK

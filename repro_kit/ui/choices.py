@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from repro_kit.errors import Conflict, KitError, Refusal, Unsupported
-from repro_kit.plan import make_plan
+from repro_kit.core.errors import Conflict, KitError, Refusal, Unsupported
+from repro_kit.core.spec import DEVICES, DTYPES, KVSTORES, MODE_FLAGS, OPTIMIZERS, SETTINGS, Spec
+from repro_kit.core.workloads import WORKLOADS
 from repro_kit.programs import program_of
-from repro_kit.spec import DEVICES, DTYPES, KVSTORES, MODE_FLAGS, OPTIMIZERS, SETTINGS, Spec
+from repro_kit.runs.plan import make_plan
 from repro_kit.stacks import catalog
 from repro_kit.stacks.cuda import cards_in_use
-from repro_kit.workloads import WORKLOADS
 
 SWITCHES = {
     "env.MXNET_SAFE_ACCUMULATION": ("0", "1"),

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from repro_kit.gallery import cases
-from repro_kit.spec import Spec
-from repro_kit.workloads import WORKLOADS
+from repro_kit.core.spec import Spec
+from repro_kit.core.workloads import WORKLOADS
+from repro_kit.gallery.cases import cases
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from repro_kit.errors import KitError
-from repro_kit.events import Listener
-from repro_kit.shown import count_of
+from repro_kit.core.errors import KitError
+from repro_kit.core.events import Listener
+from repro_kit.core.text import count_of
 
 # What the user picked or typed, by field. It is never corrected or reset, only read.
 Choices = Mapping[str, Any]

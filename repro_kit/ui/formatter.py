@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from repro_kit.shown import Shown
+from repro_kit.core.text import Shown
 
 
 def show_results_in_notebooks() -> None:

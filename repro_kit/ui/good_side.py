@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from repro_kit.errors import KitError
-from repro_kit.spec import Spec
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec
 from repro_kit.stacks import catalog
 from repro_kit.ui.choices import settings_of
 from repro_kit.ui.fields import Choices, Field, Form, action

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from repro_kit.events import Listener
+from repro_kit.core.events import Listener
 
 
 def _kernel() -> Any:

@@ -13,9 +13,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from repro_kit import paths
-from repro_kit.errors import KitError
-from repro_kit.storage import write_atomically
+from repro_kit.core.errors import KitError
+from repro_kit.io import paths
+from repro_kit.io.storage import write_atomically
 
 MARK = "repro_kit"  # in an output's metadata
 

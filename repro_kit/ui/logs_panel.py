@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from repro_kit import logs
-from repro_kit.events import Listener
+from repro_kit.core.events import Listener
 from repro_kit.log_comparison.comparison import LogComparison, compare_runs
 from repro_kit.ui import uploads
 from repro_kit.ui.fields import Choices, Field, Form, Preset, action

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from repro_kit.errors import KitError
-from repro_kit.gallery import PHASES, Mystery
+from repro_kit.core.errors import KitError
+from repro_kit.gallery.cases import PHASES
+from repro_kit.gallery.mysteries import Mystery
 from repro_kit.stacks import catalog
 from repro_kit.ui.answers import Answer
 from repro_kit.ui.fields import Choices, Field, Form

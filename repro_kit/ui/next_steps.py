@@ -9,13 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from repro_kit.core.text import listed
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.follow_ups import follow_ups
 from repro_kit.investigate.registry import SEARCHES
 from repro_kit.programs.script.files import SCRIPT
 from repro_kit.report.consent import Consent
 from repro_kit.report.writing import write_with
-from repro_kit.shown import listed
 from repro_kit.ui.answers import Answer, of_report
 from repro_kit.ui.state import Entry
 from repro_kit.ui.work import Task

@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from repro_kit.charts.overlay import GoodSide, Trace, overlay_chart
-from repro_kit.errors import KitError, Stopped
+from repro_kit.core.errors import KitError, Stopped
 from repro_kit.ui import state_format, work
 from repro_kit.ui.answers import ERROR, STOPPED, Answer, answer_for
 from repro_kit.ui.cell import Place

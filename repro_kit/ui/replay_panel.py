@@ -6,6 +6,7 @@ import os
 from dataclasses import replace
 from typing import Any
 
+from repro_kit.core.spec import Spec
 from repro_kit.report import replay
 from repro_kit.report.contents import Contents, is_outside, script_name
 from repro_kit.report.discovery import fingerprint_of
@@ -15,7 +16,6 @@ from repro_kit.report.sections import headline
 from repro_kit.report.supply import asking_for
 from repro_kit.report.trust import risks
 from repro_kit.report.unpacking import unpack
-from repro_kit.spec import Spec
 from repro_kit.ui import uploads
 from repro_kit.ui.fields import FOLDED, FRONT, Choices, Field, Form, action
 from repro_kit.ui.panel import Panel

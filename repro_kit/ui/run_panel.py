@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec
 from repro_kit.experiment.comparison import get_ready, run_experiment
-from repro_kit.gallery import mysteries_folder
-from repro_kit.plan import make_plan
-from repro_kit.spec import Spec
+from repro_kit.gallery.mysteries import mysteries_folder
+from repro_kit.runs.plan import make_plan
 from repro_kit.ui import spec_form
 from repro_kit.ui.examples import examples_for
 from repro_kit.ui.fields import Choices, Form, Preset

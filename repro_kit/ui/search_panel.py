@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec, as_spec
 from repro_kit.investigate.registry import SEARCHES
-from repro_kit.spec import Spec, as_spec
 from repro_kit.ui import bisect_form, spec_form, sweep_form
 from repro_kit.ui.fields import Choices, Form
 from repro_kit.ui.panel import Panel

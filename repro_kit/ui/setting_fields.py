@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from repro_kit.errors import KitError
-from repro_kit.spec import SETTINGS, Spec, spelled
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import SETTINGS, Spec, spelled
 from repro_kit.stacks.requirements import local_source, source_files
 from repro_kit.ui import uploads
 from repro_kit.ui.choices import menu

@@ -8,18 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from repro_kit.errors import KitError, Unsupported
+from repro_kit.core.errors import KitError, Unsupported
+from repro_kit.core.spec import CACHED_OP_FLAGS, MODE_FLAGS, Spec
+from repro_kit.core.text import listed
+from repro_kit.core.workloads import WORKLOADS
 from repro_kit.inputs.datasets import DATASETS
-from repro_kit.plan import Plan, make_plan
 from repro_kit.programs.script.source import code_or_nothing, import_root, main_file, own_modules
-from repro_kit.shown import listed
-from repro_kit.spec import CACHED_OP_FLAGS, MODE_FLAGS, Spec
+from repro_kit.runs.plan import Plan, make_plan
 from repro_kit.stacks import catalog
 from repro_kit.ui import good_side, uploads
 from repro_kit.ui.choices import SWITCHES, menu, objection, settings_of, why_not_offered
 from repro_kit.ui.fields import FOLDED, FRONT, Choices, Field, Form, action
 from repro_kit.ui.setting_fields import SettingControl, after_upload, chosen, typed_path
-from repro_kit.workloads import WORKLOADS
 
 _SCRIPT, _SNIPPET = "script", "snippet"
 _IN_FRONT = (

@@ -13,12 +13,12 @@ from typing import Any, Literal
 
 import msgspec
 
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec, read_changes
 from repro_kit.experiment.result import Origin, Result
+from repro_kit.io.storage import check_format, validated
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.recording import Recording
-from repro_kit.spec import Spec, read_changes
-from repro_kit.storage import check_format, validated
 from repro_kit.ui.answers import STOPPED, Answer
 from repro_kit.ui.state import Entry, Request, State
 

@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from repro_kit import values
-from repro_kit.errors import KitError
+from repro_kit.core import readers
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec, spelled, typed_pairs
 from repro_kit.investigate.sweep.grid import read_grid
-from repro_kit.spec import Spec, spelled, typed_pairs
 from repro_kit.ui.choices import menu, settings_of
 from repro_kit.ui.fields import FOLDED, Choices, Field, Form, action
 from repro_kit.ui.wording import label_of
@@ -83,7 +83,7 @@ def add_grid(form: Form, choices: Choices, spec: Spec) -> dict[str, Any]:
 
 def _values(label: str, picked: str | Sequence[Any]) -> Sequence[Any]:
     try:
-        listed = values.separated(picked) if isinstance(picked, str) else picked
+        listed = readers.separated(picked) if isinstance(picked, str) else picked
     except ValueError as expected:
         raise KitError(f"“{label}” must be {expected}.") from None
     if not listed:

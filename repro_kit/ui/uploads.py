@@ -14,9 +14,9 @@ import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
-from repro_kit import paths
-from repro_kit.errors import KitError
-from repro_kit.storage import write_atomically, writing_to
+from repro_kit.core.errors import KitError
+from repro_kit.io import paths
+from repro_kit.io.storage import write_atomically, writing_to
 
 FOLDER = Path("uploads")  # beside the notebook
 MAX_BYTES = 200_000_000

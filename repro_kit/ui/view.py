@@ -15,11 +15,11 @@ from repro_kit.charts.overlay import (
     result_trace,
 )
 from repro_kit.charts.render import ChartSpec
-from repro_kit.curves import Curves
+from repro_kit.core.curves import Curves
+from repro_kit.core.text import clipped
 from repro_kit.investigate.follow_ups import follow_ups
 from repro_kit.investigate.registry import SEARCHES
 from repro_kit.report.pictures import replay_chart
-from repro_kit.shown import clipped
 from repro_kit.ui import markup
 from repro_kit.ui.answers import Answer, of_search
 from repro_kit.ui.state import Entry, State, newest_first

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from repro_kit.spec import SETTINGS, flag
+from repro_kit.core.spec import SETTINGS, flag
 from repro_kit.ui.answers import Answer
 
 _LABELS = {

@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
-from repro_kit.curves import Curves
-from repro_kit.errors import KitError, Stopped
-from repro_kit.events import Listener
+from repro_kit.core.curves import Curves
+from repro_kit.core.errors import KitError, Stopped
+from repro_kit.core.events import Listener
 from repro_kit.ui.kernel import is_colab
 
 _TICK_SECONDS = 0.15

@@ -162,8 +162,8 @@ class TrialEnded(NamedTuple):
     """A trial that went well has left its arrays in found.npz."""
 
     status: int  # as os.waitpid gives it
-    exception: str  # the name of its class, or nothing
-    text: str
+    exception: str = ""  # the name of its class
+    text: str = ""
 
 
 Message = Union[

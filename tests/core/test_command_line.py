@@ -10,9 +10,9 @@ from support import CASES, KIT, ROOT, kit, kit_json
 
 import repro_kit
 from repro_kit.cli.main import VERBS, main
-from repro_kit.gallery import stretches
-from repro_kit.plan import make_plan
-from repro_kit.spec import as_spec, read_changes
+from repro_kit.core.spec import as_spec, read_changes
+from repro_kit.gallery.cases import stretches
+from repro_kit.runs.plan import make_plan
 from repro_kit.stacks import catalog
 
 SCRIPT = str(CASES / "kldiv_sum" / "train.py")

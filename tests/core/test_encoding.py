@@ -2,7 +2,7 @@
 
 import pytest
 
-from repro_kit.encoding import decode, decode_document
+from repro_kit.io.encoding import decode, decode_document
 
 TEXT = "0.5\t“précision” à 5 €\n"
 

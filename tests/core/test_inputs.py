@@ -10,10 +10,10 @@ from repro_kit import KitError, Listener, Spec
 from repro_kit.experiment.baselines import find_stored
 from repro_kit.inputs import pinned
 from repro_kit.inputs.text import read_entailment, read_translations
-from repro_kit.network import DownloadFailed
-from repro_kit.plan import make_plan
+from repro_kit.io.network import DownloadFailed
+from repro_kit.io.storage import file_hash
 from repro_kit.programs.builtin.prepared import prepare
-from repro_kit.storage import file_hash
+from repro_kit.runs.plan import make_plan
 
 SAMPLES = ROOT / "data" / "samples"
 

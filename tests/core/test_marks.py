@@ -13,9 +13,9 @@ from PIL import Image, PngImagePlugin
 
 import repro_kit
 from repro_kit.cli.main import main
-from repro_kit.outputs import BASELINE, CHART, DEMO, REPORT, REPRODUCER, TABLE, Output, free_name
-from repro_kit.outputs.guard import NotTheKits
-from repro_kit.outputs.kinds import Author
+from repro_kit.io.outputs import BASELINE, CHART, DEMO, REPORT, REPRODUCER, TABLE, Output, free_name
+from repro_kit.io.outputs.guard import NotTheKits
+from repro_kit.io.outputs.kinds import Author
 
 KEPT = Path(__file__).parents[1] / "compatibility" / "kept"
 USERS_CHART = {"data": {"values": [{"x": 1}]}, "mark": "point"}

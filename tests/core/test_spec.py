@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from repro_kit import KitError, Spec
 from repro_kit.cli.arguments import add_workload, spec_from
-from repro_kit.plan import make_plan, with_shared_gluonnlp
-from repro_kit.spec import change_words, read_changes
+from repro_kit.core.spec import change_words, read_changes
+from repro_kit.runs.plan import make_plan, with_shared_gluonnlp
 from repro_kit.stacks import catalog
 
 awkward = st.text(st.sampled_from(" ab'\"$;=-\\é*"), min_size=1).filter(str.strip)

@@ -12,11 +12,12 @@ from repro_kit.operators.mismatch import Mismatch, first_mismatch
 from repro_kit.operators.numpy_operators import numpy_forward
 from repro_kit.operators.numpy_optimizers import numpy_updates
 from repro_kit.operators.opinfo import Trait, has_trait
-from repro_kit.operators.replay import ABORTED, EXHAUSTED, Failure, TrialEnded
+from repro_kit.operators.replay import ABORTED, EXHAUSTED, Failure, failure_of
 from repro_kit.operators.shapes import smaller_shapes
 from repro_kit.operators.shrink import Counterexample, shrink
 from repro_kit.operators.spelling import call_of
 from repro_kit.operators.updates import Updates
+from repro_kit.worker.protocol import TrialEnded
 from tests.explain.graphs import chain, every_value
 
 OUTPUT = Key("forward", "v1")
@@ -130,4 +131,4 @@ def test_a_call_is_spelled_by_its_registered_name_or_as_a_user_would(op, attribu
     ],
 )
 def test_how_a_trial_ended(ended, failure):
-    assert ended.failure() == failure
+    assert failure_of(ended) == failure

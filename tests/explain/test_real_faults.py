@@ -13,7 +13,8 @@ import pytest
 from support import CASES, ROOT, kit_json
 
 import repro_kit
-from repro_kit.events import Listener
+from repro_kit.core.events import Listener
+from repro_kit.core.workloads import WORKLOADS
 from repro_kit.investigate.explain.answer import explanation_of
 from repro_kit.investigate.explain.causes.diagnosis import diagnose_one_stack, diagnose_two_sides
 from repro_kit.investigate.explain.findings import GraphDivergence, NothingChecked, ReplaysAgree, fault_of
@@ -23,8 +24,7 @@ from repro_kit.investigate.explain.tape_format import HigherOrderEntry
 from repro_kit.operators.codegen import GeneratedCode
 from repro_kit.operators.oracles import Aborts, Oracle
 from repro_kit.operators.replay import ABORTED, Failure
-from repro_kit.plan import make_plan, stack_plan
-from repro_kit.workloads import WORKLOADS
+from repro_kit.runs.plan import make_plan, stack_plan
 from tools import score_explanations
 
 HERE, REPRODUCERS = Path(__file__).parent, ROOT / "tests" / "reproducers"

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from independent import torch_models, torch_optimizers
 
-from repro_kit.events import Listener
+from repro_kit.core.events import Listener
 from repro_kit.programs.builtin.prepared import prepare
 
 # The model, the steps of warm-up, and the prefix of the evaluation's metrics.

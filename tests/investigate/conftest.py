@@ -7,7 +7,7 @@ import pytest
 
 from repro_kit.charts.drawing import picture
 from repro_kit.charts.investigation import investigation_chart
-from repro_kit.events import Listener
+from repro_kit.core.events import Listener
 from repro_kit.stacks import catalog
 from repro_kit.stacks.wheels import install_wheel
 

@@ -6,11 +6,11 @@ import zipfile
 import pytest
 from support import CASES, kit_json
 
-from repro_kit.errors import KitError, Stopped
-from repro_kit.events import Listener
+from repro_kit.core.errors import KitError, Stopped
+from repro_kit.core.events import Listener
 from repro_kit.investigate.bisect.search import bisect
+from repro_kit.io.storage import file_hash
 from repro_kit.stacks.install import remove_part
-from repro_kit.storage import file_hash
 
 NAG = {"optimizer": "nag", "device": "cpu", "among": ["1.0.0.post4", "1.5.0", "1.9.1"]}
 STALE_INDICES = str(CASES / "static_alloc_validation" / "train.py")

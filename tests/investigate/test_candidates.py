@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from repro_kit.errors import KitError
-from repro_kit.events import Listener
+from repro_kit.core.errors import KitError
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec
 from repro_kit.investigate.bisect.blame import upstream_link
 from repro_kit.investigate.bisect.candidates import plan_line
 from repro_kit.investigate.bisect.search import bisect
-from repro_kit.spec import Spec
 
 
 def walked(good, bad, among=None):

@@ -15,7 +15,7 @@ from support import eventually, home_with, workers_of
 
 import repro_kit
 from repro_kit import KitError, Listener, Spec
-from repro_kit.errors import Stopped
+from repro_kit.core.errors import Stopped
 from repro_kit.investigate.bisect.history import find_change
 from repro_kit.stacks.clone import Clone
 from repro_kit.stacks.commit_trees import CommitTrees

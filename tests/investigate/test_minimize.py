@@ -5,12 +5,12 @@ import shlex
 import pytest
 from support import CASES, kit_json
 
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec
 from repro_kit.investigate.minimize.plainest import extras, script_options, without_defaults
 from repro_kit.investigate.minimize.result import Minimized
 from repro_kit.investigate.minimize.search import minimize
 from repro_kit.investigate.minimize.wording import Checks, summary_sentences
-from repro_kit.spec import Spec
 
 SWITCHES = {"MXNET_ENGINE_TYPE": "NaiveEngine", "MXNET_EXEC_BULK_EXEC_TRAIN": "0"}
 

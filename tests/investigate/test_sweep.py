@@ -15,7 +15,7 @@ import psutil
 import pytest
 from support import CASES, ROOT, kit_json
 
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
 from repro_kit.investigate.sweep.executors import dask_cluster
 from repro_kit.investigate.sweep.grid import MAX_CELLS
 from repro_kit.investigate.sweep.result import Outcome, Sweep

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import repro_kit
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
 from repro_kit.log_comparison.comparison import compare_runs
 from repro_kit.log_comparison.findings import GrossGap, NothingShared
 from repro_kit.logs import read_file, read_text

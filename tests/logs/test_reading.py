@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from repro_kit.encoding import decode
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.io.encoding import decode
 from repro_kit.log_comparison.comparison import compare_runs
 from repro_kit.logs import MAX_BYTES, read_bytes, read_file, read_text, require_runs
 

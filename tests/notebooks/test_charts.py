@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import repro_kit
 from repro_kit.charts.logs import logs_chart
 from repro_kit.charts.overlay import GoodSide, Trace, overlay_chart
-from repro_kit.curves import Curve
+from repro_kit.core.curves import Curve
 
 LOSS = {"loss": Curve(tuple(range(20)), tuple(1 / (step + 1) for step in range(20)), "loss", "train")}
 

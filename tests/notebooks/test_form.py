@@ -10,14 +10,14 @@ from support import CASES, ROOT
 
 import repro_kit as kit
 from repro_kit import KitError, Spec
+from repro_kit.core.spec import SETTINGS
+from repro_kit.core.workloads import WORKLOADS
 from repro_kit.investigate.registry import SEARCHES
-from repro_kit.plan import make_plan
-from repro_kit.spec import SETTINGS
+from repro_kit.runs.plan import make_plan
 from repro_kit.ui import run_panel
 from repro_kit.ui.answers import Answer
 from repro_kit.ui.examples import examples_for
 from repro_kit.ui.wording import label_of, on_page
-from repro_kit.workloads import WORKLOADS
 
 SCRIPT = CASES / "kldiv_sum" / "train.py"
 

@@ -17,7 +17,7 @@ from hypothesis.stateful import (
 from panel_bench import Bench, without_tags
 
 import repro_kit as kit
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
 from repro_kit.ui import run_panel
 
 EDITS = {

@@ -17,7 +17,7 @@ from report.made_up import result_of, script
 from support import CASES, ROOT, eventually
 
 import repro_kit as kit
-from repro_kit.errors import Stopped
+from repro_kit.core.errors import Stopped
 from repro_kit.report.discovery import report_written_as
 from repro_kit.ui import latest_output, work
 from repro_kit.ui.display import bundle

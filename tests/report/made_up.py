@@ -4,15 +4,15 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from repro_kit.curves import Curve
+from repro_kit.core.curves import Curve
+from repro_kit.core.spec import Spec
 from repro_kit.experiment.result import Result
+from repro_kit.io.storage import file_hash
 from repro_kit.programs.script.files import SCRIPT
 from repro_kit.record.baseline import Baseline, Noise
 from repro_kit.record.recording import Recording
 from repro_kit.report.consent import Consent
 from repro_kit.report.export import export
-from repro_kit.spec import Spec
-from repro_kit.storage import file_hash
 
 KEPT = Path(__file__).with_name("version-1.ipynb")
 KEPT_2 = Path(__file__).with_name("version-2.ipynb")  # written by commit 5683839

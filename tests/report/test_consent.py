@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from repro_kit import paths
 from repro_kit.cli.main import main
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec
+from repro_kit.io import paths
 from repro_kit.report import Replay, write_report
 from repro_kit.report.contents import PrintedLines
 from repro_kit.report.formats import report_to_dict
 from repro_kit.report.supply import DataNeeded, OtherData, find_supplied, redirected
-from repro_kit.spec import Spec
 from tests.report.made_up import exported, result_of, script
 
 ROWS = "name,weight,number\nQuillfeather,71.5,4821937\n"

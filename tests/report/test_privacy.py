@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from repro_kit.core.spec import Spec
 from repro_kit.redact.scrubber import Scrubber
 from repro_kit.report.contents import MAX_FILE_BYTES
 from repro_kit.report.formats import report_to_dict
 from repro_kit.report.sections import left_out_lines
-from repro_kit.spec import Spec
 from tests.report.made_up import exported, result_of, script
 
 TOKEN = "ghp_" + "x7Q" * 12

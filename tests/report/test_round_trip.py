@@ -8,14 +8,14 @@ import nbformat
 import pytest
 from support import ROOT, kit, kit_json
 
-from repro_kit import paths
 from repro_kit.cli.main import main
-from repro_kit.events import Listener
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec
 from repro_kit.experiment.comparison import run_experiment
+from repro_kit.io import paths
 from repro_kit.report import replay
 from repro_kit.report.reading import read_report
 from repro_kit.report.unpacking import unpack
-from repro_kit.spec import Spec
 from tests.report.made_up import KEPT, exported
 
 TOKEN = "hf_" + "aB3" * 11

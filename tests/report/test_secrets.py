@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from repro_kit.core.spec import Spec
 from repro_kit.programs.script.notebook import code_only
 from repro_kit.redact.scrubber import Scrubber
 from repro_kit.report.formats import report_to_dict
 from repro_kit.report.issue import issue_text
-from repro_kit.spec import Spec
 from tests.report.made_up import exported, result_of, script
 
 SECRET = "made up words"

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from repro_kit.cli.main import main
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
 from repro_kit.report import Replay, comparison, replay
 from repro_kit.report.formats import report_from_dict, report_to_dict
 from repro_kit.report.reading import read_report

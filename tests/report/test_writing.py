@@ -17,14 +17,14 @@ from PIL import Image, PngImagePlugin
 
 from repro_kit.charts.render import VEGA_LITE
 from repro_kit.cli.main import main
-from repro_kit.curves import Curve
-from repro_kit.outputs.guard import NotTheKits
+from repro_kit.core.curves import Curve
+from repro_kit.core.spec import MAX_STEPS, Spec
+from repro_kit.io.outputs.guard import NotTheKits
 from repro_kit.record.baseline import Noise
 from repro_kit.report import write_report
 from repro_kit.report.formats import FORMAT, report_from_dict, report_to_dict
 from repro_kit.report.markdown import block, prose, table
 from repro_kit.report.reading import read_report
-from repro_kit.spec import MAX_STEPS, Spec
 from tests.report.made_up import KEPT, KEPT_2, data_of, result_of, script
 
 HOSTILE = '<script>alert("1")</script> =cmd() ![x](//a.org/x) $x$ @all ``` \\" + datum.x + \\"'

@@ -12,7 +12,7 @@ import pytest
 from support import KIT, ROOT, eventually, home_with, trained
 
 from repro_kit import KitError, Spec
-from repro_kit.folders import PRUNED
+from repro_kit.io.claims import PRUNED
 from repro_kit.runs.pruning import size_limit, tidy_cache
 
 QUICKEST = {"mxnet": "1.0.0.post4", "device": "cpu"}

@@ -12,11 +12,11 @@ from support import kit
 
 import repro_kit
 from repro_kit import Listener, Spec
-from repro_kit.plan import make_plan, stack_plan
+from repro_kit.io.storage import file_hash
 from repro_kit.programs.script import files
 from repro_kit.programs.script.layer import LARGEST_COPY
+from repro_kit.runs.plan import make_plan, stack_plan
 from repro_kit.runs.train import train
-from repro_kit.storage import file_hash
 
 QUICKEST = Spec("s.py", mxnet="1.0.0.post4", device="cpu")
 PRINTS_A_TOKEN = "\nimport os, mxnet; print(int.from_bytes(os.urandom(6), 'big'))"

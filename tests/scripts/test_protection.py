@@ -16,10 +16,11 @@ from pathlib import Path
 import pytest
 from support import eventually, home_with, kit_json
 
-from repro_kit import KitError, Listener, Spec, paths
-from repro_kit.plan import make_plan
+from repro_kit import KitError, Listener, Spec
+from repro_kit.io import paths
 from repro_kit.programs.script import layer, project_copy
 from repro_kit.programs.script.protection import protection_here
+from repro_kit.runs.plan import make_plan
 from repro_kit.runs.train import train
 
 OPERATIONS = Path(__file__).with_name("file_operations.py")
@@ -342,7 +343,7 @@ def test_the_project_may_be_the_home_folder_and_hold_the_cache(way, tmp_path, mo
 ONE_RUN = """
 import json, sys
 from repro_kit import Listener, Spec
-from repro_kit.plan import make_plan
+from repro_kit.runs.plan import make_plan
 from repro_kit.programs.script.protection import protection_here
 from repro_kit.runs.train import train
 run = train(make_plan(Spec("s.py", mxnet="1.0.0.post4", device="cpu")), Listener())

@@ -5,7 +5,7 @@ import runpy
 import pytest
 from tokenizers import BertWordPieceTokenizer
 
-from repro_kit import paths
+from repro_kit.io import paths
 
 PIECES = [
     "[UNK]",

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from repro_kit.errors import Unsupported
+from repro_kit.core.errors import Unsupported
 from repro_kit.stacks import card
 from repro_kit.stacks.card import Card, find_cards
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 from support import stub_driver
 
-from repro_kit.errors import KitError, Unsupported
-from repro_kit.paths import data_dir
+from repro_kit.core.errors import KitError, Unsupported
+from repro_kit.io.paths import data_dir
 from repro_kit.stacks import cuda
 from repro_kit.stacks.card import Card
 from repro_kit.stacks.cuda import builds, choose_build, releases_for

@@ -12,8 +12,8 @@ from support import home_with, serving
 
 import repro_kit
 from repro_kit import KitError, Spec
-from repro_kit.events import Listener
-from repro_kit.plan import stack_plan
+from repro_kit.core.events import Listener
+from repro_kit.runs.plan import stack_plan
 from repro_kit.stacks import requirements
 from repro_kit.stacks.extras import pins_in
 from repro_kit.stacks.pins import MovedPin

@@ -10,12 +10,13 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from repro_kit import KitError, Spec, network, paths
+from repro_kit import KitError, Spec
 from repro_kit.cli import demo
 from repro_kit.cli.terminal import TerminalListener
-from repro_kit.errors import ChildDied
-from repro_kit.events import Listener
-from repro_kit.outputs import DEMO, Output
+from repro_kit.core.errors import ChildDied
+from repro_kit.core.events import Listener
+from repro_kit.io import network, paths
+from repro_kit.io.outputs import DEMO, Output
 from repro_kit.stacks import conda_link
 from repro_kit.stacks.build import Build, Installed, find_build
 from repro_kit.stacks.clone import git
@@ -97,7 +98,7 @@ class ThreeWheels(Build):
 
 @pytest.mark.parametrize("is_a_terminal", [False, True])
 def test_an_install_shows_one_line_and_a_second_one_none(is_a_terminal, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("repro_kit.download.package_sources", lambda: [("links", str(tmp_path))])
+    monkeypatch.setattr("repro_kit.io.download.package_sources", lambda: [("links", str(tmp_path))])
     monkeypatch.setattr(sys.stderr, "isatty", lambda: is_a_terminal)
     install_stack(ThreeWheels(), Spec("any", mxnet="1.9.1"), TerminalListener())
     shown = capsys.readouterr().err

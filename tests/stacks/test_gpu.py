@@ -10,17 +10,17 @@ from support import ROOT, home_with, kit, kit_json, serving, stub_driver
 
 import repro_kit
 from repro_kit import Listener, Spec
-from repro_kit.errors import Stopped, Unsupported
+from repro_kit.core.errors import Stopped, Unsupported
+from repro_kit.core.workloads import WORKLOADS
 from repro_kit.experiment.device import likely_device, settle_device
-from repro_kit.plan import make_plan, stack_plan
 from repro_kit.programs.builtin import program
 from repro_kit.programs.builtin.prepared import prepare
+from repro_kit.runs.plan import make_plan, stack_plan
 from repro_kit.stacks import catalog
 from repro_kit.stacks.card import look_for_room
 from repro_kit.stacks.conda import install_conda
 from repro_kit.stacks.stack import Stack
 from repro_kit.stacks.wheels import unpack_wheel
-from repro_kit.workloads import WORKLOADS
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ FILE = "demo-1.0-py3-none-any.whl"
 INSTALL = """
 import sys
 from repro_kit.cli.terminal import TerminalListener
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
 from repro_kit.stacks.pins import WheelPin
 from repro_kit.stacks.wheels import install_wheel
 try:

@@ -13,9 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from repro_kit import KitError, Listener, network
-from repro_kit.download import download_package
-from repro_kit.errors import Stopped
+from repro_kit import KitError, Listener
+from repro_kit.core.errors import Stopped
+from repro_kit.io import network
+from repro_kit.io.download import download_package
 from repro_kit.stacks import catalog, conda
 
 BODY, FILE = bytes(range(256)) * 1000, "demo-1.0-py3-none-any.whl"

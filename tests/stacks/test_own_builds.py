@@ -8,7 +8,7 @@ from support import home_with, source_tree
 import repro_kit
 from repro_kit import Listener, Spec
 from repro_kit.experiment.comparison import run_experiment
-from repro_kit.plan import stack_plan
+from repro_kit.runs.plan import stack_plan
 
 SIMULATED_FAULT = """
 _step = gluon.Trainer.step

@@ -10,9 +10,9 @@ import repro_kit
 from repro_kit import Listener, Spec
 from repro_kit.experiment.on_card import tensor_core_remarks
 from repro_kit.investigate.follow_ups import follow_ups
-from repro_kit.plan import make_plan, stack_plan
 from repro_kit.record.ending import Ending
 from repro_kit.record.recording import Recording
+from repro_kit.runs.plan import make_plan, stack_plan
 from repro_kit.runs.train import probe, train
 from tools import gpu_report
 

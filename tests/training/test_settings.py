@@ -4,8 +4,9 @@ import pytest
 from support import kit_json, trained
 
 import repro_kit
-from repro_kit import KitError, Listener, Spec, paths
-from repro_kit.plan import make_plan
+from repro_kit import KitError, Listener, Spec
+from repro_kit.io import paths
+from repro_kit.runs.plan import make_plan
 from repro_kit.runs.train import train
 from repro_kit.stacks import catalog
 

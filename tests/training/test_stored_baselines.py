@@ -1,10 +1,10 @@
 import pytest
 
 from repro_kit import Listener
+from repro_kit.core.workloads import WORKLOADS
 from repro_kit.experiment.baselines import stored_path
 from repro_kit.experiment.comparison import run_experiment
 from repro_kit.record.baseline_file import load_baseline
-from repro_kit.workloads import WORKLOADS
 from tools.make_baselines import stored_specs
 
 SPECS = [spec for workload in WORKLOADS for spec in stored_specs(workload)]

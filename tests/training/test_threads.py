@@ -12,12 +12,12 @@ from support import serving, trained
 
 import repro_kit
 from repro_kit import KitError, Listener, Spec
+from repro_kit.core.workloads import WORKLOADS
 from repro_kit.inputs.batching import training_plan
 from repro_kit.inputs.datasets import weight_files
 from repro_kit.inputs.pretraining_data import read_examples
-from repro_kit.plan import make_plan
 from repro_kit.programs.builtin.prepared import prepare
-from repro_kit.workloads import WORKLOADS
+from repro_kit.runs.plan import make_plan
 
 
 def prepared(workload, **settings):

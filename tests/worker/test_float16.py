@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 from support import kit
 
-from repro_kit.events import Listener
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec
 from repro_kit.experiment.baselines import stored_path
-from repro_kit.plan import make_plan
 from repro_kit.programs.builtin.prepared import prepare
 from repro_kit.record.baseline_file import load_baseline
 from repro_kit.record.recording import Variation
-from repro_kit.spec import Spec
+from repro_kit.runs.plan import make_plan
 
 OPTIMIZERS = ("sgd", "nag", "adam", "bertadam", "adagrad", "rmsprop", "lamb")
 CLIP = 0.1

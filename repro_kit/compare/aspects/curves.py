@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from repro_kit.compare import differences as found
 from repro_kit.compare.align import Alignment, Basis
 from repro_kit.compare.curve_gaps import Overlay, first_outside, overlay
-from repro_kit.curves import Curves
+from repro_kit.core.curves import Curves
 from repro_kit.record.baseline import Baseline
 
 _NAMES_A_LOSS = re.compile(r"(?i)loss|ppl|perplex|entropy")

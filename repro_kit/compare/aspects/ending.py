@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from repro_kit.compare import differences as found
 from repro_kit.compare.align import Alignment, ends_alike
-from repro_kit.curves import main_metric, steps_in
+from repro_kit.core.curves import main_metric, steps_in
 from repro_kit.programs.script.failures import is_unsupported_by_an_operator
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.recording import Recording

@@ -8,7 +8,7 @@ from repro_kit.compare.align import Alignment, Basis
 from repro_kit.compare.aspects.curves import curve_difference
 from repro_kit.compare.tolerance import Level, size_of, training_distance
 from repro_kit.compare.value_gaps import most_telling
-from repro_kit.curves import Curve
+from repro_kit.core.curves import Curve
 
 
 def differences(sides: Alignment) -> Iterator[found.Difference]:

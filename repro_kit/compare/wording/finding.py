@@ -10,8 +10,8 @@ from repro_kit.compare.tolerance import Level
 from repro_kit.compare.verdict import Verdict, decide
 from repro_kit.compare.wording.curves import curves_agree, curves_differ
 from repro_kit.compare.wording.sentences import sentence
+from repro_kit.core.text import count_of, listed
 from repro_kit.record.trace import LOSS
-from repro_kit.shown import count_of, listed
 
 # Where one of these decides, nothing that the run computed was compared.
 _NOT_COMPARED = (

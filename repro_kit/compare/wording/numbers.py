@@ -9,8 +9,8 @@ from repro_kit.compare.align import Alignment
 from repro_kit.compare.tensor_gaps import TensorGap
 from repro_kit.compare.tolerance import distance
 from repro_kit.compare.value_gaps import ValueGap, have_one_shape
+from repro_kit.core.text import clipped
 from repro_kit.record.trace import Reading
-from repro_kit.shown import clipped
 
 _NUMBERS_SHOWN = 8
 _CHARACTERS_SHOWN = 100

@@ -9,8 +9,8 @@ from repro_kit.compare.value_gaps import ValueGap
 from repro_kit.compare.verdict import Verdict
 from repro_kit.compare.wording.curves import at, curves_differ, spoken
 from repro_kit.compare.wording.numbers import place_and_values, tensor_differs
-from repro_kit.curves import main_metric, steps_in
-from repro_kit.shown import clipped, count_of, listed
+from repro_kit.core.curves import main_metric, steps_in
+from repro_kit.core.text import clipped, count_of, listed
 
 _WAYS = {
     Chance.SEEDS: "set different seeds",

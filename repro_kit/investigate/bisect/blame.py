@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from repro_kit.compare.aspects.curves import curves_diverge
+from repro_kit.core.text import listed, short_name
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.bisect.candidates import Line
-from repro_kit.shown import listed, short_name
 from repro_kit.stacks import catalog
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec, read_changes, read_setting
 from repro_kit.investigate.comparison import AXES, version_name
 from repro_kit.programs import program_of
-from repro_kit.spec import Spec, read_changes, read_setting
 from repro_kit.stacks import catalog
 from repro_kit.stacks.build import find_build
 

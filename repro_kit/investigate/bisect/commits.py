@@ -5,18 +5,18 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from repro_kit.errors import KitError, Unsupported
-from repro_kit.events import Listener
+from repro_kit.core.errors import KitError, Unsupported
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec
+from repro_kit.core.text import count_of, listed, short_name
 from repro_kit.investigate.bisect.blame import doubts
 from repro_kit.investigate.bisect.candidates import Line, require_use_of
 from repro_kit.investigate.bisect.history import find_change
 from repro_kit.investigate.bisect.result import Bisection
 from repro_kit.investigate.bisect.trials import Trials
 from repro_kit.investigate.comparison import Comparison
-from repro_kit.plan import make_plan, with_shared_gluonnlp
 from repro_kit.programs import program_of
-from repro_kit.shown import count_of, listed, short_name
-from repro_kit.spec import Spec
+from repro_kit.runs.plan import make_plan, with_shared_gluonnlp
 from repro_kit.stacks import catalog
 from repro_kit.stacks.clone import Clone
 from repro_kit.stacks.commit_trees import CommitTrees

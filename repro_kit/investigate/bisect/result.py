@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from textwrap import indent
 from typing import Any
 
-from repro_kit.errors import CANNOT_TELL
+from repro_kit.core.errors import CANNOT_TELL
+from repro_kit.core.text import clipped, printable, short_name
 from repro_kit.investigate.boundary import Mark
 from repro_kit.investigate.interface import SearchResult
-from repro_kit.shown import clipped, printable, short_name
 
 _MOST_UNTRIED = 40  # a longer line is drawn with only what was tried
 _TEXT_BUDGET = 20_000

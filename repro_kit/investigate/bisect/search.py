@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from repro_kit.errors import KitError
-from repro_kit.events import Listener
+from repro_kit.core.errors import KitError
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec, as_spec
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.bisect.blame import blame, upstream_link
 from repro_kit.investigate.bisect.candidates import Among, Line, plan_line
@@ -16,9 +17,8 @@ from repro_kit.investigate.bisect.trials import Trials
 from repro_kit.investigate.boundary import find_boundary, find_good, outward
 from repro_kit.investigate.comparison import AXES, FAILING, PASSING, Against, Comparison, SavedBaseline
 from repro_kit.investigate.interface import FollowUp, on_the_same_run
-from repro_kit.plan import make_plan, with_shared_gluonnlp
 from repro_kit.programs import program_of
-from repro_kit.spec import Spec, as_spec
+from repro_kit.runs.plan import make_plan, with_shared_gluonnlp
 from repro_kit.stacks import catalog
 
 

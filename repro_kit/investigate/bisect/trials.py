@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 
-from repro_kit.errors import KitError, Stopped
-from repro_kit.events import Listener
+from repro_kit.core.errors import KitError, Stopped
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec
 from repro_kit.experiment.on_card import tensor_core_remarks
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.bisect.blame import build_name
@@ -12,7 +13,6 @@ from repro_kit.investigate.bisect.result import Bisection, Trial
 from repro_kit.investigate.boundary import Mark
 from repro_kit.investigate.comparison import FAILING, PASSING, Comparison
 from repro_kit.investigate.symptoms import crash_alike
-from repro_kit.spec import Spec
 
 
 class Trials(ABC):

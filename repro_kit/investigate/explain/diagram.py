@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from repro_kit.curves import to_json_number
+from repro_kit.core.curves import to_json_number
 from repro_kit.investigate.explain import wording
 from repro_kit.investigate.explain.findings import GraphDivergence, Stage
 from repro_kit.operators.codegen import variable_names

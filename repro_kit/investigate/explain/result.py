@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from repro_kit.errors import CANNOT_TELL
+from repro_kit.core.errors import CANNOT_TELL
+from repro_kit.core.text import printable
 from repro_kit.investigate.interface import SearchResult
-from repro_kit.shown import printable
 
 REPRODUCER = "The reproducer"
 _MOST_SUSPECTS_PRINTED = 10

@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from repro_kit.errors import KitError, Unsupported
-from repro_kit.events import Listener
+from repro_kit.core.errors import KitError, Unsupported
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec, as_spec
 from repro_kit.experiment.device import settle_device
 from repro_kit.experiment.result import Result
 from repro_kit.experiment.sides import plan_sides
@@ -27,10 +28,9 @@ from repro_kit.investigate.explain.reproducer import write_reproducer
 from repro_kit.investigate.explain.result import Explanation
 from repro_kit.investigate.explain.session import Session, open_session
 from repro_kit.investigate.interface import FollowUp, on_the_same_run
-from repro_kit.outputs import REPRODUCER, Output
-from repro_kit.plan import Plan, make_plan
+from repro_kit.io.outputs import REPRODUCER, Output
 from repro_kit.programs import program_of
-from repro_kit.spec import Spec, as_spec
+from repro_kit.runs.plan import Plan, make_plan
 from repro_kit.stacks.clone import Clone
 from repro_kit.stacks.machine import require_linux
 

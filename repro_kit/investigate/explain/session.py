@@ -5,16 +5,16 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from repro_kit.events import Listener
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import CACHED_OP_FLAGS, Spec
 from repro_kit.experiment.baselines import runs_beside
 from repro_kit.experiment.result import Result
-from repro_kit.folders import temporary_folder
 from repro_kit.investigate.explain.tape import Tape, differing, record_tape
+from repro_kit.io.temporary import temporary_folder
 from repro_kit.operators.graph import Graph
 from repro_kit.operators.replay import Replayer
 from repro_kit.operators.sides import Label, Side, Sides
-from repro_kit.plan import Plan
-from repro_kit.spec import CACHED_OP_FLAGS, Spec
+from repro_kit.runs.plan import Plan
 
 Tapes = Mapping[Label, Tape]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from repro_kit.events import Listener
+from repro_kit.core.events import Listener
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.explain.tape_format import (
     NONFINITE_NORM,
@@ -25,8 +25,8 @@ from repro_kit.investigate.explain.tape_format import (
     read_failed_calls,
 )
 from repro_kit.operators.graph import Graph, Leaf
-from repro_kit.plan import Plan
 from repro_kit.record.recording import Recording, Variation
+from repro_kit.runs.plan import Plan
 from repro_kit.runs.train import train
 
 _LARGE = 50  # operators

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from repro_kit.core.spec import Spec, spelled
+from repro_kit.core.text import count_of, listed
 from repro_kit.investigate.explain.findings import (
     MOST_LINES,
     MOST_OPERATORS,
@@ -39,8 +41,6 @@ from repro_kit.operators.replay import Failure
 from repro_kit.operators.sides import Label
 from repro_kit.operators.updates import Updates
 from repro_kit.record.recording import Recording
-from repro_kit.shown import count_of, listed
-from repro_kit.spec import Spec, spelled
 from repro_kit.stacks import catalog
 
 Specs = Mapping[Label, Spec]

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from repro_kit.compare.tensor_gaps import TensorGap
-from repro_kit.curves import to_json_number
-from repro_kit.errors import CANNOT_TELL
+from repro_kit.core.curves import to_json_number
+from repro_kit.core.errors import CANNOT_TELL
+from repro_kit.core.text import clipped, printable
 from repro_kit.investigate.interface import SearchResult
-from repro_kit.shown import clipped, printable
 
 # Of the heat map. A larger one is cut to the part around the first difference.
 _MOST_STEPS = 20

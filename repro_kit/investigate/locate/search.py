@@ -6,15 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 from repro_kit.compare.tensor_gaps import TensorGap
-from repro_kit.errors import Unsupported
-from repro_kit.events import Listener
+from repro_kit.core.errors import Unsupported
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec, as_spec
+from repro_kit.core.text import count_of
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.comparison import Against, Comparison, SavedBaseline
 from repro_kit.investigate.interface import FollowUp, on_the_same_run
 from repro_kit.investigate.locate.result import Location
 from repro_kit.investigate.locate.watching import watch
-from repro_kit.shown import count_of
-from repro_kit.spec import Spec, as_spec
 
 _TENSOR = {"forward": "the output of {}", "backward": "the gradient of {}", "update": "the weight {}"}
 _PLACE = {"forward": "the forward pass", "backward": "the backward pass", "update": "the update"}

@@ -8,16 +8,16 @@ from repro_kit.compare.align import align
 from repro_kit.compare.curve_gaps import overlay
 from repro_kit.compare.noise import baseline_from
 from repro_kit.compare.tensor_gaps import TensorGap
-from repro_kit.curves import main_metric
-from repro_kit.errors import Unsupported
-from repro_kit.events import Listener
+from repro_kit.core.curves import main_metric
+from repro_kit.core.errors import Unsupported
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import MAX_STEPS
 from repro_kit.experiment.baselines import BaselineRuns
 from repro_kit.investigate.comparison import on_this_machine
-from repro_kit.plan import Plan, make_plan
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.recording import Depth, Recording, Variation
 from repro_kit.record.trace import MEASURED
-from repro_kit.spec import MAX_STEPS
+from repro_kit.runs.plan import Plan, make_plan
 
 _WATCHED_WHOLE = 20  # steps; a longer run is watched only until just after it departs
 _LIMITS: Mapping[Depth, str] = {

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import MODE_FLAGS, SETTINGS, Spec
 from repro_kit.investigate.comparison import AXES
-from repro_kit.plan import make_plan
-from repro_kit.spec import MODE_FLAGS, SETTINGS, Spec
+from repro_kit.runs.plan import make_plan
 
 # What is under test, what is reduced later by count, and what only lets the run happen.
 _LEFT_ALONE = (*AXES, "steps", "layers", "env", "packages", "timeout", "directory", "args")

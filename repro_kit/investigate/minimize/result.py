@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from repro_kit.errors import CANNOT_TELL
+from repro_kit.core.errors import CANNOT_TELL
+from repro_kit.core.text import clipped, printable
 from repro_kit.investigate.interface import SearchResult
-from repro_kit.shown import clipped, printable
 
 _TEXT_BUDGET = 20_000
 

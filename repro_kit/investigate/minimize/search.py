@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from repro_kit.curves import main_metric
-from repro_kit.errors import KitError, Stopped
-from repro_kit.events import Listener
+from repro_kit.core.curves import main_metric
+from repro_kit.core.errors import KitError, Stopped
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import MAX_STEPS, MODE_FLAGS, Spec, as_spec
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.boundary import fewest
 from repro_kit.investigate.comparison import FAILING, PASSING, Against, Comparison, SavedBaseline
@@ -16,8 +17,7 @@ from repro_kit.investigate.minimize.plainest import Extra, extras, script_option
 from repro_kit.investigate.minimize.result import Attempt, Minimized
 from repro_kit.investigate.minimize.wording import Checks, change_phrase, summary_sentences
 from repro_kit.investigate.symptoms import fails_alike
-from repro_kit.plan import make_plan
-from repro_kit.spec import MAX_STEPS, MODE_FLAGS, Spec, as_spec
+from repro_kit.runs.plan import make_plan
 from repro_kit.stacks import catalog
 
 _SLOWER_AT_MOST = 3

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from repro_kit.core.spec import change_words
+from repro_kit.core.text import count_of, listed
 from repro_kit.investigate.minimize.result import Minimized
-from repro_kit.shown import count_of, listed
-from repro_kit.spec import change_words
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 
-from repro_kit.errors import KitError
-from repro_kit.events import Listener
+from repro_kit.core.errors import KitError
+from repro_kit.core.events import Listener
 
 _SECONDS_TO_CONNECT = 20
 _DASK = "distributed>=2024.8"  # not the extra by the kit's name, which the package index does not have

@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from repro_kit import values
-from repro_kit.errors import KitError, Unsupported
+from repro_kit.core import readers
+from repro_kit.core.errors import KitError, Unsupported
+from repro_kit.core.spec import Spec, read_typed, setting_name, spelled
 from repro_kit.investigate.comparison import AXES, version_name
-from repro_kit.plan import make_plan
 from repro_kit.programs import program_of
-from repro_kit.spec import Spec, read_typed, setting_name, spelled
+from repro_kit.runs.plan import make_plan
 from repro_kit.stacks.build import find_build
 from repro_kit.stacks.requirements import with_whole_path
 
@@ -54,7 +54,7 @@ def _read_value(name: str, given: Any) -> Any:
         raise KitError(f"{name} needs a value in every cell, not None.")
     if name.startswith("env."):
         try:
-            return values.variables({name.removeprefix("env."): given}).popitem()[1]
+            return readers.variables({name.removeprefix("env."): given}).popitem()[1]
         except ValueError:
             raise KitError(f"{name}={given} is not a variable that a run can be given.") from None
     value = read_typed(name, given)

@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from repro_kit.errors import CANNOT_TELL
+from repro_kit.core.errors import CANNOT_TELL
+from repro_kit.core.spec import spelled
+from repro_kit.core.text import as_cell, clipped, printable
 from repro_kit.investigate.comparison import FAILING, PASSING
 from repro_kit.investigate.interface import SearchResult
-from repro_kit.shown import as_cell, clipped, printable
-from repro_kit.spec import spelled
 
 if TYPE_CHECKING:
     import pandas as pd

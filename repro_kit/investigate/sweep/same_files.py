@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec
 from repro_kit.inputs.datasets import local_inputs
+from repro_kit.io.storage import file_hash
 from repro_kit.programs.script.source import main_file, own_modules
-from repro_kit.spec import Spec
 from repro_kit.stacks.requirements import local_source, source_files
-from repro_kit.storage import file_hash
 
 
 def hashes_of(spec: Spec) -> dict[str, str]:

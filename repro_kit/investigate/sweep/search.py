@@ -6,8 +6,10 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import replace
 from typing import Any
 
-from repro_kit.errors import KitError, Stopped
-from repro_kit.events import Listener
+from repro_kit.core.errors import KitError, Stopped
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec, as_spec, spelled
+from repro_kit.core.text import count_of, listed
 from repro_kit.investigate.comparison import FAILING, PASSING, Against, Comparison, SavedBaseline
 from repro_kit.investigate.sweep.executors import Relay, dask_cluster, local_cores
 from repro_kit.investigate.sweep.grid import Cell, anchored, plan_cells, read_grid
@@ -15,8 +17,6 @@ from repro_kit.investigate.sweep.result import Outcome, Sweep
 from repro_kit.investigate.sweep.same_files import hashes_of, require_same
 from repro_kit.programs import program_of
 from repro_kit.record.baseline_file import load_baseline
-from repro_kit.shown import count_of, listed
-from repro_kit.spec import Spec, as_spec, spelled
 from repro_kit.stacks.machine import cores, require_linux
 
 

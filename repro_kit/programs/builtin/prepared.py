@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from repro_kit import paths
-from repro_kit.events import Listener
-from repro_kit.folders import ensure_folder
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec
+from repro_kit.core.workloads import WORKLOADS
 from repro_kit.inputs.datasets import dataset_files, weight_files
-from repro_kit.spec import Spec
-from repro_kit.storage import json_hash, source_hash
-from repro_kit.workloads import WORKLOADS
+from repro_kit.io import paths
+from repro_kit.io.folders import ensure_folder
+from repro_kit.io.storage import json_hash, source_hash
 
 # The settings that decide what is in the arrays.
 INPUT_SETTINGS = (
@@ -41,7 +41,7 @@ def prepare(spec: Spec, listener: Listener) -> Prepared:
     workload = WORKLOADS[spec.workload]
     data, weights = dataset_files(str(spec.dataset), workload.builtin), weight_files(spec.weights, listener)
     sources = data.hashes() | weights.hashes()
-    code = source_hash("encoding.py", "workloads.py", "inputs", "programs/builtin")
+    code = source_hash("io/encoding.py", "core/workloads.py", "inputs", "programs/builtin")
     key = json_hash([spec.workload, [getattr(spec, name) for name in INPUT_SETTINGS], sources, code])
 
     def build(folder: Path, scratch: Path) -> None:

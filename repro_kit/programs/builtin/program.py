@@ -7,21 +7,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from repro_kit.curves import Curve, Curves, Role, steps_in
-from repro_kit.errors import Conflict, Refusal
-from repro_kit.events import Listener
+from repro_kit.core.curves import Curve, Curves, Role, steps_in
+from repro_kit.core.errors import Conflict, Refusal
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import CACHED_OP_FLAGS, Spec
+from repro_kit.core.text import count_of
+from repro_kit.core.workloads import WORKLOADS, Workload
 from repro_kit.inputs.datasets import DATASETS, local_inputs
 from repro_kit.inputs.hub import is_hub_name
 from repro_kit.programs.builtin.prepared import INPUT_SETTINGS, Prepared, prepare
 from repro_kit.programs.interface import Meter, Program
 from repro_kit.record.recording import Hashes
 from repro_kit.record.trace import RandomSource, Sketch, Trace
-from repro_kit.shown import count_of
-from repro_kit.spec import CACHED_OP_FLAGS, Spec
 from repro_kit.stacks import catalog
 from repro_kit.stacks.build import Build
 from repro_kit.worker.protocol import Message, Step
-from repro_kit.workloads import WORKLOADS, Workload
 
 _GLUON_SETTINGS = ("hybridize", *CACHED_OP_FLAGS, "accumulate", "loss_scale", "update_on_kvstore")
 _OPTIONAL = ("layers", "weights", "buckets", "warmup_ratio", "max_len", "hidden")

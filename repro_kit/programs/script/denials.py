@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from repro_kit.core.text import clipped
 from repro_kit.programs.script.places import COPY_VARIABLE, WRITABLE_VARIABLE, nearest_existing
 from repro_kit.programs.script.view import View
-from repro_kit.shown import clipped
 
 # The C library's words for the kernel's errors, and SQLite's. The worker's locale keeps them in English.
 _BLOCKED = ("Read-only file system", "Value too large for defined data type", "Invalid cross-device link")

@@ -11,11 +11,11 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from repro_kit import paths
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec
+from repro_kit.io import paths
+from repro_kit.io.storage import file_hash, json_hash, write_atomically
 from repro_kit.programs.script.source import import_root, main_file, stored_code
-from repro_kit.spec import Spec
-from repro_kit.storage import file_hash, json_hash, write_atomically
 
 SCRIPT = "<script>"
 _WORTH_KEEPING = 32 << 20  # bytes

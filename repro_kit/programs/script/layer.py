@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from repro_kit import paths
+from repro_kit.io import paths
 from repro_kit.programs.script.places import Places
 
 LARGEST_COPY, ALL_COPIES = 64 << 20, 256 << 20

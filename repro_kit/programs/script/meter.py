@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any, cast
 
-from repro_kit.curves import Curve, steps_in
+from repro_kit.core.curves import Curve, steps_in
 from repro_kit.programs.interface import STEP_MARK, Meter
 from repro_kit.programs.script.denials import complaints_in
 from repro_kit.programs.script.failures import child_errors

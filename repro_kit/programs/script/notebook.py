@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from repro_kit.errors import KitError
-from repro_kit.storage import validated
+from repro_kit.core.errors import KitError
+from repro_kit.io.storage import validated
 
 _MAX_BYTES = 100_000_000
 # These magics only time or silence the Python that they hold, so that Python still runs.

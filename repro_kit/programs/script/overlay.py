@@ -9,12 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from repro_kit import paths
-from repro_kit.folders import temporary_dir
+from repro_kit.core.text import listed
+from repro_kit.io import paths
+from repro_kit.io.temporary import temporary_dir
 from repro_kit.programs.script.layer import Entry, Layer, entries_of, listings, project_listings, smallest
 from repro_kit.programs.script.places import Places
 from repro_kit.programs.script.view import View
-from repro_kit.shown import listed
 
 _TOP = Path("/")
 # These can hold hundreds of mounts, and none of the user's work.

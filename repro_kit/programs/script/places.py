@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from repro_kit import paths
-from repro_kit.errors import KitError
-from repro_kit.folders import temporary_dir
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec
+from repro_kit.io import paths
+from repro_kit.io.temporary import temporary_dir
 from repro_kit.programs.script.source import import_root
-from repro_kit.spec import Spec
 from repro_kit.stacks.wheels import stacks_dir
 
 COPY_VARIABLE, WRITABLE_VARIABLE = "REPRO_KIT_COPY", "REPRO_KIT_WRITABLE"

@@ -3,7 +3,7 @@
 import re
 import time
 
-from repro_kit.curves import Curve, Curves, Role, main_metric
+from repro_kit.core.curves import Curve, Curves, Role, main_metric
 
 _KEPT_WHOLE = 1_000_000  # past this much, only lines that look like metrics are kept
 _KEPT_AT_MOST = 10_000_000

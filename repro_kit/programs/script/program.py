@@ -7,10 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from repro_kit.curves import Curves, main_metric, steps_in
-from repro_kit.errors import KitError
-from repro_kit.events import Listener
-from repro_kit.paths import portable_path
+from repro_kit.core.curves import Curves, main_metric, steps_in
+from repro_kit.core.errors import KitError
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import MODE_FLAGS, Spec
+from repro_kit.core.text import clipped, count_of, listed
+from repro_kit.core.workloads import WORKLOADS
+from repro_kit.io.paths import portable_path
 from repro_kit.programs.interface import Meter, Program, Workspace
 from repro_kit.programs.script import printed
 from repro_kit.programs.script.failures import ending_of_error, says_it_lacks
@@ -23,11 +26,8 @@ from repro_kit.record.ending import Ending
 from repro_kit.record.messages import Heard
 from repro_kit.record.recording import Hashes
 from repro_kit.record.trace import MEASURED, RandomSource, Trace
-from repro_kit.shown import clipped, count_of, listed
-from repro_kit.spec import MODE_FLAGS, Spec
 from repro_kit.stacks.build import Build
 from repro_kit.worker.protocol import Done, Raised
-from repro_kit.workloads import WORKLOADS
 
 
 class Script(Program):

@@ -7,11 +7,11 @@ import os
 from pathlib import Path
 from typing import Any
 
-from repro_kit import paths
+from repro_kit.core.text import listed
+from repro_kit.io import paths
 from repro_kit.programs.script.layer import Entry, Layer, entries_of, listings, project_listings, smallest
 from repro_kit.programs.script.places import Places, nearest_existing, split_argument
 from repro_kit.programs.script.view import View
-from repro_kit.shown import listed
 
 _LANDLOCK_CREATE_RULESET, _ASK_FOR_VERSION = 444, 1
 _KNOWS_TRUNCATION = 3

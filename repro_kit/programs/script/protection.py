@@ -5,9 +5,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from repro_kit import paths
-from repro_kit.errors import KitError
-from repro_kit.folders import short_folder, temporary_folder
+from repro_kit.core.errors import KitError
+from repro_kit.io import paths
+from repro_kit.io.temporary import short_folder, temporary_folder
 from repro_kit.programs.script.overlay import Overlay
 from repro_kit.programs.script.places import Places
 from repro_kit.programs.script.project_copy import ProjectCopy, landlock_abi, landlock_gap

@@ -9,18 +9,19 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from repro_kit import paths
-from repro_kit.events import Listener
-from repro_kit.folders import keep, short_folder, temporary_dir, temporary_folder
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec
+from repro_kit.io import paths
+from repro_kit.io.claims import keep
+from repro_kit.io.storage import writing_to
+from repro_kit.io.temporary import short_folder, temporary_dir, temporary_folder
 from repro_kit.programs.interface import Workspace
 from repro_kit.programs.script.denials import first_denial
 from repro_kit.programs.script.files import hashes_of, proof_of
 from repro_kit.programs.script.places import outputs_dir, places_of
 from repro_kit.programs.script.protection import protection_for
 from repro_kit.record.ending import Ending
-from repro_kit.spec import Spec
 from repro_kit.stacks.wheels import stacks_dir
-from repro_kit.storage import writing_to
 
 _SIGHTS = ("read", "look", "list", "module", "alias")
 _gaps_told: set[str] = set()

@@ -7,9 +7,9 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec
 from repro_kit.programs.script.notebook import code_only, is_notebook, read_cells
-from repro_kit.spec import Spec
 
 _IMPORTS_GLUONNLP = re.compile(rb"(?m)^(\xef\xbb\xbf)?[ \t]*(from +|import +([\w. ]+, *)*)gluonnlp\b")
 _NAMES_A_GPU = re.compile(r"(?i:gpu|cuda)|^(Context|Device)$")

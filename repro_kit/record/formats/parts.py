@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from repro_kit.io.storage import as_json
 from repro_kit.record.printed_line import read_printed_line
-from repro_kit.storage import as_json
 
 Step = Annotated[int, Meta(gt=-(2**63), lt=2**63 - 1)] | Annotated[float, Meta(gt=-1e300, lt=1e300)]
 Phase = Literal["start", "forward", "backward", "update"]

@@ -4,6 +4,7 @@ from typing import Any, Final, Literal
 
 from msgspec import field
 
+from repro_kit.io.storage import validated
 from repro_kit.record.formats.parts import (
     DETERMINISM_OF,
     Computed2,
@@ -14,7 +15,6 @@ from repro_kit.record.formats.parts import (
     Stored,
     Trace,
 )
-from repro_kit.storage import validated
 
 FORMAT: Final = 3
 

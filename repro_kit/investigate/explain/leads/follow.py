@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from repro_kit.core.spec import SETTINGS, Spec
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.comparison import FAILING, PASSING, Comparison
 from repro_kit.investigate.explain import wording
@@ -20,8 +21,7 @@ from repro_kit.investigate.explain.leads.suspects import suspect_commits
 from repro_kit.investigate.explain.leads.workaround import WorkaroundSearch, as_flags
 from repro_kit.investigate.explain.result import Explanation
 from repro_kit.investigate.explain.session import Session, open_session
-from repro_kit.plan import Plan, make_plan
-from repro_kit.spec import SETTINGS, Spec
+from repro_kit.runs.plan import Plan, make_plan
 from repro_kit.stacks.clone import Clone
 
 

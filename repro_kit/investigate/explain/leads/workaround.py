@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from repro_kit.errors import KitError, Stopped
+from repro_kit.core.errors import KitError, Stopped
+from repro_kit.core.spec import SETTINGS, Spec
 from repro_kit.experiment.baselines import runs_beside
 from repro_kit.investigate.boundary import Mark, find_boundary
 from repro_kit.investigate.explain import wording
@@ -18,8 +19,7 @@ from repro_kit.operators.mismatch import clear_mismatch
 from repro_kit.operators.replay import run_script
 from repro_kit.operators.sides import Side
 from repro_kit.operators.updates import Updates
-from repro_kit.plan import Plan, make_plan
-from repro_kit.spec import SETTINGS, Spec
+from repro_kit.runs.plan import Plan, make_plan
 from repro_kit.stacks import catalog
 from repro_kit.stacks.install import is_installed
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from repro_kit.core.spec import Spec
 from repro_kit.inputs.batching import Batch, Pick, loss_terms, padded
 from repro_kit.inputs.bert_source import CLS, SEP, BertSource
-from repro_kit.spec import Spec
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from repro_kit.errors import KitError
+from repro_kit.core.errors import KitError
+from repro_kit.core.spec import Spec
 from repro_kit.inputs.batching import Batch, Pick, evaluation_picks, loss_terms, padded, training_plan
 from repro_kit.inputs.bert_source import CLS, MASK, SEP, SPECIAL, UNK, BertSource
 from repro_kit.inputs.pretraining_data import is_npz, read_examples
@@ -16,7 +17,6 @@ from repro_kit.inputs.stream import Stream
 from repro_kit.inputs.text import held_out, read_documents, vocabulary
 from repro_kit.programs.builtin.arrays import Arrays
 from repro_kit.programs.builtin.recipes.bert_pairs import Pair, bert_model, lengths, make_pair, pair_batch
-from repro_kit.spec import Spec
 
 MAX_LENGTH = 64
 MAX_VOCABULARY, MAX_PREPARED_VOCABULARY = 4000, 32_000

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from repro_kit.core.spec import Spec
 from repro_kit.inputs.batching import evaluation_picks, training_plan
 from repro_kit.inputs.bert_source import SPECIAL, UNK, BertSource
 from repro_kit.inputs.text import held_out, read_entailment, vocabulary
 from repro_kit.programs.builtin.arrays import Arrays
 from repro_kit.programs.builtin.recipes.bert_pairs import Pair, bert_model, lengths, make_pair, pair_batch
-from repro_kit.spec import Spec
 
 MAX_LENGTH = 128
 MAX_VOCABULARY = 32_000

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from repro_kit.core.spec import Spec
 from repro_kit.inputs.batching import Batch, Pick, evaluation_picks, loss_terms, padded, training_plan
 from repro_kit.inputs.stream import random_weights
 from repro_kit.inputs.text import held_out, read_documents, read_translations, vocabulary
 from repro_kit.programs.builtin.arrays import Arrays
 from repro_kit.programs.builtin.recipes.ptb_lm import lstm_shapes
-from repro_kit.spec import Spec
 
 UNITS = 64
 SENTENCE_WORDS = 23

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from repro_kit.core.spec import Spec
 from repro_kit.inputs.batching import Batch, Pick, evaluation_picks, loss_terms, training_plan
 from repro_kit.inputs.stream import random_weights
 from repro_kit.inputs.text import held_out, read_documents, vocabulary
 from repro_kit.programs.builtin.arrays import Arrays
-from repro_kit.spec import Spec
 
 UNITS = 64
 WINDOW = 20

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-PACKAGE = Path(__file__).resolve().parent
+PACKAGE = Path(__file__).resolve().parent.parent
 WORKER_DIR = PACKAGE / "worker"
 ELSEWHERE = "…/"  # in place of the folders of a path that is neither under the current one nor under home
 

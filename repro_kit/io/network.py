@@ -13,8 +13,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urlsplit
 
-from repro_kit.errors import ChildDied, KitError
-from repro_kit.events import Listener
+from repro_kit.core.errors import ChildDied, KitError
+from repro_kit.core.events import Listener
 
 if TYPE_CHECKING:
     from unearth import PackageFinder

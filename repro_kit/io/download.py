@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from repro_kit.events import Listener
-from repro_kit.network import DownloadFailed, client, host_of, package_sources, with_retries
-from repro_kit.storage import file_hash
+from repro_kit.core.events import Listener
+from repro_kit.io.network import DownloadFailed, client, host_of, package_sources, with_retries
+from repro_kit.io.storage import file_hash
 
 _PAGE_TYPES = (
     "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html; q=0.1, text/html; q=0.01"

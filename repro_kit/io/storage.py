@@ -14,9 +14,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from repro_kit.curves import to_json_number
-from repro_kit.errors import KitError
-from repro_kit.paths import PACKAGE
+from repro_kit.core.curves import to_json_number
+from repro_kit.core.errors import KitError
+from repro_kit.io.paths import PACKAGE
 
 T = TypeVar("T")
 

@@ -1,7 +1,7 @@
 """Files that the kit writes among the user's own. It replaces only what it made, and nobody has edited."""
 
-from repro_kit.outputs.guard import Output, free_name
-from repro_kit.outputs.kinds import (
+from repro_kit.io.outputs.guard import Output, free_name
+from repro_kit.io.outputs.kinds import (
     BASELINE,
     CHART,
     DEMO,

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
-from repro_kit import paths
-from repro_kit.errors import KitError
-from repro_kit.outputs.metadata import FORMATS
-from repro_kit.storage import file_hash, write_atomically
+from repro_kit.core.errors import KitError
+from repro_kit.io import paths
+from repro_kit.io.outputs.metadata import FORMATS
+from repro_kit.io.storage import file_hash, write_atomically
 
 _LARGEST = 100_000_000  # bytes, which is more than any marked output has
 

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from repro_kit.errors import KitError, Refusal, Unsupported
-from repro_kit.events import Listener
+from repro_kit.core.errors import KitError, Refusal, Unsupported
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import Spec, flag
 from repro_kit.programs import program_of
 from repro_kit.programs.interface import Program
 from repro_kit.record.ending import Ending
-from repro_kit.spec import Spec, flag
 from repro_kit.stacks import catalog
 from repro_kit.stacks.build import Build, find_build
 from repro_kit.stacks.cuda import cards_in_use

@@ -11,9 +11,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from repro_kit import values
-from repro_kit.errors import Conflict, KitError
-from repro_kit.workloads import WORKLOADS
+from repro_kit.core import readers
+from repro_kit.core.errors import Conflict, KitError
+from repro_kit.core.workloads import WORKLOADS
 
 OPTIMIZERS = ("sgd", "nag", "adam", "bertadam", "adagrad", "rmsprop", "lamb")
 DEVICES = ("auto", "cpu", "gpu")
@@ -30,15 +30,15 @@ class Setting:
     """How one field of `Spec` is read and described."""
 
     maths: bool  # it changes the right answer; an execution setting must not
-    read: values.Reader
+    read: readers.Reader
     help: str
 
 
-def _maths(read: values.Reader, help: str) -> Any:
+def _maths(read: readers.Reader, help: str) -> Any:
     return field(default=None, metadata={"setting": Setting(True, read, help)})
 
 
-def _execution(read: values.Reader, help: str) -> Any:
+def _execution(read: readers.Reader, help: str) -> Any:
     return field(default=None, metadata={"setting": Setting(False, read, help)})
 
 
@@ -50,52 +50,54 @@ class Spec:
     """
 
     workload: str
-    mxnet: str | None = _execution(values.version, "a release, or the path of a wheel, built tree or Python")
+    mxnet: str | None = _execution(readers.version, "a release, or the path of a wheel, built tree or Python")
     gluonnlp: str | None = _execution(
-        values.version, "a GluonNLP release, or the path of a wheel or source tree"
+        readers.version, "a GluonNLP release, or the path of a wheel or source tree"
     )
-    optimizer: str | None = _maths(values.one_of(*OPTIMIZERS), ", ".join(OPTIMIZERS))
-    lr: float | None = _maths(values.number(1e-12, 1000), "the learning rate")
-    steps: int | None = _maths(values.whole(1, MAX_STEPS), "steps to train (20), or to judge of a script")
-    dataset: str | None = _maths(values.text, "builtin, sample, ptb, rte, multi30k or a path")
-    device: str | None = _execution(values.one_of(*DEVICES), "auto (the default), cpu or gpu")
-    hybridize: bool | None = _execution(values.switch, "run the model as a cached op")
-    static_alloc: bool | None = _execution(values.switch, "keep the cached op's memory between calls")
-    static_shape: bool | None = _execution(values.switch, "plan for fixed shapes; needs static_alloc")
-    inline_limit: int | None = _execution(values.whole(0, 10_000), "inline cached ops of up to N operators")
-    forward_bulk_size: int | None = _execution(values.whole(0, 10_000), "operators in a forward segment")
-    backward_bulk_size: int | None = _execution(values.whole(0, 10_000), "operators in a backward segment")
-    batch_size: int | None = _maths(values.whole(1, 256), "examples in one step")
-    seed: int | None = _maths(values.whole(0, 10**9), "picks the batches, the weights and the dropout")
-    dropout: float | None = _maths(values.number(0, 0.9), "the dropout rate (0); 0 turns a script's off")
-    weight_decay: float | None = _maths(values.number(0, 1), "the optimizer's weight decay (0)")
+    optimizer: str | None = _maths(readers.one_of(*OPTIMIZERS), ", ".join(OPTIMIZERS))
+    lr: float | None = _maths(readers.number(1e-12, 1000), "the learning rate")
+    steps: int | None = _maths(readers.whole(1, MAX_STEPS), "steps to train (20), or to judge of a script")
+    dataset: str | None = _maths(readers.text, "builtin, sample, ptb, rte, multi30k or a path")
+    device: str | None = _execution(readers.one_of(*DEVICES), "auto (the default), cpu or gpu")
+    hybridize: bool | None = _execution(readers.switch, "run the model as a cached op")
+    static_alloc: bool | None = _execution(readers.switch, "keep the cached op's memory between calls")
+    static_shape: bool | None = _execution(readers.switch, "plan for fixed shapes; needs static_alloc")
+    inline_limit: int | None = _execution(readers.whole(0, 10_000), "inline cached ops of up to N operators")
+    forward_bulk_size: int | None = _execution(readers.whole(0, 10_000), "operators in a forward segment")
+    backward_bulk_size: int | None = _execution(readers.whole(0, 10_000), "operators in a backward segment")
+    batch_size: int | None = _maths(readers.whole(1, 256), "examples in one step")
+    seed: int | None = _maths(readers.whole(0, 10**9), "picks the batches, the weights and the dropout")
+    dropout: float | None = _maths(readers.number(0, 0.9), "the dropout rate (0); 0 turns a script's off")
+    weight_decay: float | None = _maths(readers.number(0, 1), "the optimizer's weight decay (0)")
     clip: float | None = _maths(
-        values.number(0, 1e6), "the gradient's largest norm (value, in nmt); 0 is off"
+        readers.number(0, 1e6), "the gradient's largest norm (value, in nmt); 0 is off"
     )
-    layers: int | None = _maths(values.whole(1, 24), "the model's depth")
-    buckets: int | None = _maths(values.whole(1, 20), "how many padded lengths the batches have")
-    weights: str | None = _maths(values.text, "BERT's: pretrained, random, a Hugging Face name or a folder")
-    dtype: str | None = _maths(values.one_of(*DTYPES), "float32, or float16 on a GPU")
-    loss_scale: float | None = _execution(values.number(1, 2**24), "the first loss scale; overflow halves it")
-    accumulate: int | None = _execution(values.whole(1, 64), "split each batch into N summed passes")
-    devices: int | None = _execution(values.whole(1, 16), "split each batch over N GPUs or CPU contexts")
-    kvstore: str | None = _execution(values.one_of(*KVSTORES), "how devices sum gradients: device or local")
-    update_on_kvstore: bool | None = _execution(values.switch, "run the optimizer inside the kvstore")
-    threads: int | None = _execution(values.whole(1, 256), "OpenMP and BLAS threads (1)")
-    env: Mapping[str, str] | None = _execution(values.variables, "a variable for the worker, as NAME=VALUE")
-    packages: tuple[str, ...] | None = _execution(values.requirements, "a package that a script needs")
-    timeout: float | None = _execution(values.number(0.1, 604_800), "seconds that one run may take (600)")
-    directory: str | None = _execution(values.text, "the folder that a script runs in (the current one)")
-    args: tuple[str, ...] | None = _maths(values.words, "a script's arguments")
-    epochs: int | None = _maths(values.whole(1, 100), "passes over the data, with an evaluation after each")
+    layers: int | None = _maths(readers.whole(1, 24), "the model's depth")
+    buckets: int | None = _maths(readers.whole(1, 20), "how many padded lengths the batches have")
+    weights: str | None = _maths(readers.text, "BERT's: pretrained, random, a Hugging Face name or a folder")
+    dtype: str | None = _maths(readers.one_of(*DTYPES), "float32, or float16 on a GPU")
+    loss_scale: float | None = _execution(
+        readers.number(1, 2**24), "the first loss scale; overflow halves it"
+    )
+    accumulate: int | None = _execution(readers.whole(1, 64), "split each batch into N summed passes")
+    devices: int | None = _execution(readers.whole(1, 16), "split each batch over N GPUs or CPU contexts")
+    kvstore: str | None = _execution(readers.one_of(*KVSTORES), "how devices sum gradients: device or local")
+    update_on_kvstore: bool | None = _execution(readers.switch, "run the optimizer inside the kvstore")
+    threads: int | None = _execution(readers.whole(1, 256), "OpenMP and BLAS threads (1)")
+    env: Mapping[str, str] | None = _execution(readers.variables, "a variable for the worker, as NAME=VALUE")
+    packages: tuple[str, ...] | None = _execution(readers.requirements, "a package that a script needs")
+    timeout: float | None = _execution(readers.number(0.1, 604_800), "seconds that one run may take (600)")
+    directory: str | None = _execution(readers.text, "the folder that a script runs in (the current one)")
+    args: tuple[str, ...] | None = _maths(readers.words, "a script's arguments")
+    epochs: int | None = _maths(readers.whole(1, 100), "passes over the data, with an evaluation after each")
     warmup_ratio: float | None = _maths(
-        values.number(0, 1), "BERT's rate rises for this share of the steps, and then falls"
+        readers.number(0, 1), "BERT's rate rises for this share of the steps, and then falls"
     )
-    max_len: int | None = _maths(values.whole(8, 512), "the most tokens in one of BERT's examples")
-    hidden: int | None = _maths(values.whole(1, 2048), "units in each LSTM layer (64)")
+    max_len: int | None = _maths(readers.whole(8, 512), "the most tokens in one of BERT's examples")
+    hidden: int | None = _maths(readers.whole(1, 2048), "units in each LSTM layer (64)")
 
     def __post_init__(self) -> None:
-        for name, read in [("workload", values.text), *((name, s.read) for name, s in SETTINGS.items())]:
+        for name, read in [("workload", readers.text), *((name, s.read) for name, s in SETTINGS.items())]:
             if (given := getattr(self, name)) is None and name != "workload":
                 continue
             try:
@@ -215,7 +217,7 @@ def setting_name(given: str) -> str:
     """The field that a user means by `batch-size`, `batch_size` or `env.NAME`."""
     name = given.strip()
     if name.lower().startswith("env."):
-        return f"env.{values.variable_name(name[4:])}"
+        return f"env.{readers.variable_name(name[4:])}"
     name = "packages" if name.lower() == "with" else name.lower().replace("-", "_")
     if name not in SETTINGS:
         raise KitError(f"There is no setting {given!r}. The settings are {', '.join(SETTINGS)} and env.NAME.")
@@ -238,7 +240,7 @@ def typed_pairs(given: Iterable[str] | str) -> list[tuple[str, str]]:
     """Each setting's name and its text, from `"MXNet = 1.4.1, hybridize=false"` or a list of such words."""
     any_name = "(?i:" + "|".join([r"env\.\w+", *(name.replace("_", "[_-]") for name in SETTINGS)]) + ")"
     try:
-        pairs = values.pairs(given, any_name)
+        pairs = readers.pairs(given, any_name)
     except ValueError as error:
         raise KitError(f"Cannot read the settings {given!r}: expected {error}.") from None
     for name, equals, _ in pairs:

@@ -6,10 +6,10 @@ import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from repro_kit.errors import Stopped
+from repro_kit.core.errors import Stopped
 
 if TYPE_CHECKING:
-    from repro_kit.curves import Curve
+    from repro_kit.core.curves import Curve
 
 
 class Listener:

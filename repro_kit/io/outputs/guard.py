@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from repro_kit.errors import KitError
-from repro_kit.outputs.kinds import Author, Kind
-from repro_kit.storage import write_atomically, writing_to
+from repro_kit.core.errors import KitError
+from repro_kit.io.outputs.kinds import Author, Kind
+from repro_kit.io.storage import write_atomically, writing_to
 
 
 class NotTheKits(KitError):

@@ -1,0 +1,1 @@
+"""What a run is, and the few types that every other package uses."""

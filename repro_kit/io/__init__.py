@@ -1,0 +1,1 @@
+"""Files and the network: where things are, downloads, the cache, and the guard on output files."""
