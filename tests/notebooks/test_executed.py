@@ -69,8 +69,8 @@ def test_the_main_job_leaves_the_notebook_and_a_chart(tmp_path):
 IN_EVERY_CHECK = ("ptb-lm", "gallery", "logs", "6-a-few-lines")
 
 
-def each_of(names):
-    return [pytest.param(name, marks=[pytest.mark.full] * (name not in IN_EVERY_CHECK)) for name in names]
+def each_of(names, otherwise=pytest.mark.full):
+    return [pytest.param(name, marks=[] if name in IN_EVERY_CHECK else [otherwise]) for name in names]
 
 
 @pytest.mark.parametrize("name", each_of(EXPECTED))
@@ -81,7 +81,9 @@ def test_run_all_gives_a_result_and_a_picture(name):
     assert any("image/png" in output.get("data", ()) for cell in cells for output in cell.get("outputs", ()))
 
 
-@pytest.mark.parametrize("lesson", each_of(sorted(path.stem for path in NOTEBOOKS.glob("course/*.ipynb"))))
+@pytest.mark.parametrize(
+    "lesson", each_of(sorted(path.stem for path in NOTEBOOKS.glob("course/*.ipynb")), pytest.mark.real_faults)
+)
 def test_each_answer_in_a_lesson_is_borne_out_by_the_run_above_it(lesson):
     """An answer's claims are patterns in its cell's metadata."""
     cells = (with_its_cells_run_again(lesson) if "report" in lesson else execute(f"course/{lesson}")).cells
