@@ -53,7 +53,7 @@ def error_of(code, release):
     return done.stderr if done.returncode else ""
 
 
-@pytest.mark.full
+@pytest.mark.real_faults
 def test_a_report_holds_the_reproducer_and_the_variable_that_heals_the_run():
     script = CASES / "mkldnn_predict_mode" / "train.py"
     sides = ("--mxnet", "1.9.1", "--against", "mxnet=1.6.0", "--device", "cpu", "--steps", "3")
@@ -69,7 +69,7 @@ def test_a_report_holds_the_reproducer_and_the_variable_that_heals_the_run():
     assert lines.count("\n") <= 40 and "AssertionError" in error_of(lines, "1.9.1")
 
 
-@pytest.mark.full
+@pytest.mark.real_faults
 def test_the_side_given_as_good_is_blamed_when_it_is_the_wrong_one():
     script = CASES / "nag_runs_as_sgd" / "train.py"
     sides = ("--mxnet", "1.5.0", "--against", "mxnet=1.0.0.post4", "--device", "cpu", "--steps", "3")
@@ -111,7 +111,7 @@ def test_an_error_that_the_tape_meets_first_still_counts_against_the_run():
     assert (cause.raising.name, cause.raising.block) == ("cumsum", "Net")
 
 
-@pytest.mark.full
+@pytest.mark.real_faults
 def test_imperative_numpy_is_taped_on_mxnet_2():
     Path("script.py").write_text(
         "import mxnet as mx\n"
@@ -128,7 +128,7 @@ def test_imperative_numpy_is_taped_on_mxnet_2():
     assert "AssertionError" in error_of(found.reproducer, "2.0.0b1")
 
 
-@pytest.mark.full
+@pytest.mark.real_faults
 def test_a_difference_in_a_second_gradient_is_not_put_outside_the_operators():
     Path("script.py").write_text(
         "import mxnet as mx\n"
@@ -144,7 +144,7 @@ def test_a_difference_in_a_second_gradient_is_not_put_outside_the_operators():
     assert isinstance(cause, ReplaysAgree) and cause.left_out == [HigherOrderEntry()]
 
 
-@pytest.mark.full
+@pytest.mark.real_faults
 def test_an_intended_change_blames_nobody_and_names_its_block():
     with session_for(CASES / "kldiv_sum" / "train.py", "1.9.1", "1.6.0") as session:
         cause, found = explained_in(session)
@@ -158,14 +158,14 @@ def test_kinks_and_ties_raise_no_alarm():
     assert (found.wrong, found.operators, found.reproducer, found.exit_code()) == ("neither", (), None, 0)
 
 
-@pytest.mark.full
+@pytest.mark.real_faults
 @pytest.mark.parametrize("case", list(score_explanations.known_cases()), ids=lambda case: case.name)
 def test_each_known_case_ends_in_its_operator_and_blames_the_wrong_side(case):
     score = score_explanations.score(case)
     assert score.is_right, score.row()
 
 
-@pytest.mark.full
+@pytest.mark.real_faults
 def test_a_fault_outside_the_scored_cases_is_found_behind_dropout_and_accumulation():
     script = str(HERE / "batch_norm_accumulates.py")
     found = repro_kit.explain(script, mxnet="1.6.0", against="mxnet=1.9.1", device="cpu")
@@ -173,13 +173,13 @@ def test_a_fault_outside_the_scored_cases_is_found_behind_dropout_and_accumulati
     assert '.attach_grad("add")' in found.reproducer and not error_of(found.reproducer, "1.9.1")
 
 
-@pytest.mark.full
+@pytest.mark.real_faults
 @pytest.mark.parametrize("workload", WORKLOADS)
 def test_no_workload_raises_an_alarm(workload):
     assert repro_kit.explain(workload, device="cpu").wrong == "neither"
 
 
-@pytest.mark.full
+@pytest.mark.real_faults
 def test_gluonnlps_attention_is_another_graph_and_the_fixed_release_is_the_workaround():
     found = repro_kit.explain("bert-pretrain", mxnet="1.6.0", gluonnlp="0.9.1", device="cpu")
     assert (found.operators, found.block) == (["Concat", "stack"], "DotProductSelfAttentionCell")

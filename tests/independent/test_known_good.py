@@ -6,7 +6,7 @@ from support import ROOT
 
 from repro_kit.record.baseline_file import load_baseline
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.real_faults
 
 BASELINES = ROOT / "data" / "baselines"
 CHECKED = sorted(path.stem for path in BASELINES.glob("*.json") if not path.name.startswith("nmt."))

@@ -7,7 +7,7 @@ from repro_kit.investigate.follow_ups import follow_ups
 from tools.check_searches import changes, check
 
 
-@pytest.mark.full
+@pytest.mark.real_faults
 @pytest.mark.parametrize("change", changes(), ids=str)
 def test_bisect_names_the_change_and_locate_its_phase(change):
     is_right, text = check(change)

@@ -12,7 +12,7 @@ from repro_kit.investigate.locate.result import Location
 from repro_kit.investigate.locate.search import locate
 
 
-@pytest.mark.full  # lesson 2 shows the same in the everyday check
+@pytest.mark.real_faults  # lesson 2 shows the same in the everyday check
 def test_names_the_first_layers_attention(drawn):
     code, found = kit_json("locate", "bert-pretrain", "--mxnet", "1.6.0", "--gluonnlp", "0.9.2")
     name = "encoder.transformer_cells.0.attention_cell"
@@ -27,7 +27,7 @@ def test_a_healthy_pair_names_nothing():
     assert investigation_chart(found.to_dict()) is None
 
 
-@pytest.mark.full
+@pytest.mark.real_faults
 def test_a_scripts_step_is_the_one_that_it_prints():
     script = str(CASES / "static_alloc_validation" / "train.py")
     found = locate(script, mxnet="1.5.0", against="mxnet=1.9.1", device="cpu")
@@ -45,7 +45,7 @@ def test_a_run_that_cannot_be_judged_exits_125():
     assert (found.name, found.exit_code()) == (None, 125) and "lamb needs MXNet 1.6.0" in found.summary
 
 
-@pytest.mark.full
+@pytest.mark.real_faults
 @pytest.mark.parametrize(
     ("workload", "settings"),
     [
@@ -59,7 +59,7 @@ def test_an_optimizer_fault_is_in_the_update(workload, settings):
     assert found.phase == "update" and found.step <= 2
 
 
-@pytest.mark.full
+@pytest.mark.real_faults
 def test_blocks_are_not_watched_where_that_would_hide_the_fault():
     found = locate("ptb-lm", mxnet="1.0.0.post4", accumulate=2, device="cpu")
     assert (found.step, found.phase) == (1, "backward") and "Blocks were not watched" in found.summary

@@ -50,7 +50,7 @@ def with_its_marks(name):
     builds = {catalog.find_release("mxnet", each).name for each in re.findall(r"mxnet[ =](\S+)", runs)}
     # Those three share one slow fault, and their shapes have quicker tests.
     is_quick = builds <= set(QUICK_BUILDS) and name not in ("accuracy_only", "notebook", "package_module")
-    return pytest.param(name, marks=[] if is_quick else [pytest.mark.full])
+    return pytest.param(name, marks=[] if is_quick else [pytest.mark.real_faults])
 
 
 @pytest.mark.parametrize("name", [with_its_marks(name) for name in NAMES])
