@@ -1,8 +1,13 @@
 """How a script's end counts. The faults are simulated."""
 
+import math
+import signal
+
 import pytest
+from conclusions import deciding
 
 import repro_kit
+from repro_kit.compare.differences import BlowsUpLater, ChildCrash, CouldNotRun, Crash
 from repro_kit.programs.script.failures import says_it_lacks
 from repro_kit.ui.display import bundle
 
@@ -12,24 +17,35 @@ IN_A_CHILD = (
 
 
 @pytest.mark.parametrize(
-    ("fault", "verdict", "words"),
+    ("fault", "kind", "ending"),
     [
-        ("assert not BAD", "crashes", "line 2 raised AssertionError"),
-        ("mx.nd.dot(mx.nd.ones((2, 3)), mx.nd.ones((3 + BAD, 2)))", "crashes", "line 2 raised MXNetError"),
-        ("BAD and os.abort()", "crashes", "Aborted"),
-        (IN_A_CHILD, "crashes", "child process fails here"),
-        ("sys.exit(BAD)", "crashes", "exited with status 1"),
-        ("BAD and mx.nd.no_such_operator", "cannot-tell", "lack"),
-        ("BAD and mx.nd.LeakyReLU(mx.nd.ones(1), act_type='gelu')", "cannot-tell", "lack"),
-        ("assert BAD", "cannot-tell", "wrong way round"),
-        ("input()", "cannot-tell", "asked for keyboard input at line 2"),
+        ("assert not BAD", Crash, {"place": "line 2", "exception": "AssertionError"}),
+        (
+            "mx.nd.dot(mx.nd.ones((2, 3)), mx.nd.ones((3 + BAD, 2)))",
+            Crash,
+            {"place": "line 2", "exception": "MXNetError"},
+        ),
+        ("BAD and os.abort()", Crash, {"how": "died", "detail": signal.SIGABRT}),
+        (IN_A_CHILD, ChildCrash, {"how": "finished"}),
+        ("sys.exit(BAD)", Crash, {"how": "exited", "detail": 1}),
+        ("BAD and mx.nd.no_such_operator", CouldNotRun, {"how": "lacked"}),
+        ("BAD and mx.nd.LeakyReLU(mx.nd.ones(1), act_type='gelu')", CouldNotRun, {"how": "lacked"}),
     ],
 )
-def test_a_snippet_that_fails(compared, fault, verdict, words):
+def test_a_snippet_that_fails(compared, fault, kind, ending):
     result = compared(fault)
-    assert result.verdict == verdict and words in result.finding, result.finding
-    if "good side (" in result.finding:
-        assert fault in result.to_dict()["good_side_details"]
+    assert deciding(result) is kind, result.finding
+    assert result.verdict == ("cannot-tell" if kind is CouldNotRun else "crashes")
+    assert ending.items() <= vars(result.recording.ending).items()
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("assert BAD", "wrong way round"), ("input()", "input at line 2")]
+)
+def test_a_snippet_whose_good_side_fails(compared, fault, cause):
+    result = compared(fault)
+    assert result.verdict == "cannot-tell" and cause in result.finding
+    assert fault in result.to_dict()["good_side_details"]
 
 
 def test_an_operator_that_an_earlier_release_supported_has_regressed(compared):
@@ -49,10 +65,10 @@ def test_an_abort_or_a_test_runner_can_say_that_a_feature_is_missing():
     )
 
 
-@pytest.mark.parametrize("end", ["sys.exit(1)", "input('press enter')"])
-def test_an_end_that_both_sides_share_is_judged(judged, end):
+@pytest.mark.parametrize(("end", "how"), [("sys.exit(1)", "exited"), ("input('press enter')", "prompted")])
+def test_an_end_that_both_sides_share_is_judged(judged, end, how):
     result = judged(end=end)
-    assert result.verdict == "matches" and "Both sides end alike" in result.finding
+    assert (result.verdict, result.recording.ending.how, result.good_side.ending.how) == ("matches", how, how)
 
 
 def test_an_error_in_training_names_its_step_and_its_text_stays_text(judged):
@@ -76,12 +92,13 @@ def test_silence_is_a_hang_only_where_the_good_side_has_none(judged, seconds, ve
 @pytest.mark.full
 def test_runs_that_are_out_of_time_are_judged_on_the_steps_that_both_made(judged):
     result = judged(length=10**9, show="", timeout=6)
-    assert result.verdict == "matches" and "ran out of time" in result.finding
+    assert (result.verdict, result.recording.ending.how) == ("matches", "timed-out")
 
 
 def test_a_nan_after_the_good_sides_last_step_is_seen(judged):
     result = judged(length="12 + 3 * BAD", show="x = x * (np.nan if step == 12 else 1)")
-    assert (result.verdict, result.first_step) == ("diverges", 14) and "nan" in result.finding
+    assert (result.verdict, result.first_step, deciding(result)) == ("diverges", 14, BlowsUpLater)
+    assert math.isnan(result.differences[0].value)
 
 
 @pytest.mark.full

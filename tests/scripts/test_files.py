@@ -12,6 +12,7 @@ from support import kit
 
 import repro_kit
 from repro_kit import Listener, Spec
+from repro_kit.compare.differences import NewInputs
 from repro_kit.io.storage import file_hash
 from repro_kit.programs.script import files
 from repro_kit.programs.script.layer import LARGEST_COPY
@@ -25,7 +26,7 @@ PRINTS_A_TOKEN = "\nimport os, mxnet; print(int.from_bytes(os.urandom(6), 'big')
 def cached_run(**settings):
     time.sleep(0.03)  # a file that changed within the clock's last tick proves nothing
     run = train(make_plan(QUICKEST.changed(settings)), Listener(), cached=True)
-    assert run.status == "finished", run.problem + run.details
+    assert run.status == "finished", f"{run.ending}\n{run.details}"
     return run
 
 
@@ -173,7 +174,7 @@ def test_a_saved_baseline_is_not_used_once_a_new_file_is_read(compared, tmp_path
     assert repro_kit.run("my train.py", baseline="good.json", **stack).verdict == "matches"
     (tmp_path / "b.txt").write_text("2")
     result = repro_kit.run("my train.py", baseline="good.json", **stack)
-    assert result.verdict == "cannot-tell" and "it read b.txt" in result.finding
+    assert (result.verdict, result.differences[0]) == ("cannot-tell", NewInputs(("b.txt",)))
 
 
 def test_a_notebook_runs_without_its_magics_and_travels_without_its_outputs(tmp_path):
@@ -193,7 +194,9 @@ def test_a_notebook_runs_without_its_magics_and_travels_without_its_outputs(tmp_
     result = repro_kit.run(
         "bug.ipynb", mxnet="1.0.0.post4", device="cpu", env="SIDE=run", against="env.SIDE=good"
     )
-    assert result.verdict == "diverges" and "cell 4, line 2: [4 4] against [3 3]" in result.finding
+    gap = result.differences[0].gap
+    assert (result.verdict, gap.expected.place) == ("diverges", "cell 4, line 2")
+    assert (gap.found.numbers, gap.expected.numbers) == ((4, 4), (3, 3))
     assert (
         "`%matplotlib inline` (cell 1), `!pip install mxnet` (cell 1) and `%%bash` (cell 2)" in result.scope
     )

@@ -117,7 +117,7 @@ def test_file_operations_do_what_they_do_bare_and_change_nothing(how, seen_bare,
     project = make_project(tmp_path / "my, project: 1")
     before = state(project)
     run = one_run(project / OPERATIONS.name, directory=str(project))
-    assert run.status == "finished", run.problem + run.details
+    assert run.status == "finished", f"{run.ending}\n{run.details}"
     assert state(project) == before
     assert len(seen_bare) > 60 and written(run)["seen.txt"].decode().splitlines() == seen_bare
 
@@ -131,7 +131,7 @@ def test_a_child_that_names_the_project_by_its_whole_path_changes_nothing(way, t
     if way == "overlay":
         assert (run.status, run.output[-1]) == ("finished", "1")
     else:
-        assert run.status == "refused" and str(tmp_path / "a.txt") in run.problem
+        assert run.status == "refused" and str(tmp_path / "a.txt") in run.ending.detail
 
 
 def test_a_checkpoint_deep_in_a_project_of_many_files_is_not_removed(way, tmp_path, monkeypatch):
@@ -209,7 +209,7 @@ def test_a_script_may_change_to_a_folder_by_its_whole_path(way, outside, tmp_pat
     write_script(f"for folder in ('{tmp_path}', '{outside}'): os.chdir(folder); os.system('echo 1 > new')")
     before = state(tmp_path, outside)
     run = one_run()
-    assert run.status == "finished", run.problem
+    assert run.status == "finished", run.ending
     assert len(list(Path(run.outputs).rglob("new"))) == 2 and state(tmp_path, outside) == before
 
 
@@ -228,7 +228,7 @@ def test_the_project_is_the_repository_around_the_script_and_its_folder(way, tmp
     )
     before = state(tmp_path)
     run = one_run("src/s.py", directory="runs")
-    assert run.status == "finished", run.problem
+    assert run.status == "finished", run.ending
     assert state(tmp_path) == before and set(written(run)) == {"b", "c"}
     assert str(tmp_path / "common.py") in run.inputs
 
@@ -255,11 +255,11 @@ def test_each_way_out_of_a_denied_write_works(small_limits, outside, tmp_path, m
     use("copy", monkeypatch)
     (tmp_path / "large").write_bytes(b"x" * LARGE)
     write_script("os.system('echo 1 > large')")
-    assert f"set REPRO_KIT_COPY={tmp_path}." in one_run().problem
+    assert f"set REPRO_KIT_COPY={tmp_path}." in one_run().ending.detail
     monkeypatch.setenv("REPRO_KIT_COPY", str(tmp_path))
     assert written(one_run()) == {"large": b"1\n"} and (tmp_path / "large").stat().st_size == LARGE
     write_script(f"open('{outside}/new', 'w').close()")
-    assert one_run().problem.endswith(f"set REPRO_KIT_WRITABLE={outside}")
+    assert one_run().ending.detail.endswith(f"set REPRO_KIT_WRITABLE={outside}")
     monkeypatch.setenv("REPRO_KIT_WRITABLE", str(outside))
     assert one_run().status == "finished" and (outside / "new").exists()
 
@@ -347,7 +347,7 @@ from repro_kit.runs.plan import make_plan
 from repro_kit.programs.script.protection import protection_here
 from repro_kit.runs.train import train
 run = train(make_plan(Spec("s.py", mxnet="1.0.0.post4", device="cpu")), Listener())
-print(json.dumps([run.status, run.problem + run.details, run.outputs, str(protection_here())]))
+print(json.dumps([run.status, f"{run.ending} {run.details}", run.outputs, str(protection_here())]))
 """
 
 

@@ -4,20 +4,62 @@ import json
 import re
 
 import pytest
+from conclusions import run_and_conclusion
 from support import QUICK_BUILDS
 
 import repro_kit
+from repro_kit.compare.differences import Chance, Crash, OtherFirstWeights, PrintedMetricsDiffer
 from repro_kit.stacks import catalog
 from tools.reproducers import FOLDER, NAMES, comparisons
 
-WORDS = {
-    "bilinear_initializer": "points at an initializer",
-    "einsum_gradient": "line 15 raised AssertionError",
-    "epoch_metric_after_reset": "only what it prints differs",
-    "gather_nd_repeats": "line 8: [0 0 1] against [0 0 3]",
-    "hybrid_returns_parameter": "line 13 raised MXNetError",
-    "iter_reshuffle": "put the data in different orders",
-    "prod_zero_gradient": "Both sides give NaN at line 7",
+
+def first_weights_differ(conclusion):
+    assert OtherFirstWeights(("conv1_weight",), step=0) in conclusion.verdict.differences
+
+
+def raises(place, exception):
+    def check(conclusion):
+        ending = conclusion.verdict.sides.run.ending
+        assert (type(conclusion.verdict.decisive), ending.place, ending.exception) == (
+            Crash,
+            place,
+            exception,
+        )
+
+    return check
+
+
+def only_prints_differently(conclusion):
+    assert isinstance(conclusion.verdict.decisive, PrintedMetricsDiffer)
+
+
+def loses_a_repeated_index(conclusion):
+    gap = conclusion.verdict.decisive.gap
+    assert (gap.expected.place, gap.found.numbers[:3], gap.expected.numbers[:3]) == (
+        "line 8",
+        (0, 0, 1),
+        (0, 0, 3),
+    )
+
+
+def has_another_data_order(conclusion):
+    assert conclusion.made_deterministic_for == (Chance.DATA_ORDER,)
+
+
+def shares_a_nan(conclusion):
+    shared = [gap for gap in conclusion.verdict.sides.values if gap.found.has_nan and gap.expected.has_nan]
+    assert shared[0].expected.place == "line 7"
+
+
+# What the first comparison has to show, beyond its verdict.
+CAUSES = {
+    "bilinear_initializer": first_weights_differ,
+    "einsum_gradient": raises("line 15", "AssertionError"),
+    "epoch_metric_after_reset": only_prints_differently,
+    "gather_nd_repeats": loses_a_repeated_index,
+    "hybrid_returns_parameter": raises("line 13", "MXNetError"),
+    "iter_reshuffle": has_another_data_order,
+    "prod_zero_gradient": shares_a_nan,
 }
 # The good and the bad release that lie next to each other.
 BOUNDARIES = {
@@ -55,12 +97,13 @@ def with_its_marks(name):
 
 @pytest.mark.parametrize("name", [with_its_marks(name) for name in NAMES])
 def test_each_gets_its_verdict(name, tmp_path):
-    findings = []
+    conclusions = []
     for each in comparisons(name, tmp_path):
-        result = repro_kit.run(each.spec, against=each.against)
+        result, conclusion = run_and_conclusion(each.spec, against=each.against)
         assert result.verdict in each.right, result.reason
-        findings.append(result.finding)
-    assert WORDS.get(name, "") in findings[0]
+        conclusions.append(conclusion)
+    if name in CAUSES:
+        CAUSES[name](conclusions[0])
 
 
 @pytest.mark.full

@@ -1,8 +1,10 @@
 """Chance excuses a gap only where the two sides were seen to draw differently, and is then taken out."""
 
 import pytest
+from conclusions import deciding, run_and_conclusion
 
 import repro_kit
+from repro_kit.compare.differences import Chance, OtherFirstWeights, TooNoisy
 
 DROPOUT = "net = mx.gluon.nn.Sequential(); net.add(mx.gluon.nn.Dropout(0.5), mx.gluon.nn.Dense(1)); net.initialize()"
 FAULT = "trainer.step(2 if BAD else 1)"
@@ -15,12 +17,10 @@ def test_between_two_runs_of_one_build_no_gap_is_put_down_to_dropout(judged):
 
 
 def test_other_masks_are_taken_out_and_then_a_fault_still_shows(judged):
-    healthy, faulty = judged(DROPOUT, **OTHER_STREAM), judged(DROPOUT, update=FAULT, **OTHER_STREAM)
-    assert (healthy.verdict, faulty.verdict) == ("matches", "diverges")
-    assert all(
-        "different dropout masks" in each.finding and "dropout off" in each.finding
-        for each in (healthy, faulty)
-    )
+    for update, verdict in (("trainer.step(1)", "matches"), (FAULT, "diverges")):
+        result, conclusion = judged(DROPOUT, update=update, verb=run_and_conclusion, **OTHER_STREAM)
+        assert result.verdict == verdict and Chance.DROPOUT_MASKS in conclusion.made_deterministic_for
+        assert result.recording.determinism and result.good_side.determinism
 
 
 @pytest.mark.full
@@ -28,7 +28,7 @@ def test_a_saved_baseline_holds_a_run_without_chance(judged):
     judged(DROPOUT, dropout=0)
     repro_kit.save_baseline("my train.py", "good.json", mxnet="1.5.0", device="cpu")
     result = repro_kit.run("my train.py", mxnet="mkl-1.5.0", device="cpu", baseline="good.json")
-    assert result.verdict == "matches" and "dropout off" in result.finding
+    assert result.verdict == "matches" and result.recording.determinism and result.good_side.determinism
     repro_kit.write_report(result, "report.ipynb")
     assert repro_kit.replay("report.ipynb", trust=True).reproduces
 
@@ -59,21 +59,22 @@ def test_another_stream_of_draws_is_replaced_and_a_changed_initializer_is_a_find
             loss.backward()
             trainer.step(8)
     """
-    healthy, changed = (compared(source, args=args) for args in ("", "fault"))
-    assert healthy.verdict == "matches" and "different random numbers" in healthy.finding
-    assert changed.verdict == "diverges" and "first values of fc_weight differ" in changed.finding
+    healthy, conclusion = compared(source, run_and_conclusion)
+    assert (healthy.verdict, conclusion.made_deterministic_for) == ("matches", (Chance.DRAWS,))
+    changed = compared(source, args="fault")
+    assert changed.verdict == "diverges" and OtherFirstWeights(("fc_weight",), step=1) in changed.differences
 
 
 def test_a_seed_from_the_clock_is_pinned(judged):
     result = judged(
         "import time; np.random.seed(int(time.time() * 1e6) % 2**32); y = mx.nd.array(np.random.randn(32, 1))"
     )
-    assert result.verdict == "matches" and "the same seeds" in result.finding
+    assert result.verdict == "matches" and result.recording.determinism.pins_seeds
 
 
 def test_a_script_that_differs_from_itself_is_never_said_to_diverge(judged):
     result = judged("y = y + int.from_bytes(os.urandom(4), 'big') / 2**32")
-    assert result.verdict == "cannot-tell" and "differs from itself" in result.reason
+    assert (result.verdict, deciding(result)) == ("cannot-tell", TooNoisy)
 
 
 @pytest.mark.full
@@ -90,5 +91,5 @@ def test_a_race_between_a_loaders_workers_is_taken_out(compared):
             loss.backward()
             trainer.step(4)
     """
-    result = compared(source, mxnet="1.9.1")
-    assert result.verdict == "matches" and "transform it differently" in result.finding
+    result, conclusion = compared(source, run_and_conclusion, mxnet="1.9.1")
+    assert (result.verdict, conclusion.made_deterministic_for) == ("matches", (Chance.DATA_ORDER,))

@@ -7,9 +7,11 @@ import sys
 import zipfile
 
 import pytest
+from conclusions import deciding, run_and_conclusion
 from support import CASES, ROOT, kit_json
 
 import repro_kit
+from repro_kit.compare.differences import Chance, PrintedLossDiffers, TensorDiverges, ValueDiverges
 
 
 @pytest.mark.parametrize(
@@ -39,9 +41,7 @@ def test_a_script_is_seeded_and_gets_its_arguments_and_its_neighbours(judged, tm
         y = y * main.RATE * random.random()
     """
     before = judged(setup, args=["--rate", "a b"])
-    assert (
-        before.verdict == "matches" and "identical" in before.reason and "not measured" not in before.reason
-    )
+    assert before.verdict == "matches" and before.curves == before.baseline
     (tmp_path / "main.py").write_text("RATE = 3.0")
     after = judged(setup, args=["--rate", "a b"])
     assert after.verdict == "matches" and after.baseline != before.baseline
@@ -53,17 +53,20 @@ def test_a_script_is_seeded_and_gets_its_arguments_and_its_neighbours(judged, tm
 )
 def test_a_fault_shows_whatever_the_script_prints(judged, show):
     result = judged(show=show, update="net.bias.grad()[:] *= 1 + 0.1 * BAD; trainer.step(1)")
-    assert result.verdict == "diverges" and "the gradient of fc_bias is off by 10%" in result.finding
+    (gap,) = (each.gap for each in result.differences if isinstance(each, TensorDiverges))
+    assert (result.verdict, gap.phase, gap.name) == ("diverges", "backward", "fc_bias")
+    assert gap.share == pytest.approx(0.1, abs=0.005)
 
 
 def test_a_difference_in_printing_alone_is_said_to_be_that(judged):
     result = judged(show='print("step %d loss=%g" % (step, 0 if BAD else value))')
-    assert result.verdict == "drifts" and "only what it prints differs" in result.finding
+    assert (result.verdict, deciding(result)) == ("drifts", PrintedLossDiffers)
 
 
 def test_a_wrong_prediction_after_right_training_diverges(judged):
     result = judged(end="mx.metric.MSE().update([y], [net(x) + BAD])")
-    assert result.verdict == "diverges" and "weights agree, but a prediction differs" in result.finding
+    assert (result.verdict, deciding(result)) == ("diverges", ValueDiverges)
+    assert result.differences[0].gap.expected.kind == "predicted"
 
 
 def test_steps_counts_updates_where_no_loss_is_printed_and_else_printed_losses(judged):
@@ -86,6 +89,7 @@ def test_a_long_run_is_recorded_thinly_and_a_late_fault_still_shows(judged):
     assert (len(result.curves["computed loss"]), len(result.curves["computed update norm"])) == (1600, 196)
 
 
+ORDER = (Chance.DATA_ORDER,)
 MODULE = """
 import logging, sys
 import mxnet as mx
@@ -106,23 +110,34 @@ mx.mod.Module(net).fit(
 
 
 @pytest.mark.parametrize(
-    ("mxnet", "good", "args", "verdict", "words"),
+    ("mxnet", "good", "args", "verdict", "printed_loss", "chance"),
     [
-        ("1.0.0.post4", "1.5.0", ["sgd"], "matches", "cross-entropy"),
-        ("1.0.0.post4", "1.5.0", ["nag"], "diverges", "cross-entropy"),
-        ("1.0.0.post4", "1.5.0", ["sgd", "shuffle"], "matches", "different orders"),
-        pytest.param("0.9.5", "1.5.0", ["sgd"], "matches", "The cross-entropy", marks=pytest.mark.full),
-        pytest.param("1.5.0", "0.9.5", ["sgd"], "matches", "The Train-cross-entropy", marks=pytest.mark.full),
-        pytest.param("1.3.1", "1.5.0", ["sgd", "shuffle"], "matches", "orders", marks=pytest.mark.full),
+        ("1.0.0.post4", "1.5.0", ["sgd"], "matches", "cross-entropy", None),
+        ("1.0.0.post4", "1.5.0", ["nag"], "diverges", "cross-entropy", None),
+        ("1.0.0.post4", "1.5.0", ["sgd", "shuffle"], "matches", "cross-entropy", ORDER),
+        pytest.param("0.9.5", "1.5.0", ["sgd"], "matches", "cross-entropy", None, marks=pytest.mark.full),
         pytest.param(
-            "1.9.1", "1.5.0", ["sgd", "shuffle"], "matches", "cross-entropy", marks=pytest.mark.full
+            "1.5.0", "0.9.5", ["sgd"], "matches", "Train-cross-entropy", None, marks=pytest.mark.full
+        ),
+        pytest.param(
+            "1.3.1", "1.5.0", ["sgd", "shuffle"], "matches", "cross-entropy", ORDER, marks=pytest.mark.full
+        ),
+        pytest.param(
+            "1.9.1", "1.5.0", ["sgd", "shuffle"], "matches", "cross-entropy", None, marks=pytest.mark.full
         ),
     ],
 )
-def test_how_module_prints_and_shuffles_is_no_divergence(tmp_path, mxnet, good, args, verdict, words):
+def test_how_module_prints_and_shuffles_is_no_divergence(
+    tmp_path, mxnet, good, args, verdict, printed_loss, chance
+):
     (tmp_path / "fit.py").write_text(MODULE)
-    result = repro_kit.run("fit.py", mxnet=mxnet, against={"mxnet": good}, args=args, device="cpu")
-    assert result.verdict == verdict and words in result.finding, result.reason
+    result, conclusion = run_and_conclusion(
+        "fit.py", mxnet=mxnet, against={"mxnet": good}, args=args, device="cpu"
+    )
+    assert (result.verdict, conclusion.made_deterministic_for) == (verdict, chance), result.reason
+    printed = conclusion.verdict.sides.printed
+    assert printed.main == printed_loss
+    assert any(point.is_outside for point in printed.points) == (verdict == "diverges")
 
 
 def test_a_script_with_its_own_update_and_its_own_metric_name_and_no_end(judged):
@@ -244,4 +259,6 @@ def test_minimize_leaves_out_the_options_that_do_not_matter(compared):
 
 def test_an_array_that_is_only_saved_is_compared(compared):
     result = compared("mx.nd.save('out', {'a': mx.nd.ones(2) + BAD})")
-    assert result.verdict == "diverges" and "line 2: [2 2] against [1 1]" in result.finding
+    assert (result.verdict, deciding(result)) == ("diverges", ValueDiverges)
+    gap = result.differences[0].gap
+    assert (gap.expected.place, gap.found.numbers, gap.expected.numbers) == ("line 2", (2, 2), (1, 1))

@@ -142,8 +142,7 @@ def test_a_failed_cuda_download_states_its_size_and_falls_back(pretend_card, tmp
         monkeypatch.setenv("CONDA_CHANNEL_ALIAS", url)
         result = repro_kit.run("nmt", listener=listener)
         assert repro_kit.run("nmt", device="gpu").exit_code() == 125
-    assert result.verdict == "matches"
-    assert "on the CPU, since the CUDA build of MXNet 1.9.1 was not installed" in result.scope
+    assert (result.verdict, result.recording.spec.device) == ("matches", "cpu")
     assert "404" in result.scope and "2.0 GB to download" in notes[0]
 
 
@@ -189,7 +188,7 @@ def test_a_real_cuda_stack_is_chosen_installed_and_imported(pretend_card, tmp_pa
     code, asked = kit_json("run", "nmt", "--device", "gpu")
     assert (code, asked["curves"]) == (125, {}) and "does not compute on the Tesla V100" in asked["reason"]
     code, auto = kit_json("run", "nmt")
-    assert code == 0 and "on the CPU, since MXNet 1.9.1 does not compute on the Tesla V100" in auto["reason"]
+    assert (code, auto["spec"]["device"]) == (0, "cpu") and "does not compute" in auto["reason"]
 
 
 @pytest.mark.gpu

@@ -4,11 +4,14 @@ import json
 from pathlib import Path
 
 import pytest
+from conclusions import run_and_conclusion
 from support import source_tree
 
 import repro_kit
 from repro_kit import Listener, Spec
+from repro_kit.compare.differences import Chance
 from repro_kit.experiment.on_card import tensor_core_remarks
+from repro_kit.experiment.result import Origin
 from repro_kit.investigate.follow_ups import follow_ups
 from repro_kit.record.ending import Ending
 from repro_kit.record.recording import Recording
@@ -36,29 +39,30 @@ for step in range(4):
 def test_a_healthy_run_matches_and_the_references_gap_is_reported(simulated_card):
     result = repro_kit.run("ptb-lm", mxnet="1.5.0", **SMALL)
     assert result.verdict == "matches" and result.to_dict()["readback"]["contexts"] == ["gpu(0)"]
-    assert "on the GPU (Simulated T4)" in result.scope and "own loss on this card is within" in result.scope
+    assert result.origin.widened_on_card and "Simulated T4" in result.scope
+    assert "is within" in result.origin.remark
 
 
 def test_a_card_that_computes_wrongly_does_not_widen_its_own_tolerance(simulated_card):
     simulated_card.behave(error=0.2)
     result = repro_kit.run("ptb-lm", optimizer="sgd", **SMALL)
-    assert result.verdict == "diverges" and "The reference itself diverges on this card" in result.scope
+    assert result.verdict == "diverges" and "itself diverges" in result.origin.remark
 
 
 @pytest.mark.full
 def test_dropout_is_judged_against_the_reference_on_the_card(simulated_card):
     same_masks = repro_kit.run("ptb-lm", dropout=0.3, hybridize=False, **SMALL)
     assert same_masks.verdict == "matches" and not same_masks.to_dict()["evened"]
-    assert "the reference stack (MXNet 1.9.1) on this card" in same_masks.scope
-    other_masks = repro_kit.run("ptb-lm", dropout=0.3, **SMALL)
-    assert other_masks.verdict == "matches" and "different dropout masks" in other_masks.finding
+    assert same_masks.origin == Origin("card", "MXNet 1.9.1")
+    other_masks, conclusion = run_and_conclusion("ptb-lm", dropout=0.3, **SMALL)
+    assert (other_masks.verdict, conclusion.made_deterministic_for) == ("matches", (Chance.DROPOUT_MASKS,))
 
 
 @pytest.mark.full
 def test_masks_that_never_repeat_are_taken_out(simulated_card):
     simulated_card.behave(loose_masks=True)
     result = repro_kit.run("ptb-lm", dropout=0.3, **SMALL)
-    assert result.verdict == "matches" and "dropout off" in result.finding
+    assert (result.verdict, result.recording.spec.dropout) == ("matches", 0)
 
 
 def test_the_seed_reaches_masks_that_come_from_libc(simulated_card):
@@ -78,7 +82,7 @@ def test_a_full_card_is_not_a_crash_and_is_not_remembered(simulated_card):
     simulated_card.behave(full_at_step=3)
     assert train(plan, Listener(), cached=True, kept=kept).status == "killed"
     result = repro_kit.run(plan.spec, against="device=cpu")
-    assert result.verdict == "cannot-tell" and "the card ran out of memory" in result.finding
+    assert (result.verdict, result.recording.ending.how) == ("cannot-tell", "starved")
     simulated_card.behave()
     assert train(plan, Listener(), cached=True, kept=kept).status == "finished"
 
@@ -106,17 +110,19 @@ def test_a_slow_first_step_is_no_hang(simulated_card):
     Path("train.py").write_text(SCRIPT)
     simulated_card.behave(slow_step=1)
     result = repro_kit.run("train.py", mxnet="1.5.0", args="on-card", against="args=", device="gpu")
-    assert result.verdict == "matches" and "on the GPU (Simulated T4)" in result.scope
+    assert result.verdict == "matches" and "gpu(0)" in result.recording.readback["contexts"]
 
 
 def test_a_script_that_stays_on_the_cpu_is_said_to(simulated_card):
     Path("train.py").write_text(SCRIPT)
     result = repro_kit.run("train.py", mxnet="1.5.0", against="threads=1")
-    assert result.verdict == "matches" and "It ran on the CPU: its build has CUDA" in result.scope
+    assert (result.verdict, result.recording.spec.device) == ("matches", "gpu")
+    assert result.recording.readback["contexts"] == ["cpu(0)"]
     simulated_card.installed.clear()
     Path("train.py").write_text(SCRIPT.replace("mx.gpu()", "mx.cpu()"))
     result = repro_kit.run("train.py", mxnet="1.5.0", against="threads=1")
-    assert "since the script never names a GPU" in result.scope and not simulated_card.installed
+    assert result.recording.spec.device == "cpu" and not simulated_card.installed
+    assert "never names a GPU" in result.scope
 
 
 @pytest.mark.full
@@ -137,8 +143,8 @@ def test_an_own_build_on_hopper_gets_the_stored_curve_and_its_own_noise(
     tree = source_tree(tmp_path / "tree", "1.5.0")
     simulated_card.put_under(tree / "python")
     result = repro_kit.run("ptb-lm", mxnet=tree, dataset="builtin")
-    assert result.verdict == "matches" and "against the stored baseline. It ran on the GPU" in result.scope
-    assert "the noise is from reruns of this build on the card" in result.scope
+    assert (result.verdict, result.origin.kind, result.origin.widened_on_card) == ("matches", "stored", False)
+    assert result.recording.readback["contexts"] == ["gpu(0)"] and "this build" in result.origin.remark
 
 
 @pytest.mark.parametrize(

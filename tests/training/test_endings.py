@@ -13,6 +13,7 @@ from support import KIT, eventually, home_with, source_tree, workers_of
 import repro_kit
 from repro_kit import Listener, Spec
 from repro_kit.experiment.comparison import run_experiment
+from repro_kit.record.ending import Ending
 
 OLD = Spec("nmt", mxnet="1.0.0.post4", device="cpu")
 # A simulated fault in the second update, as the cached-op commit of 2019 had.
@@ -37,19 +38,20 @@ def marker():
 
 
 @pytest.mark.parametrize(
-    ("fault", "words"),
+    ("fault", "ending"),
     [
-        ("ctypes.string_at(0)", "Segmentation fault"),
-        ("time.sleep(600)", "it hung"),
-        ("while True: pass", "it hung"),
-        ("os.abort()", "Aborted"),
+        ("ctypes.string_at(0)", {"how": "died", "detail": signal.SIGSEGV}),
+        ("time.sleep(600)", {"how": "hung"}),
+        ("while True: pass", {"how": "hung"}),
+        ("os.abort()", {"how": "died", "detail": signal.SIGABRT}),
     ],
 )
-def test_a_death_or_hang_after_step_1_is_a_crash(tmp_path, marker, fault, words):
+def test_a_death_or_hang_after_step_1_is_a_crash(tmp_path, marker, fault, ending):
     tree = source_tree(tmp_path / "tree", patch=SECOND_STEP.format(fault=fault))
     result = repro_kit.run("ptb-lm", mxnet=tree, device="cpu", env={marker: 1})
     assert (result.verdict, result.first_step, len(result.curves["loss"])) == ("crashes", 2, 1)
-    assert words in result.reason and "in _simulated_fault" in result.to_dict()["details"]
+    assert ending.items() <= vars(result.recording.ending).items()
+    assert "in _simulated_fault" in result.to_dict()["details"]
 
 
 @pytest.fixture
@@ -69,7 +71,7 @@ def test_a_killed_worker_is_cannot_tell(in_step_2):
     in_step_2.worker.kill()
     found = json.loads(in_step_2.host.communicate()[0])
     assert (in_step_2.host.returncode, found["verdict"]) == (125, "cannot-tell")
-    assert "killed from outside by SIGKILL" in found["reason"]
+    assert "SIGKILL" in found["reason"]
 
 
 @pytest.mark.parametrize(("sent", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
@@ -81,7 +83,7 @@ def test_the_worker_and_its_children_go_with_the_host(in_step_2, marker, sent, c
 
 def test_running_out_of_time_is_cannot_tell():
     result = repro_kit.run(OLD, timeout=0.1)
-    assert result.verdict == "cannot-tell" and "--timeout" in result.reason
+    assert (result.verdict, result.recording.ending) == ("cannot-tell", Ending("timed-out", 0.1))
 
 
 def test_a_damaged_cache_is_made_again_and_a_sound_one_is_used(tmp_path, monkeypatch):

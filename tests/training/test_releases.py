@@ -3,10 +3,13 @@
 import itertools
 
 import pytest
+from conclusions import deciding, run_and_conclusion
 from support import home_with, kit, kit_json
 
 import repro_kit
 from repro_kit import Spec
+from repro_kit.compare.differences import BaselineBlowsUp, Chance, TooNoisy
+from repro_kit.experiment.result import Origin
 
 FLAGS = {
     "--no-hybridize": (False, {}),
@@ -29,7 +32,7 @@ def test_the_readmes_example(only_1_6, tmp_path):
         "run", "bert-pretrain", "--mxnet", "1.6.0", "--gluonnlp", "0.9.1", "--device", "cpu", env=only_1_6
     )
     assert done.returncode == 1
-    assert done.stdout.startswith("diverges: The loss differs from the baseline from step 1,")
+    assert done.stdout.startswith("diverges: ") and "from step 1," in done.stdout
     assert "repro-kit bisect bert-pretrain --mxnet 1.6.0 --device cpu --bad gluonnlp=0.9.1" in done.stdout
     assert (tmp_path / "repro-out" / "bert-pretrain.png").read_bytes().startswith(b"\x89PNG")
 
@@ -54,7 +57,7 @@ def test_its_neighbours_match_under_every_flag(only_1_6, gluonnlp, flag):
         "cpu",
         env=only_1_6,
     )
-    assert (code, found["verdict"]) == (0, "matches") and "the stored baseline" in found["reason"]
+    assert (code, found["verdict"]) == (0, "matches") and str(Origin("stored")) in found["reason"]
     assert (found["readback"]["hybridize"], found["readback"]["flags"]) == FLAGS[flag]
     assert found["stack"]["gluonnlp_version"] == gluonnlp
     assert {
@@ -105,9 +108,10 @@ def test_a_cached_op_of_1_0_loses_accumulated_gradients():
 
 @pytest.mark.full
 def test_dropout_does_not_blame_another_random_stream():
-    healthy = repro_kit.run("bert-pretrain", mxnet="mkl-1.5.0", dropout=0.1, device="cpu")
-    assert healthy.verdict == "matches" and "run again with dropout off" in healthy.reason
-    assert "dropout off, with MXNet mkl-1.5.0" in healthy.scope and healthy.to_dict()["evened"]
+    healthy, conclusion = run_and_conclusion("bert-pretrain", mxnet="mkl-1.5.0", dropout=0.1, device="cpu")
+    assert (healthy.verdict, conclusion.made_deterministic_for) == ("matches", (Chance.DROPOUT_MASKS,))
+    assert (healthy.recording.spec.dropout, healthy.recording.spec.mxnet) == (0, "mkl-1.5.0")
+    assert healthy.to_dict()["evened"]
 
 
 @pytest.mark.full
@@ -119,4 +123,4 @@ def test_dropout_does_not_clear_a_bug():
 @pytest.mark.full
 def test_a_rate_that_blows_the_loss_up_does_not_blame_a_healthy_release():
     result = repro_kit.run("ptb-lm", mxnet="1.5.0", optimizer="sgd", lr=20, clip=0, device="cpu")
-    assert result.verdict == "cannot-tell" and "Lower the rate" in result.reason
+    assert result.verdict == "cannot-tell" and deciding(result) in (TooNoisy, BaselineBlowsUp)

@@ -1,10 +1,13 @@
 """Each setting changes what MXNet does. Maths settings move the curve, and execution settings must not."""
 
 import pytest
-from support import kit_json, trained
+from conclusions import deciding
+from support import trained
 
 import repro_kit
 from repro_kit import KitError, Listener, Spec
+from repro_kit.compare.curve_gaps import smallest_gap_seen
+from repro_kit.compare.differences import OtherInputs, Refused
 from repro_kit.io import paths
 from repro_kit.runs.plan import make_plan
 from repro_kit.runs.train import train
@@ -67,19 +70,12 @@ def test_an_execution_setting_reaches_mxnet_and_leaves_the_curve(workload, setti
 
 
 @pytest.mark.full
-def test_safe_accumulation_reaches_the_code_and_the_verdict_says_what_it_would_have_seen():
-    words = [
-        "--devices",
-        "2",
-        "--env",
-        "MXNET_SAFE_ACCUMULATION=1",
-        "--against",
-        "env.MXNET_SAFE_ACCUMULATION=0",
-    ]
-    code, found = kit_json("run", "ptb-lm", "--mxnet", "1.5.0", "--device", "cpu", *words)
-    assert (code, found["verdict"]) == (0, "matches")
-    assert "A gap over 7.6e-05 at any step would have been seen" in found["reason"]
-    assert found["curves"]["grad_norm"] != found["baseline"]["grad_norm"]
+def test_safe_accumulation_reaches_the_code_and_a_small_gap_would_have_been_seen():
+    sides = {"env": "MXNET_SAFE_ACCUMULATION=1", "against": "env.MXNET_SAFE_ACCUMULATION=0"}
+    result = repro_kit.run("ptb-lm", mxnet="1.5.0", device="cpu", devices=2, **sides)
+    assert result.verdict == "matches"
+    assert smallest_gap_seen(result.good_side) == pytest.approx(7.6e-5, abs=5e-7)
+    assert result.curves["grad_norm"] != result.baseline["grad_norm"]
 
 
 def test_the_engine_and_mkldnn_switches_reach_the_library(tmp_path):
@@ -102,7 +98,8 @@ def test_the_engine_and_mkldnn_switches_reach_the_library(tmp_path):
 
 def test_a_switch_that_the_build_never_reads_is_refused():
     result = repro_kit.run("nmt", mxnet="1.6.0", device="cpu", env={"MXNET_SAFE_ACUMULATION": 1})
-    assert result.verdict == "cannot-tell" and "never reads MXNET_SAFE_ACUMULATION" in result.reason
+    assert (result.verdict, deciding(result)) == ("cannot-tell", Refused)
+    assert "MXNET_SAFE_ACUMULATION" in result.recording.ending.detail
 
 
 def test_the_users_own_variables_stay_out_and_are_mentioned(monkeypatch):
@@ -119,7 +116,7 @@ def test_the_users_own_variables_stay_out_and_are_mentioned(monkeypatch):
 
 def test_runs_whose_inputs_differ_are_not_compared():
     result = repro_kit.run("nmt", **QUICK, device="cpu", seed=1, against="seed=0")
-    assert result.verdict == "cannot-tell" and "differ in their inputs" in result.reason
+    assert (result.verdict, deciding(result)) == ("cannot-tell", OtherInputs)
 
 
 def test_a_saved_baseline_lends_its_maths_and_refuses_others():

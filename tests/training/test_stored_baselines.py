@@ -25,7 +25,7 @@ CASES = [
 @pytest.mark.parametrize("spec", CASES)
 def test_a_stored_baseline_still_reproduces(spec):
     result = run_experiment(spec, Listener())
-    assert result.verdict == "matches" and "against the stored baseline" in result.scope, result.reason
+    assert result.verdict == "matches" and result.origin.kind == "stored", result.reason
     assert result.recording.inputs == load_baseline(stored_path(spec)).inputs
 
 

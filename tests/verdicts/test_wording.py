@@ -225,6 +225,20 @@ def test_each_kind_decides_and_has_its_sentence(kind):
             "weights agree, but a value differs",
         ),
         (
+            verdict(*(training(FALLING, read(n, kind="predicted")) for n in (2, 1))),
+            "but a prediction differs",
+        ),
+        (
+            verdict(ended(snippet(), "crashed", "exited", 1), snippet()),
+            "It fails here, and not on the good side: it exited",
+        ),
+        (
+            verdict(ended(workload(()), "failed", "exited", 1), workload()),
+            "The run failed before its first metric: it exited",
+        ),
+        (verdict(workload(), workload(), workload(off(0.05))), "a match. Lower the rate or --steps."),
+        (verdict(training(), training(), training(off(0.05))), "a match. Seed every source of chance"),
+        (
             verdict(training(), training(), *(training(off(2.0**-n, 20, off(2e-4, 16))) for n in (9, 10))),
             "After update 15 the good side is too noisy or not finite",
         ),
