@@ -38,13 +38,17 @@ class Trace:
 
 
 def run_label(spec: Spec) -> str:
+    return ", ".join(_label_parts(spec))
+
+
+def _label_parts(spec: Spec) -> list[str]:
     flags = [name if value is True else f"{name}={value}" for name, value in spec.cached_op_flags.items()]
     mode = {True: flags or ["hybridized"], False: ["imperative"], None: flags}[spec.hybridize]
     split = [
         f"{name}={count}" for name in ("devices", "accumulate") if (count := getattr(spec, name) or 1) > 1
     ]
     variables = [f"{name}={value}" for name, value in (spec.env or {}).items()]
-    return ", ".join([spec.stack_name, *mode, *split, *variables, *(["GPU"] if spec.device == "gpu" else [])])
+    return [spec.stack_name, *mode, *split, *variables, *(["GPU"] if spec.device == "gpu" else [])]
 
 
 def result_trace(result: Result, label: str | None = None) -> Trace:
@@ -56,10 +60,13 @@ def result_trace(result: Result, label: str | None = None) -> Trace:
 
 def good_side_label(result: Result) -> str:
     """Its stack and flags, and whatever else was changed to make it."""
-    label = run_label(result.good_side.spec) if result.good_side else ""
-    unsaid = {name: value for name, value in result.against.items() if name not in ("mxnet", "gluonnlp")}
-    words = (word.removeprefix("env.") for word in change_words(unsaid))
-    return ", ".join([label, *(word for word in words if word not in label)])
+    parts = _label_parts(result.good_side.spec) if result.good_side else []
+    changes = {
+        name.removeprefix("env."): value
+        for name, value in result.against.items()
+        if name not in ("mxnet", "gluonnlp")
+    }
+    return ", ".join(dict.fromkeys([*parts, *change_words(changes)]))
 
 
 def opening_metric(result: Result) -> str | None:

@@ -42,15 +42,14 @@ def execute(arguments: argparse.Namespace) -> int:
         plan.stack(listener)
         listener.progress("train", f"Running {FIRST_NOTEBOOK}")
         outputs = _execute(notebook)
-    judged = next(output for output in outputs if "repro_kit" in output["metadata"])
-    verdict = judged["data"]["text/plain"].partition("\n\n")[0]
-    print(f"{verdict}\n\nNotebook: {notebook.path}")
+    panel = next(output["metadata"]["repro_kit"] for output in outputs if "repro_kit" in output["metadata"])
+    print(f"{panel['answer']}\n\nNotebook: {notebook.path}")
     for image in (output["data"]["image/png"] for output in outputs if "image/png" in output["data"]):
         picture.write(base64.b64decode(image))
         print(f"Chart: {picture.path}")
     tips = (f"  {kit_command()} {words:50} # {why}" for words, why in _NEXT.items())
     print("\nTry next:", *tips, sep="\n")
-    return Result(spec, judged["metadata"]["repro_kit"]["verdict"], "").exit_code()
+    return Result(spec, panel["verdict"], "").exit_code()
 
 
 def _execute(notebook: Output) -> list[dict[str, Any]]:

@@ -86,7 +86,7 @@ def _dispatch(words: list[str], passed_on: list[str]) -> int:
     if words[0] not in VERBS:
         parser.parse_args(words)  # prints the help or raises
     from repro_kit.cli.arguments import output_from
-    from repro_kit.core.spec import commands_starting_with
+    from repro_kit.core.doors import ANYWHERE, Door, through
     from repro_kit.io.outputs import CHART
 
     # A search needs a module here only for flags of its own.
@@ -99,7 +99,5 @@ def _dispatch(words: list[str], passed_on: list[str]) -> int:
         verb.error(f"unrecognized arguments: {' '.join(rest)}")
     arguments.verb, arguments.passed_on = words[0], rest + passed_on
     output_from(arguments, "chart", CHART)
-    # JSON and a report are read elsewhere, where the kit has its usual name.
-    is_only_printed = not getattr(arguments, "json", False) and arguments.verb != "report"
-    with commands_starting_with(paths.command_name() if is_only_printed else "repro-kit"):
+    with through(ANYWHERE if getattr(arguments, "json", False) else Door(paths.command_name())):
         return int(command.execute(arguments))

@@ -4,6 +4,7 @@ import argparse
 
 from repro_kit.cli.arguments import add_comparison, add_output, add_workload, against_from, spec_from
 from repro_kit.cli.terminal import TerminalListener, emit
+from repro_kit.core.doors import ANYWHERE, through
 from repro_kit.core.errors import KitError, Stopped
 from repro_kit.experiment.comparison import run_experiment
 from repro_kit.experiment.result import Result
@@ -50,7 +51,8 @@ def execute(arguments: argparse.Namespace) -> int:
             try:
                 if not (follow_up := follow_ups(result).get(verb)):
                     raise KitError(f"it does not apply to this run, whose verdict is {result.verdict}.")
-                findings.append(SEARCHES[verb](**follow_up.arguments, listener=listener))
+                with through(ANYWHERE):  # its commands go into the report
+                    findings.append(SEARCHES[verb](**follow_up.arguments, listener=listener))
             except Stopped:
                 raise
             except KitError as why:  # the result in hand is still worth reporting

@@ -6,6 +6,7 @@ import re
 
 from repro_kit.cli.arguments import add_output, add_settings, settings_from
 from repro_kit.cli.terminal import TerminalListener, emit
+from repro_kit.core.advice import Command
 from repro_kit.core.errors import KitError, Unsupported
 from repro_kit.core.spec import Spec
 from repro_kit.experiment.comparison import mention_ignored_variables
@@ -49,7 +50,7 @@ def execute(arguments: argparse.Namespace) -> int:
             named = [*arguments.names, *filter(None, [arguments.mxnet])]
             names = [*installed_parts()] if arguments.all else named
             if not (names or arguments.all):
-                raise KitError("Say what to remove: a name from `repro-kit stacks list`, or --all.")
+                raise KitError(f"Say what to remove: a name from {Command('stacks', ('list',))}, or --all.")
             for name in names:
                 print(f"Removed {remove_part(name, listener)}.")
         elif arguments.action == "python":

@@ -10,21 +10,28 @@ class KitError(Exception):
     """Bad input or a failed set-up. The command line exits 128."""
 
 
-class Conflict(KitError):
-    """Settings that do not go together on any stack. A form shows the cause beside a choice that it disables."""
+class CausedError(KitError):
+    """Its parts have no full stop, so that another message can take them in as they are."""
 
     def __init__(self, cause: str, way_out: str = "") -> None:
-        super().__init__(f"{cause}. {way_out}." if way_out else cause)
+        super().__init__(cause, way_out)
         self.cause = cause
+        self.clause = f"{cause}. {way_out}" if way_out else cause
+
+    def __str__(self) -> str:
+        return f"{self.clause}."
 
 
-class Unsupported(KitError):
+class Conflict(CausedError):
+    """Settings that do not go together on any stack. A form shows the cause beside a choice that it disables."""
+
+
+class Unsupported(CausedError):
     """This stack or machine cannot run the spec. A comparison reports it as `cannot-tell`."""
 
     def __init__(self, cause: str, way_out: str = "", details: str = "") -> None:
-        super().__init__(f"{cause}. {way_out}." if way_out else cause)
-        self.cause, self.details = cause, details
-        self.clause = f"{cause}. {way_out}" if way_out else cause.rstrip(".")  # to go into another sentence
+        super().__init__(cause, way_out)
+        self.details = details
 
 
 class Refusal(NamedTuple):

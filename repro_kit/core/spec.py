@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from repro_kit.core import readers
+from repro_kit.core.doors import current_door
 from repro_kit.core.errors import Conflict, KitError
 from repro_kit.core.workloads import WORKLOADS
 
@@ -22,7 +21,6 @@ KVSTORES = ("device", "local")
 CACHED_OP_FLAGS = ("static_alloc", "static_shape", "inline_limit", "forward_bulk_size", "backward_bulk_size")
 MODE_FLAGS = ("hybridize", "static_alloc", "static_shape")  # each needs those before it
 MAX_STEPS = 2000
-_COMMAND_NAME = ContextVar("command name", default="repro-kit")
 
 
 @dataclass(frozen=True)
@@ -175,6 +173,11 @@ class Spec:
         """The command line for this spec, quoted for a shell."""
         path = f"./{self.workload}" if self.workload[0] == "-" else self.workload
         words = [verb, *(["-m", self.module] if self.module else [path])]
+        return kit_command(*words, *self.flags(), *extra, *(("--", *self.args) if self.args else ()))
+
+    def flags(self) -> list[str]:
+        """Its settings as words of a command line, but for the script's arguments."""
+        words = []
         for name, value in self.settings().items():
             if isinstance(value, bool):
                 words.append(flag(name) if value else flag(f"no_{name}"))
@@ -183,7 +186,7 @@ class Spec:
                 words += [word for item in items for word in (flag(name), item)]
             elif name != "args":
                 words += [f"{flag(name)}={value}"] if str(value)[0] == "-" else [flag(name), str(value)]
-        return kit_command(*words, *extra, *(("--", *self.args) if self.args else ()))
+        return words
 
     def __repr__(self) -> str:
         return (
@@ -196,17 +199,7 @@ SETTINGS: dict[str, Setting] = {f.name: f.metadata["setting"] for f in fields(Sp
 
 def kit_command(*words: str) -> str:
     """A command line of the kit's, quoted for a shell."""
-    return shlex.join([_COMMAND_NAME.get(), *words])
-
-
-@contextmanager
-def commands_starting_with(name: str) -> Iterator[None]:
-    """For commands that are only printed, to someone who started the kit by that name."""
-    before = _COMMAND_NAME.set(name)
-    try:
-        yield
-    finally:
-        _COMMAND_NAME.reset(before)
+    return shlex.join([current_door().command_name, *words])
 
 
 def flag(name: str) -> str:

@@ -9,6 +9,8 @@ from typing import cast
 
 from repro_kit.compare.noise import Rerun, baseline_from
 from repro_kit.compare.tolerance import COARSE_NUDGE, NUDGE, NUDGED_RERUNS
+from repro_kit.core.advice import Option
+from repro_kit.core.doors import thread_pool
 from repro_kit.core.errors import Unsupported
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec
@@ -84,7 +86,7 @@ def failed_baseline(good: Recording, run: Recording | None = None) -> Unsupporte
             f"{run.spec.stack_name} fails in the same way, so choose another good side, or mend the script"
         )
     if good.trace.updates > 1:
-        ways_out.append("To judge the steps before that, give --steps")
+        ways_out.append(f"To judge the steps before that, give {Option('steps')}")
     return Unsupported(cause, ". ".join(ways_out), good.details)
 
 
@@ -95,7 +97,7 @@ def _dtype_of(plan: Plan) -> Dtype:
 @contextlib.contextmanager
 def runs_beside(count: int, listener: Listener) -> Iterator[ThreadPoolExecutor]:
     """Threads that each follow a worker. Ctrl-C reaches only the main one, so it stops the others."""
-    with ThreadPoolExecutor(count) as pool:
+    with thread_pool(count) as pool:
         try:
             yield pool
         except KeyboardInterrupt:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from repro_kit.core.advice import Option
+from repro_kit.core.doors import ANYWHERE, call_through
 from repro_kit.core.errors import KitError, Unsupported
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec
@@ -37,7 +39,7 @@ def run_experiment(
     require_linux()
     against = dict(against or {})
     if against and baseline:
-        raise KitError("Give --against or --baseline, not both.")
+        raise KitError(f"Give {Option('against')} or {Option('baseline')}, not both.")
     file = os.path.expanduser(baseline) if isinstance(baseline, str) else None
     saved = load_baseline(baseline) if isinstance(baseline, str) else baseline and with_local_spec(baseline)
     asked = Result(spec, "cannot-tell", "", against=against, baseline_file=file)
@@ -77,7 +79,6 @@ def _result(asked: Result, experiment: Experiment, conclusion: Conclusion) -> Re
     result = replace(
         asked,
         verdict=verdict.name,
-        finding=concluded(conclusion, experiment.sides.run.spec),
         first_step=verdict.first_step,
         differences=verdict.differences,
         recording=run,
@@ -86,7 +87,14 @@ def _result(asked: Result, experiment: Experiment, conclusion: Conclusion) -> Re
         good_side_output=good.output if good and verdict.name == "crashes" else "",
         good_side_outputs=good.outputs if good else "",
     )
-    return replace(result, coverage=coverage(result, experiment.sides.where))
+
+    def in_words() -> tuple[str, str]:
+        return concluded(conclusion, experiment.sides.run.spec), coverage(result, experiment.sides.where)
+
+    finding, covered = in_words()
+    return replace(
+        result, finding=finding, coverage=covered, wording_for_anywhere=call_through(ANYWHERE, in_words)
+    )
 
 
 def get_ready(spec: Spec) -> None:
@@ -98,5 +106,6 @@ def get_ready(spec: Spec) -> None:
 def mention_ignored_variables(spec: Spec, listener: Listener) -> None:
     if ignored := sorted(n for n in os.environ if n.startswith("MXNET_") and n not in (spec.env or ())):
         listener.note(
-            f"Not passed on from your environment: {', '.join(ignored)}. Use --env NAME=VALUE to set one."
+            f"Not passed on from your environment: {', '.join(ignored)}. "
+            f"Use {Option('env', placeholder='NAME=VALUE')} to set one."
         )

@@ -23,8 +23,8 @@ def settle_device(plans: Sequence[Plan], listener: Listener) -> tuple[str, str]:
         _try_computing(plans, card, listener)
     except Unsupported as why:
         if asked == "gpu":
-            raise Unsupported(f"the GPU cannot be used, since {why}") from None
-        return "cpu", f"on the CPU, since {why.cause.rstrip('.')}"
+            raise Unsupported(f"the GPU cannot be used, since {why.clause}") from None
+        return "cpu", f"on the CPU, since {why.cause}"
     return "gpu", f"on the GPU ({card})"
 
 
@@ -67,4 +67,4 @@ def _install_for_the_card(plan: Plan, listener: Listener) -> None:
     except Stopped:
         raise
     except KitError as error:
-        raise Unsupported(f"the CUDA build of MXNet {plan.build.name} was not installed: {error}") from None
+        raise Unsupported(f"the CUDA build of MXNet {plan.build.name} was not installed ({error})") from None

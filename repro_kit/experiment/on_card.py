@@ -5,6 +5,7 @@ from dataclasses import replace
 from repro_kit.compare.aspects.curves import curves_diverge
 from repro_kit.compare.noise import measure_bands, widest_gaps
 from repro_kit.compare.tolerance import MOST_WIDENING_ON_A_CARD
+from repro_kit.core.advice import Option
 from repro_kit.record.baseline import Bands, Baseline
 from repro_kit.record.recording import Recording
 from repro_kit.stacks.catalog import version_number
@@ -18,7 +19,7 @@ def with_the_references_gap(on_cpu: Baseline, on_card: Baseline) -> tuple[Baseli
     if curves_diverge(on_card.curves, noisy):
         return noisy, (
             f"The reference itself diverges on this card, with a loss up to {gap:.2g} from its curve on the CPU. "
-            "So a gap may come from the card or from CUDA, and not from the release: try --device cpu."
+            f"So a gap may come from the card or from CUDA, and not from the release: try {Option('device', 'cpu')}."
         )
     remark = f"The reference's own loss on this card is within {gap:.2g} of its curve on the CPU."
     return _widened(noisy, measure_bands(on_cpu.curves, [on_card.curves], on_cpu.noise.dtype)), remark
@@ -64,7 +65,7 @@ def tensor_core_remarks(*sides: Recording | Baseline) -> list[str]:
     return [
         "On this card MXNet 1.6.0 lets the attention of GluonNLP 0.9 and later use tensor cores, which round "
         "float32 to half precision (fixed by apache/mxnet#17994). That alone can move the curve; "
-        "--device cpu rules it out."
+        f"{Option('device', 'cpu')} rules it out."
     ]
 
 

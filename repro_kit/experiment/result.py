@@ -60,6 +60,15 @@ class Result(Shown):
     good_side_output: str = ""  # its error and last lines, where either side did not finish
     good_side_outputs: str = ""  # the folder with the files that it wrote
     differences: tuple[Difference, ...] = field(default=(), compare=False)  # ranked; they are not stored
+    # The finding and the coverage as a report has them, whichever door the run came through. Not stored.
+    wording_for_anywhere: tuple[str, str] | None = field(default=None, compare=False)
+
+    def for_anywhere(self) -> Result:
+        """With flags for advice, though it may have been run from a panel."""
+        if self.wording_for_anywhere is None:
+            return self
+        finding, coverage = self.wording_for_anywhere
+        return replace(self, finding=finding, coverage=coverage, wording_for_anywhere=None)
 
     @property
     def reason(self) -> str:

@@ -5,8 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path, PurePath
 
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError
-from repro_kit.core.spec import Spec, flag, spelled
+from repro_kit.core.spec import Spec, spelled
 from repro_kit.io.paths import ELSEWHERE, portable_path
 from repro_kit.programs import program_of
 from repro_kit.record.baseline import Baseline
@@ -35,7 +36,7 @@ def with_maths_of(saved: Baseline, spec: Spec) -> Spec:
     for name in theirs.keys() - ours.keys():
         words = spelled(theirs[name])
         if ELSEWHERE in words or REMOVED in words:
-            way = "the script's arguments after --" if name == "args" else flag(name)
+            way = "the script's arguments after --" if name == "args" else Option(name)
             raise KitError(
                 f"That baseline was made with {words}, and keeps no whole path or secret. Give {way} again."
             )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from repro_kit.core.advice import A_BASELINE_FILE, AGAINST_A_RELEASE, Command
 from repro_kit.core.errors import KitError, Unsupported
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec
@@ -31,8 +32,8 @@ def plan_sides(
         good = make_plan(spec.changed(against), run.program)
     elif not (has_saved or (good := run.reference())):
         raise KitError(
-            "A script has no stored baseline. Say what to compare it with: --against mxnet=VERSION, "
-            "or --baseline FILE from `repro-kit baseline`."
+            f"A script has no stored baseline. Say what to compare it with: {AGAINST_A_RELEASE}, "
+            f"or {A_BASELINE_FILE} from {Command('baseline')}."
         )
     require_support(run)
     shares_device = "device" not in against

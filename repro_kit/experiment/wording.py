@@ -6,6 +6,7 @@ from repro_kit.compare.chance import dropout_rates
 from repro_kit.compare.curve_gaps import smallest_gap_seen
 from repro_kit.compare.wording.finding import finding
 from repro_kit.compare.wording.sentences import two_sides
+from repro_kit.core.advice import Option
 from repro_kit.core.spec import SETTINGS, Spec
 from repro_kit.core.text import listed
 from repro_kit.experiment.on_card import tensor_core_remarks, where_it_ran
@@ -31,7 +32,7 @@ def concluded(conclusion: Conclusion, asked: Spec) -> str:
             f"{seen}, so both sides were run again with {made}, and this verdict is on those runs."
         )
     if steps := conclusion.request.steps:
-        sentences.append(f"The gap opens early, so it was confirmed with --steps {steps}.")
+        sentences.append(f"The gap opens early, so it was confirmed with {Option('steps', steps)}.")
     return " ".join(sentences)
 
 

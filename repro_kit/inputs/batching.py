@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError
 from repro_kit.core.spec import MAX_STEPS, Spec
 from repro_kit.inputs.stream import Stream
@@ -44,7 +45,7 @@ def training_plan(lengths: Sequence[int], spec: Spec) -> tuple[list[Pick], dict[
     if (steps := min(planned, spec.steps or planned)) > MAX_STEPS:
         raise KitError(
             f"{spec.epochs} epochs of this data are {planned} steps, and a run has at most {MAX_STEPS}. "
-            "Lower --epochs, raise --batch-size, or end it early with --steps."
+            f"Lower {Option('epochs')}, raise {Option('batch_size')}, or end it early with {Option('steps')}."
         )
     picks = islice(_epoch_picks(lengths, buckets, spec.batch_size, spec.seed), steps)
     return list(picks), {"planned_steps": planned, "epoch_ends": [*range(in_epoch, steps, in_epoch), steps]}

@@ -12,6 +12,7 @@ from tokenizers import BertWordPieceTokenizer
 from tokenizers.normalizers import BertNormalizer
 from tokenizers.pre_tokenizers import BertPreTokenizer
 
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError
 from repro_kit.inputs.stream import random_weights
 from repro_kit.io.encoding import decode
@@ -66,7 +67,7 @@ class BertSource:
         """By GluonNLP's names, cut to the tokens and positions in use."""
         if length > self._longest:
             raise KitError(
-                f"These weights know {self._longest} positions. Give --max-len {self._longest} or less."
+                f"These weights know {self._longest} positions. Give {Option('max_len', self._longest)} or less."
             )
         layout = self._layout(len(tokens), length, layers, pretraining)
         weights = random_weights({name: shape for name, (_, shape) in layout.items()}, 0.035, seed)

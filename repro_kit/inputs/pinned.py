@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError
 from repro_kit.core.events import Listener
 from repro_kit.inputs.hub import HUB, hub_address
@@ -42,7 +43,7 @@ def fetch(name: str, listener: Listener) -> Path:
                 if isinstance(failure, Corrupt):
                     listener.note(f"{name}: {failure}. Another source gave the right file.")
             return target
-    builtin = "--weights random" if name.startswith("bert-tiny/") else "--dataset builtin"
+    builtin = Option("weights", "random") if name.startswith("bert-tiny/") else Option("dataset", "builtin")
     raise KitError(
         f"Cannot fetch {name}: {'; '.join(map(str, failures))}.\nGet it from {pin['url']} and put it at {target}, or "
         f"set REPRO_KIT_MIRROR to a folder that has it. The built-in choice needs no download: {builtin}."

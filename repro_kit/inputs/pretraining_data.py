@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError
 from repro_kit.inputs.pickled_rows import read_rows
 from repro_kit.inputs.text import MAX_PAIRS
@@ -74,7 +75,7 @@ def _example(row: Sequence[Any], known: Mapping[int, str], max_length: int) -> M
         if known and not (special and number in known):
             raise KitError(
                 "The dataset was made with another vocabulary than that of the weights. "
-                "Give the --weights that it was made for, or --weights random."
+                f"Give the {Option('weights')} that it was made for, or {Option('weights', 'random')}."
             )
         return special.get(number) or known.get(number) or str(number)
 

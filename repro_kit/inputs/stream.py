@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError
 
 T = TypeVar("T")
@@ -46,7 +47,7 @@ def random_weights(
     if (count := sum(map(math.prod, shapes.values()))) > _MOST_WEIGHTS:
         raise KitError(
             f"That model has {count / 1e6:.0f} million weights, and the limit is {_MOST_WEIGHTS / 1e6:.0f}. "
-            "Lower --layers, or make it narrower."
+            f"Lower {Option('layers')}, or make it narrower."
         )
     return {
         name: np.ones(shape, np.float32)

@@ -11,6 +11,7 @@ from itertools import dropwhile, islice
 from pathlib import Path
 from typing import TypeVar
 
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError
 from repro_kit.io.encoding import decode_document
 
@@ -30,7 +31,9 @@ def _read(path: Path) -> str:
     if "\0" in text:
         raise KitError(f"{path} is not a text file. Save it as plain text, unpacked, and try again.")
     if not text.strip():
-        raise KitError(f"{path} is empty. Give a file with some text in it, or use --dataset builtin.")
+        raise KitError(
+            f"{path} is empty. Give a file with some text in it, or use {Option('dataset', 'builtin')}."
+        )
     return text
 
 

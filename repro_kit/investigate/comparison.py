@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError, Unsupported
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec, change_words, comparison_words, read_changes
@@ -42,7 +43,7 @@ class Comparison:
     def read(cls, against: Against, baseline: SavedBaseline) -> Comparison:
         changes = read_changes(against)
         if changes and baseline:
-            raise KitError("Give --against or --baseline, not both.")
+            raise KitError(f"Give {Option('against')} or {Option('baseline')}, not both.")
         for axis in AXES:
             if changes.get(axis):
                 version_name(axis, changes[axis])

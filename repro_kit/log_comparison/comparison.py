@@ -89,30 +89,30 @@ class LogComparison(Shown):
         closing = (
             verdict,
             f"Nearest run with measured noise: {self.suggestion}",
-            *self._about_the_suggestion(),
+            *self.notes_on_the_suggestion(),
         )
-        return "\n".join([self._describe_runs(), *map(one_safe_line, closing)])
+        return "\n".join([self.describe_runs(), "", *map(one_safe_line, closing)])
 
-    def _about_the_suggestion(self) -> list[str]:
+    def notes_on_the_suggestion(self) -> list[str]:
         notes = list(self.suggestion_notes)
         if self.dropped:
             names = one_safe_line(listed(self.dropped, _MOST_LISTED))
             notes.append(f"Dropped, since the kit has no such setting or cannot take its value: {names}.")
         return notes
 
-    def _describe_runs(self) -> str:
-        lines = []
+    def describe_runs(self) -> str:
+        """The settings that differ, and what was read of each run."""
+        paragraphs = []
         if self.settings_differences:
-            lines.append(f"Settings that differ ({' | '.join(run.name for run in self.runs)}):")
-            lines += _indented([_setting(name, each) for name, each in self.settings_differences.items()])
-            lines.append("")
+            title = f"Settings that differ ({' | '.join(run.name for run in self.runs)}):"
+            settings = [_setting(name, each) for name, each in self.settings_differences.items()]
+            paragraphs.append([title, *_indented(settings)])
         elif sum(bool(run.settings) for run in self.runs) > 1:
-            lines += ["The printed settings are the same.", ""]
+            paragraphs.append(["The printed settings are the same."])
         for number, run in enumerate(self.runs):
             role = ", the reference" if number == self.against and len(self.runs) > 1 else ""
-            lines.append(f"Run {number + 1}{role}: {run.name}")
-            lines += [*_series_lines(run), ""]
-        return "\n".join(map(one_safe_line, lines))
+            paragraphs.append([f"Run {number + 1}{role}: {run.name}", *_series_lines(run)])
+        return "\n\n".join("\n".join(map(one_safe_line, lines)) for lines in paragraphs)
 
 
 def compare_runs(runs: Sequence[LogRun], against: int = 0) -> LogComparison:

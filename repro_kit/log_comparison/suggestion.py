@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from repro_kit.core import readers
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError
 from repro_kit.core.spec import MAX_STEPS, MODE_FLAGS, SETTINGS, Spec, flag
 from repro_kit.core.workloads import WORKLOADS
@@ -46,7 +47,7 @@ def suggest(reference: LogRun, suspect: LogRun) -> Suggestion:
     notes = _notes(printed, kept)
     if _may_be_too_long(workload, kept):
         kept["steps"] = str(MAX_STEPS)
-        notes.append(f"A run has at most {MAX_STEPS} steps, so --steps ends it there.")
+        notes.append(f"A run has at most {MAX_STEPS} steps, so {Option('steps')} ends it there.")
     return Suggestion(_command(workload, kept, against), dropped, tuple(notes))
 
 

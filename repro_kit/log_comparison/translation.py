@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from repro_kit.core.advice import AGAINST_A_RELEASE, Command, Option
 from repro_kit.core.spec import MODE_FLAGS
 from repro_kit.logs.model import LogRun
 from repro_kit.logs.names import metric_kind, name_parts
@@ -70,7 +71,7 @@ def translated(run: LogRun, workload: str) -> Translation:
     if run.script and not _known_script(run):
         found.notes["workload"] = (
             f"{run.script} may be quite unlike {workload}, which is only a guess. To judge that script itself, "
-            "give `repro-kit run` its path and --against mxnet=VERSION."
+            f"give {Command('run')} its path and {AGAINST_A_RELEASE}."
         )
     _add_options(found, run, workload)
     if hybridize := _HYBRIDIZE_OF_MODE.get(run.settings.get("mode", "")):
@@ -132,7 +133,9 @@ def _to_the_whole_batch(found: Translation, *, is_per_device: bool) -> None:
         whole = int(given) * math.prod(counts.values())
         found.settings["batch_size"] = str(whole)
         factors = "".join(f" × {count} {_PARTS_OF_A_BATCH[setting]}" for setting, count in counts.items())
-        found.notes["batch_size"] = f"The kit's --batch-size is the whole step: {given}{factors} = {whole}."
+        found.notes["batch_size"] = (
+            f"The kit's {Option('batch_size')} is the whole step: {given}{factors} = {whole}."
+        )
 
 
 def _known_script(run: LogRun) -> _Script | None:

@@ -44,6 +44,7 @@ _COUNTERS: dict[str, NameRole] = {
     **dict.fromkeys(_set("rank node worker"), "rank"),
 }
 _COUNTER_TRIM = _set("global num n no id idx index number current cur local trainer") | _TRAIN
+_SUMMARY = " (summary)"
 _SYNONYMS = {
     **dict.fromkeys(_EVAL | _TRAIN, ""),
     **{"test": "test", "testing": "test", "acc": "accuracy", "ppl": "perplexity"},
@@ -125,6 +126,16 @@ def timings_among(names: Iterable[str]) -> set[str]:
     if not phases:
         return set()
     return phases | {name for name in costs if "total" in name_parts(name)}
+
+
+def summary_name(metric: str) -> str:
+    """Of the curve of a metric's totals, where its batch values have its own name."""
+    return metric + _SUMMARY
+
+
+def metric_of(curve_name: str) -> str:
+    """The reverse of `summary_name`. Saved baselines mark such a curve by its name alone."""
+    return curve_name.removesuffix(_SUMMARY)
 
 
 def pairing_key(name: str) -> tuple[str, ...]:

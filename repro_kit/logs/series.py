@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from repro_kit.logs.axis import is_rising, lay_out
 from repro_kit.logs.model import Position, Series, Split
-from repro_kit.logs.names import metric_kind, timings_among
+from repro_kit.logs.names import metric_kind, summary_name, timings_among
 from repro_kit.logs.numbers import agree
 from repro_kit.logs.tracks import Track, order
 
@@ -111,7 +111,7 @@ def _with_totals(group: list[Track]) -> list[Series]:
         fine = replace(fine, metric=f"{fine.metric} (batches)", judged=metric_kind(fine.metric) != "score")
         return [fine, *(replace(total, summary=True) for total in totals)]
     return [fine] + [
-        replace(total, metric=f"{total.metric} (summary)", summary=True, judged=not _was_reset(fine, total))
+        replace(total, metric=summary_name(total.metric), summary=True, judged=not _was_reset(fine, total))
         for total in totals
     ]
 

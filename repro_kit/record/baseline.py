@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from repro_kit.core.advice import Command
 from repro_kit.core.curves import Curves
 from repro_kit.core.errors import KitError
 from repro_kit.core.spec import Spec
@@ -107,7 +108,7 @@ class Baseline:
             return _load(stored_format.read_baseline(stored))
         except (ValueError, KitError) as error:
             raise KitError(
-                f"{source} is a damaged baseline ({error}). Make it again with `repro-kit baseline`."
+                f"{source} is a damaged baseline ({error}). Make it again with {Command('baseline')}."
             ) from None
 
     def __repr__(self) -> str:

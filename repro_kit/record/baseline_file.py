@@ -6,6 +6,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from repro_kit.core.advice import Command
 from repro_kit.core.errors import KitError
 from repro_kit.core.spec import Spec
 from repro_kit.io import paths
@@ -23,10 +24,12 @@ def load_baseline(path: str | Path) -> Baseline:
         stored = json.loads(file.read_bytes())  # bytes, so that json finds UTF-16 and a BOM itself
     except UnicodeDecodeError:
         raise KitError(
-            f"Cannot read the baseline {path}: it is not text. `repro-kit baseline` makes one."
+            f"Cannot read the baseline {path}: it is not text. {Command('baseline')} makes one."
         ) from None
     except (OSError, ValueError, RecursionError) as error:
-        raise KitError(f"Cannot read the baseline {path}: {error}. `repro-kit baseline` makes one.") from None
+        raise KitError(
+            f"Cannot read the baseline {path}: {error}. {Command('baseline')} makes one."
+        ) from None
     return with_local_spec(Baseline.from_dict(stored, path))
 
 

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
 
+from repro_kit.core.advice import Option
+
 # refused: the stack would ignore a setting. failed: it could not start, or lacks a feature. crashed: later.
 Status = Literal["finished", "refused", "failed", "crashed", "killed", "timed-out"]
 How = Literal[
@@ -22,6 +24,7 @@ How = Literal[
     "timed-out",
     "described",  # reports and panels before format 3 kept only a sentence
 ]
+WayOut = Literal["gluonnlp", "package", "older numpy", "fewer lines"]
 _CARD_IS_FULL = re.compile(
     r"(?i)(\bcuda|ErrStr|Memory allocation failed).{0,40}out.of.memory|_STATUS_ALLOC_FAILED"
     r"|cudaErrorMemoryAllocation"
@@ -44,6 +47,7 @@ class Ending:
     place: str = ""  # in the user's code
     exception: str = ""  # the name of its class
     is_mxnets_assertion: bool = False  # an `assert` in MXNet's code, and not the script's own check
+    way_out: WayOut | None = None  # not in words, since a cached run is read through any door
 
     def status(self, *, has_begun: bool) -> Status:
         if self.how in ("finished", "refused", "killed", "timed-out"):
@@ -92,12 +96,29 @@ class Ending:
                 name = signal.Signals(number).name
                 return f"it was killed from outside by {name}, by a person or for memory"
             case "starved", _:
-                return "the card ran out of memory; wait for room on it, use smaller batches, or use --device cpu"
+                cpu = Option("device", "cpu")
+                return f"the card ran out of memory; wait for room on it, use smaller batches, or use {cpu}"
             case "hung", seconds:
                 return f"it hung, and was ended after {seconds:.0f} s of silence"
             case "timed-out", seconds:
-                return f"it ran out of time after {seconds:g} s; raise --timeout or lower --steps"
+                return f"it ran out of time after {seconds:g} s; raise {Option('timeout')} or lower {Option('steps')}"
         error = str(self.detail).rstrip(".")  # as Python or MXNet worded it
         if self.is_mxnets_assertion:
             error = f"MXNet's own {error}"
+        if self.way_out:
+            error = f"{error}; {_advice(self.way_out)}"
         return f"{self.place} raised {error}" if self.place else error
+
+
+def _advice(way_out: WayOut) -> str:
+    match way_out:
+        case "gluonnlp":
+            return f"choose a release of it with {Option('gluonnlp')}"
+        case "package":
+            installing = Option("packages", placeholder="PACKAGE")
+            return f"a module of your own goes beside the script, and {installing} installs any other"
+        case "older numpy":
+            older = Option("packages", "numpy==1.16.2")
+            return f"NumPy read such files up to 1.16.2, so if you trust the file, add {older}"
+        case "fewer lines":
+            return f"print less often, or give {Option('steps')}"

@@ -152,8 +152,9 @@ def report_from_dict(stored: Any, source: object) -> Contents:
             else None,
         )
     except (ValueError, RecursionError, zlib.error, KitError) as error:
-        what = str(error).rstrip(".")
-        raise KitError(f"{source} is a damaged report ({visible(what)[:300]}). Ask for it again.") from None
+        raise KitError(
+            f"{source} is a damaged report ({visible(str(error))[:300]}). Ask for it again."
+        ) from None
 
 
 def _migrated(stored: dict[str, Any]) -> dict[str, Any]:

@@ -5,13 +5,14 @@ import re
 from pathlib import Path
 from typing import Any
 
+from repro_kit.core.advice import Command
 from repro_kit.core.errors import KitError
 from repro_kit.io.encoding import decode
 from repro_kit.report.contents import MAX_BYTES, Contents
 from repro_kit.report.formats import report_from_dict
 
 _OPENING = re.compile(r'\s*\{\s*"kind":\s*"report"')
-_MAKES_ONE = "`repro-kit report` writes one"
+_MAKER = Command("report")
 
 
 def read_report(path: str | Path) -> Contents:
@@ -28,7 +29,7 @@ def stored_in(path: Path) -> Any:
                     f"{path} is a damaged report: its data was cut or edited ({error}). Ask for it again."
                 ) from None
     raise KitError(
-        f"{path} is a notebook, but not a repro-kit report: it has no data cell. {_MAKES_ONE}, with the "
+        f"{path} is a notebook, but not a repro-kit report: it has no data cell. {_MAKER} writes one, with the "
         "data in its last cell."
     )
 
@@ -43,11 +44,15 @@ def cell_sources(path: Path) -> list[str]:
                 f"{path} is truncated or damaged: it is not a whole notebook ({error}). Download it again."
             ) from None
         page = " It looks like a web page: download the raw file." if re.match(r"\s*<(?!!--)", text) else ""
-        raise KitError(f"{path} is not a notebook, so not a repro-kit report. {_MAKES_ONE}.{page}") from None
+        raise KitError(
+            f"{path} is not a notebook, so not a repro-kit report. {_MAKER} writes one.{page}"
+        ) from None
     try:
         return ["".join(cell.get("source", "")) for cell in notebook["cells"]]
     except (KeyError, TypeError, AttributeError):
-        raise KitError(f"{path} is JSON, but not a notebook or a repro-kit report. {_MAKES_ONE}.") from None
+        raise KitError(
+            f"{path} is JSON, but not a notebook or a repro-kit report. {_MAKER} writes one."
+        ) from None
 
 
 def _text(path: Path) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from repro_kit.core.advice import UNPACKING, Option
 from repro_kit.core.errors import KitError
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec, change_words, read_changes
@@ -95,7 +96,7 @@ class Replay(Shown):
         lines += [f"The report left out {name}: {why}." for name, why in self.left_out.items()]
         if self.left_out and self.result.spec.is_script and not self.reproduces:
             lines.append(
-                "If the script needs those, use `--unpack FOLDER`, add them, and run the command it prints."
+                f"If the script needs those, use `{UNPACKING}`, add them, and run the command it prints."
             )
         return "\n".join(visible(line).replace("\n", " ") for line in lines)
 
@@ -128,7 +129,10 @@ def replay(
     _require_usable(path, contents, spec, their_against, trust=trust)
     has_saved_baseline = reported.baseline_file and not own_against
     if has_saved_baseline and reported.good_side is None:
-        raise KitError(f"{path} lacks its saved baseline, because nothing was run. Give --against SETTING=V.")
+        raise KitError(
+            f"{path} lacks its saved baseline, because nothing was run. "
+            f"Give {Option('against', placeholder='SETTING=V')}."
+        )
     supplied = find_supplied(_needed(contents, spec, their_against), given)
 
     # Kept after the replay, so that the result can go on to a bisect.
@@ -197,7 +201,7 @@ def _require_usable(
         reason = contents.left_out.get(script, "no reason is given")
         raise KitError(f"{source} does not include its script, {script}: {reason}. Ask for a new report.")
     lacking = [
-        (path, f"--{name} " if settings is not against else f"--against {name}=", name)
+        (path, _option_for(name, is_against=settings is against), name)
         for settings in (spec.settings(), against)
         for name, path in local_paths(settings, contents.names).items()
         if not (trust and os.path.exists(os.path.expanduser(path)))
@@ -205,8 +209,8 @@ def _require_usable(
     ways_out = [
         f"The report does not include the {title(name) if name in REPOSITORIES else name} at {path}"
         + (f" ({why})" if (why := contents.left_out.get(posixpath.normpath(path))) else "")
-        + f". Give your own with {words}{'RELEASE_OR_PATH' if name in REPOSITORIES else 'PATH'}."
-        for path, words, name in lacking
+        + f". Give your own with {option}."
+        for path, option, name in lacking
     ]
     if not trust and (found := risks(spec, against, contents.names)):
         if needed := _needed(contents, spec, against):
@@ -214,3 +218,10 @@ def _require_usable(
         raise KitError("\n".join([untrusted_message(source, found, spec, contents.files), *ways_out]))
     if ways_out:
         raise KitError("\n".join(ways_out))
+
+
+def _option_for(name: str, *, is_against: bool) -> Option:
+    placeholder = "RELEASE_OR_PATH" if name in REPOSITORIES else "PATH"
+    if is_against:
+        return Option("against", setting=name, placeholder=placeholder)
+    return Option(name, placeholder=placeholder)

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from repro_kit.core.curves import main_metric
-from repro_kit.core.spec import change_words
+from repro_kit.core.spec import spelled
 from repro_kit.core.text import count_of
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.explain.result import REPRODUCER, exhibits
@@ -160,8 +160,7 @@ def settings(result: Result) -> str:
     specs = {"run": result.recording.spec if result.recording else result.spec}
     specs |= {"baseline": result.good_side.spec} if result.good_side else {}
     columns = {
-        side: dict(word.split("=", 1) for word in change_words(spec.to_dict()))
-        for side, spec in specs.items()
+        side: {name: spelled(value) for name, value in spec.to_dict().items()} for side, spec in specs.items()
     }
     return _side_by_side("setting", columns, "not set")
 

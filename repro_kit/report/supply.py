@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
+from repro_kit.core.advice import UNPACKING, Option
 from repro_kit.core.errors import KitError
 from repro_kit.core.text import listed
 from repro_kit.io.storage import writing_to
@@ -17,7 +18,10 @@ class DataNeeded(KitError):
     """`missing` has the names of the left-out files that were not given."""
 
     def __init__(self, missing: Mapping[str, Withheld]) -> None:
-        super().__init__(f"{asking_for(missing)} Give --data PATH for each, or for a folder that holds them.")
+        super().__init__(
+            f"{asking_for(missing)} "
+            f"Give {Option('data', placeholder='PATH')} for each, or for a folder that holds them."
+        )
         self.missing = tuple(missing)
 
 
@@ -25,7 +29,7 @@ class OtherData(KitError):
     def __init__(self, path: Path, name: str, wanted: Withheld) -> None:
         super().__init__(
             f"{path} is not the reporter's {name} ({wanted}): its checksum differs. Ask the reporter for theirs. "
-            "To train on other data, use --unpack FOLDER and run the command that it prints."
+            f"To train on other data, use {UNPACKING} and run the command that it prints."
         )
         self.name = name
 
@@ -110,6 +114,6 @@ def redirected(args: Sequence[str], supplied: Mapping[str, Path], folder: Path) 
         if not is_reached:
             raise KitError(
                 f"The script opens {name} by a path of its own, so put {supplied[name]} there. Or use "
-                "--unpack FOLDER, change that path in the script, and run the command that it prints."
+                f"{UNPACKING}, change that path in the script, and run the command that it prints."
             )
     return tuple(words)

@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
+from repro_kit.core.advice import UNPACKING, Option
 from repro_kit.core.errors import KitError
 from repro_kit.core.spec import Spec
 from repro_kit.inputs.datasets import local_inputs
@@ -93,8 +94,10 @@ def untrusted_message(source: object, found: list[str], spec: Spec, files: Mappi
             lines.append(f"  ... and {len(source_lines) - _LINES_SHOWN} more lines")
         if others := [name for name in files if name != script]:
             lines.append(f"It comes with {', '.join(others)}.")
-    reading = " `--unpack FOLDER` writes its files out for reading." if files else ""
-    return "\n".join([*lines, "", f"If you trust all of that, add --trust (in Python, trust=True).{reading}"])
+    reading = f" `{UNPACKING}` writes its files out for reading." if files else ""
+    return "\n".join(
+        [*lines, "", f"If you trust all of that, add {Option('trust')} (in Python, trust=True).{reading}"]
+    )
 
 
 def _clipped(line: str) -> str:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from repro_kit.core.advice import Option
+from repro_kit.core.doors import ANYWHERE, through
 from repro_kit.core.errors import KitError
 from repro_kit.core.spec import Spec
 from repro_kit.core.text import Shown
@@ -87,11 +89,12 @@ class Report(Shown):
             + (" Anyone who gets the report can read the included files." if self.included else ""),
         ]
         if set(self.offers.values()) - {OUTPUT}:
+            one, everything = Option("include", placeholder="PATH"), Option("include", ALL)
             lines.append(
-                f"A replay will ask for what was left out. If it may be public, add --include PATH or --include {ALL}."
+                f"A replay will ask for what was left out. If it may be public, add {one} or {everything}."
             )
         elif self.offers:
-            lines.append(f"If all that the script printed may be public, add --include {OUTPUT}.")
+            lines.append(f"If all that the script printed may be public, add {Option('include', OUTPUT)}.")
         return visible("\n".join(lines))
 
 
@@ -114,15 +117,19 @@ def write_with(
     from repro_kit.report.pictures import poster, report_charts
 
     notebook, picture, issue = report_outputs(out, result.spec)
-    contents, offers = export(result, findings, consent)
     name, picture_name = (visible(Scrubber({}).name(each.path.name)) for each in (notebook, picture))
-    charts = report_charts(contents)
-    text = notebook_text(contents, charts, name).encode(errors="replace")
+    with through(ANYWHERE):
+        contents, offers = export(result.for_anywhere(), findings, consent)
+        charts = report_charts(contents)
+        text = notebook_text(contents, charts, name).encode(errors="replace")
+        for_the_issue = issue_text(contents, name, picture_name)
     if len(text) > MAX_BYTES:
-        raise KitError(f"The report would be over {MAX_BYTES / 1e6:g} MB, too much to attach. Lower --steps.")
+        raise KitError(
+            f"The report would be over {MAX_BYTES / 1e6:g} MB, too much to attach. Lower {Option('steps')}."
+        )
     notebook.write(text)
     picture.write(poster(contents.result, charts[0]))
-    issue.write(issue_text(contents, name, picture_name))
+    issue.write(for_the_issue)
     return Report(notebook.path, picture.path, issue.path, contents, offers)
 
 

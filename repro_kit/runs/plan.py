@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError, Refusal, Unsupported
 from repro_kit.core.events import Listener
-from repro_kit.core.spec import Spec, flag
+from repro_kit.core.spec import Spec
 from repro_kit.programs import program_of
 from repro_kit.programs.interface import Program
 from repro_kit.record.ending import Ending
@@ -50,7 +51,7 @@ class Plan:
             try:
                 self.build.require_fit(cards_in_use())
             except Unsupported as why:
-                yield Refusal("device", f"the GPU cannot be used, since {str(why).rstrip('.')}")
+                yield Refusal("device", f"the GPU cannot be used, since {why.clause}")
 
     def idle_flags(self, readback: Mapping[str, Any] | None = None) -> list[Refusal]:
         """The flags that cannot act, as far as the settings show it, or else a run's `readback`."""
@@ -98,7 +99,7 @@ def make_plan(spec: Spec, program: Program | None = None) -> Plan:
     program, build = program or program_of(spec), find_build(spec.mxnet)
     for name in program.lacks:
         if getattr(spec, name) is not None and getattr(spec, name) is not False:
-            what = "Arguments after --" if name == "args" else flag(name)
+            what = "Arguments after --" if name == "args" else Option(name)
             raise KitError(
                 f"{what} would have no effect on {os.path.basename(spec.workload)}: {program.instead}."
             )

@@ -70,9 +70,7 @@ class Supervision:
                     self._read_for(0)  # what the worker said before it printed those steps
                     return Ending("finished")
             if self._meter.overflowed:
-                return Ending(
-                    "refused", "it printed more than 10 MB of metrics; print less often, or give --steps"
-                )
+                return Ending("refused", "it printed more than 10 MB of metrics", way_out="fewer lines")
             if self._good_side and self._good_side.done():
                 deadline = min(deadline, time.monotonic() + self._after_the_good_side(self._good_side))
             if self._is_hung():

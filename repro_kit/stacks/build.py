@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import ChildDied, KitError, Refusal, Unsupported
 from repro_kit.core.events import Listener
 from repro_kit.io.folders import ensure_folder
@@ -100,7 +101,7 @@ class ReleaseBuild(Build):
             if size := _still_to_download(cuda):
                 listener.note(
                     f"The GPU needs {cuda}: {size / 1e9:.1f} GB to download, once. To do without, stop and use "
-                    "--device cpu."
+                    f"{Option('device', 'cpu')}."
                 )
             pin, libraries = cuda.wheel, [install_conda(cuda.libraries, cuda.label, listener) / "lib"]
         return Installed(
@@ -151,7 +152,7 @@ class _OwnBuild(Build):
             source = file.read_text(errors="replace") if file.is_file() else ""
             if found := re.search(r"""^__version__\s*=\s*['"](\d[^'"]*)""", source, re.MULTILINE):
                 return catalog.version_number(found[1])
-        raise Unsupported(f"{self._package} does not state its version, so it is not a whole MXNet.")
+        raise Unsupported(f"{self._package} does not state its version, so it is not a whole MXNet")
 
     def install(self, device: str | None, listener: Listener) -> Installed:
         identity = json_hash([package_identity(self._package), self._surroundings])

@@ -106,7 +106,7 @@ def _list_cards(program: str) -> list[dict[str, str]]:
             raise Unsupported(f"nvidia-smi cannot be started: {error.strerror}") from None
         if code == 0 and "not a valid field" not in output:
             return _parse(output, fields)
-    said = " ".join(output.split())[:300]
+    said = " ".join(output.split())[:300].rstrip(".")
     if said and code >= 0:
         raise Unsupported(f"nvidia-smi failed: {said}")
     raise Unsupported(f"nvidia-smi {exit_in_words(code)}")

@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import dataclass
 
+from repro_kit.core.advice import Command, Option
 from repro_kit.core.errors import KitError, Refusal
 from repro_kit.io.paths import catalog_file
 from repro_kit.stacks.pins import CondaPin, WheelPin
@@ -15,6 +16,9 @@ REFERENCE_MXNET = "1.9.1"
 REFERENCE_GLUONNLP = "0.10.0"
 REPOSITORIES = {"mxnet": "apache/mxnet", "gluonnlp": "dmlc/gluon-nlp"}
 _NIGHTLY = re.compile(r"\d\.?(?:[ab]|dev)(20\d\d)(\d\d)(\d\d)$")
+_BISECT_COMMITS = Command(
+    "bisect", ("WORKLOAD", "--repo", "CLONE", "--good", "commit=REF", "--bad", "commit=REF")
+)
 
 
 @dataclass(frozen=True)
@@ -91,8 +95,8 @@ def about_a_nightly(axis: str, name: str) -> str | None:
     return (
         f"{title(axis)} {name} is a nightly build, and nightlies are gone from the package index. It was made on "
         f"that day, whose last commit `git rev-list -1 --first-parent --before={'-'.join(nightly.groups())}T23:59Z "
-        f"master` prints in a clone of {REPOSITORIES[axis]}. Build that and give its folder as --{axis}, or search the "
-        "commits with `repro-kit bisect WORKLOAD --repo CLONE --good commit=REF --bad commit=REF`."
+        f"master` prints in a clone of {REPOSITORIES[axis]}. Build that and give its folder as {Option(axis)}, "
+        f"or search the commits with {_BISECT_COMMITS}."
     )
 
 

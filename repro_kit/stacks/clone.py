@@ -5,6 +5,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import ChildDied, KitError
 from repro_kit.stacks import catalog
 
@@ -22,13 +23,15 @@ class Clone:
         try:
             path /= git(path, "rev-parse", "--show-cdup").strip()
         except KitError as error:
-            raise KitError(f"{error} Give --repo a clone of apache/mxnet or dmlc/gluon-nlp.") from None
+            raise KitError(
+                f"{error} Give {Option('repo')} a clone of apache/mxnet or dmlc/gluon-nlp."
+            ) from None
         newest = git(path, "for-each-ref", "--count=1", "--sort=-creatordate", "--format=%(refname)").split()
         for axis, package in PACKAGES.items():
             if any(git(path, "ls-tree", ref, "--", package, may_fail=True) for ref in ["HEAD", *newest]):
                 return cls(Path(os.path.normpath(path)), axis)
         raise KitError(
-            f"{given} is a clone of neither apache/mxnet nor dmlc/gluon-nlp. Give --repo one of those."
+            f"{given} is a clone of neither apache/mxnet nor dmlc/gluon-nlp. Give {Option('repo')} one of those."
         )
 
     @property
@@ -84,7 +87,7 @@ def git(path: Path, *arguments: str, may_fail: bool = False, index: Path | None 
             env=environment | ({"GIT_INDEX_FILE": str(index)} if index else {}),
         )
     except FileNotFoundError:
-        raise KitError("--repo needs git, which is not installed.") from None
+        raise KitError(f"{Option('repo')} needs git, which is not installed.") from None
     if done.returncode < 0:
         raise ChildDied("git", done.returncode)
     if done.returncode and not may_fail:

@@ -12,6 +12,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import ChildDied, KitError
 from repro_kit.core.events import Listener
 from repro_kit.io.folders import ensure_folder
@@ -154,8 +155,8 @@ def _rules_out(text: str, package: Distribution, pinned: str) -> bool:
 def _builds_left_unused(folder: Path) -> Iterator[str]:
     for name, package in _installed([folder]):
         if _A_BUILD_OF_THOSE.fullmatch(name) and package.read_text("REQUESTED") is not None:
-            flag = "--gluonnlp" if name == "gluonnlp" else "--mxnet"
-            yield f"The package {name} {package.version} is not used in place of the stack's. {flag} chooses that."
+            option = Option("gluonnlp" if name == "gluonnlp" else "mxnet")
+            yield f"The package {name} {package.version} is not used in place of the stack's. {option} chooses that."
 
 
 def _installed(folders: Iterable[Path]) -> Iterator[tuple[str, Distribution]]:

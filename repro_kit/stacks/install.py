@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from repro_kit.core.advice import Command
 from repro_kit.core.errors import KitError
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec
@@ -91,7 +92,7 @@ def remove_part(name: str, listener: Listener) -> str:
     if name not in folders and re.match(r"(mkl-)?\d", name):
         name = wheel_folder(catalog.find_release("mxnet", name).pin).name
     if name not in folders:
-        raise KitError(f"{name} is not installed. `repro-kit stacks list` shows what is.")
+        raise KitError(f"{name} is not installed. {Command('stacks', ('list',))} shows what is.")
     remove_folder(folders[name], listener)
     return name
 

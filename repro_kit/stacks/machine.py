@@ -5,6 +5,7 @@ import os
 import platform
 from pathlib import Path
 
+from repro_kit.core.advice import Command
 from repro_kit.core.errors import KitError, Unsupported
 from repro_kit.stacks.card import find_cards
 
@@ -13,7 +14,7 @@ def require_linux() -> None:
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         raise KitError(
             f"MXNet's old releases need Linux on x86-64, and this is {platform.system()} on "
-            f"{platform.machine()}. Use WSL, a container or a Linux machine. `repro-kit logs` works here."
+            f"{platform.machine()}. Use WSL, a container or a Linux machine. {Command('logs')} works here."
         )
 
 

@@ -64,21 +64,21 @@ def answer_for(thing: object) -> Answer:
             thing.scope,
             thing.command,
             details=_last_output(thing),
-            result=thing,
+            result=thing.for_anywhere(),  # for the Report button
         )
     if isinstance(thing, Replay):
         return _of_replay(thing)
     if isinstance(thing, SearchResult):
         return of_search(thing.to_dict())
     if isinstance(thing, LogComparison):
-        read = {"The settings and metrics that were read": thing._describe_runs().rstrip()}
+        read = {"The settings and metrics that were read": thing.describe_runs()}
         scope = "The nearest run with measured noise:"
         return Answer(
             thing.reason,
             thing.verdict or "",
             scope,
             thing.suggestion,
-            tuple(thing._about_the_suggestion()),
+            tuple(thing.notes_on_the_suggestion()),
             details=read,
             chart=logs_chart(thing),
         )
@@ -130,7 +130,7 @@ def _of_replay(replay: Replay) -> Answer:
         result.command,
         notes=(replay.warning,) if replay.warning else (),
         details={"Beside the reporter's run": "\n".join(beside), **_last_output(result)},
-        result=result,
+        result=result.for_anywhere(),
         reported=reported,
     )
 

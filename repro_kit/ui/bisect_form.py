@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 from repro_kit.core import readers
+from repro_kit.core.advice import label_of
 from repro_kit.core.errors import KitError
 from repro_kit.core.spec import Spec, spelled
 from repro_kit.investigate.bisect.candidates import REFERENCE, Among, read_ends
@@ -14,7 +15,6 @@ from repro_kit.investigate.comparison import AXES
 from repro_kit.stacks.catalog import REPOSITORIES
 from repro_kit.ui.fields import FOLDED, Choices, Field, Form
 from repro_kit.ui.setting_fields import SettingControl, chosen, typed_path
-from repro_kit.ui.wording import label_of
 
 _COMMITS = " commits"
 _UNSET = {"good": "find one", "bad": "the reference"}

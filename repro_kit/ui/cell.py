@@ -12,6 +12,7 @@ from typing import Any
 from repro_kit.io import paths
 from repro_kit.io.storage import json_hash
 from repro_kit.ui import latest_output
+from repro_kit.ui.answers import Answer
 from repro_kit.ui.kernel import Slot, execute_request
 from repro_kit.ui.latest_output import MARK
 
@@ -53,8 +54,9 @@ class Place:
         """Takes its place among the cell's outputs."""
         self._slot = Slot()
 
-    def keep(self, bundle: Mapping[str, Any], state: str, verdict: str) -> None:
-        mark = {"panel": self.panel_id, "key": self._key, "time": time.time(), "verdict": verdict}
+    def keep(self, bundle: Mapping[str, Any], state: str, answer: Answer | None) -> None:
+        mark = {"panel": self.panel_id, "key": self._key, "time": time.time()}
+        mark |= {"verdict": answer.badge if answer else "", "answer": answer.plain if answer else ""}
         metadata = {MARK: mark | {"state": state}}
         if self._is_live:
             latest_output.leave(self._key, {"data": bundle, "metadata": metadata})

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from repro_kit.core.errors import Conflict, KitError, Refusal, Unsupported
+from repro_kit.core.errors import CausedError, KitError, Refusal
 from repro_kit.core.spec import DEVICES, DTYPES, KVSTORES, MODE_FLAGS, OPTIMIZERS, SETTINGS, Spec
 from repro_kit.core.workloads import WORKLOADS
 from repro_kit.programs import program_of
@@ -47,7 +47,7 @@ def objection(spec: Spec, name: str, value: Any) -> Refusal | None:
             tried.build.require_fit(cards_in_use())
         return tried.refusal
     except KitError as error:
-        reason = error.cause if isinstance(error, Conflict | Unsupported) else str(error)
+        reason = error.cause if isinstance(error, CausedError) else str(error)
         return Refusal(name, f"{value}, since {reason}" if needs_a_card else reason)
 
 

@@ -38,9 +38,8 @@ class Field:
     def text(self) -> str:
         """Its value as the page shows it."""
         if self.kind == "area" and self.value:
-            lines = self.value.strip().splitlines() or [""]
             checksum = zlib.crc32(self.value.encode(errors="replace"))
-            return f"{count_of(len(lines), 'line')}, ending “{lines[-1].strip()[-26:]}” (checksum {checksum:08x})"
+            return f"{self.in_brief} (checksum {checksum:08x})"
         if self.kind == "chips":
             return ", ".join(text for text, value in self.options if value in self.value)
         if self.kind == "switch":
@@ -48,6 +47,12 @@ class Field:
         if self.value is None:
             return ""
         return self.option_text if self.kind == "menu" else str(self.value).strip()
+
+    @property
+    def in_brief(self) -> str:
+        """Of a box of text. Two texts can be alike in this."""
+        lines = self.value.strip().splitlines() or [""]
+        return f"{count_of(len(lines), 'line')}, ending “{lines[-1].strip()[-26:]}”"
 
     @property
     def option_text(self) -> str:
@@ -90,3 +95,7 @@ class Form:
     def settings(self) -> dict[str, str]:
         """Everything on the form that bears on the answer, by label."""
         return {each.label: each.text for each in self.fields if each.is_setting and each.text}
+
+    @property
+    def brief_settings(self) -> dict[str, str]:
+        return {each.label: each.in_brief for each in self.fields if each.kind == "area" and each.value}

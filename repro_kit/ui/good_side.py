@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from repro_kit.core.advice import label_of
 from repro_kit.core.errors import KitError
 from repro_kit.core.spec import Spec
 from repro_kit.stacks import catalog
 from repro_kit.ui.choices import settings_of
 from repro_kit.ui.fields import Choices, Field, Form, action
 from repro_kit.ui.setting_fields import SettingControl, chosen, path_fields, typed_path
-from repro_kit.ui.wording import label_of
 
 REFERENCE, CHANGES, FILE = "reference", "changes", "file"
 _CHANGED = "good."  # before the name of a setting that the good side has otherwise

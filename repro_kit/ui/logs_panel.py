@@ -32,9 +32,11 @@ class LogsPanel(Panel):
         super().__init__("Compare", choices, starts=bool(first or second))
 
     def _edited(self, choices: Choices, key: str, value: Any) -> Choices:
-        verb, _, name = key.partition(" the ")
-        if verb in ("upload", "drop"):
-            key, value = f"{name} file", uploads.save(value)[0] if verb == "upload" else None
+        for name in _HINTS:
+            if key == f"upload the {name}":
+                key, value = f"{name} file", uploads.save(value)[0]
+            elif key == f"drop the {name}":
+                key, value = f"{name} file", None
         return _without_leftover_sample({**choices, key: value})
 
     def _form_for(self, choices: Choices) -> Form:

@@ -19,7 +19,6 @@ from repro_kit.ui.outputs import SourceView, passage_view
 from repro_kit.ui.state import State
 from repro_kit.ui.view import NEXT_STEPS, Row, Tick, View
 from repro_kit.ui.widget_factory import IS_WIDGETS_7, WidgetFactory, set_class, set_visible
-from repro_kit.ui.wording import on_page
 from repro_kit.ui.work import PanelListener, stop_whoever_works
 
 _STOP_ON_COLAB = "To stop it, choose Runtime > Interrupt execution."
@@ -96,8 +95,8 @@ class Page:
         _set_html(self._not_offered, markup.paragraph(reasons, markup.QUIET))
         _set_html(
             self._messages,
-            *(markup.paragraph(on_page(problem), markup.ALARM) for problem in form.problems),
-            *(markup.banner(on_page(warning)) for warning in form.warnings),
+            *(markup.paragraph(problem, markup.ALARM) for problem in form.problems),
+            *(markup.banner(warning) for warning in form.warnings),
         )
         self._more.offer(bool(self._form.folded.children))
         self._source.offer(bool(form.sources))
@@ -226,7 +225,7 @@ class _Progress:
         if listener and is_colab():
             notes.append(_STOP_ON_COLAB)
         self._status.value = markup.paragraph(f"{doing}{coming}" if listener else idle) + "".join(
-            markup.paragraph(on_page(note), markup.QUIET) for note in notes
+            markup.paragraph(note, markup.QUIET) for note in notes
         )
 
 

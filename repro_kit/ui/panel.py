@@ -13,7 +13,10 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from repro_kit.charts.overlay import GoodSide, Trace, overlay_chart
+from repro_kit.core.doors import ANYWHERE, PANEL, call_through, through
 from repro_kit.core.errors import KitError, Stopped
+from repro_kit.core.events import Listener
+from repro_kit.experiment.result import Result
 from repro_kit.ui import state_format, work
 from repro_kit.ui.answers import ERROR, STOPPED, Answer, answer_for
 from repro_kit.ui.cell import Place
@@ -38,6 +41,7 @@ class Panel(ABC):
     def __init__(self, verb: str, choices: Choices, *, starts: bool = True) -> None:
         self.results: list[Any] = []
         self._verb = verb
+        self._door = PANEL if execute_request().is_interactive else ANYWHERE  # no browser, so no controls
         self._lock, self._closed = threading.RLock(), threading.Event()
         self._listener, self._news = PanelListener(), News()
         self._page: Page | None = None
@@ -75,9 +79,9 @@ class Panel(ABC):
                 self._try_example(self._form.examples[value] if value is not None else None)
                 return
             try:
-                self._change(
-                    self._state.edited(self._read(self._edited(self._state.form.choices, key, value)))
-                )
+                with through(self._door):
+                    choices = self._edited(self._state.form.choices, key, value)
+                self._change(self._state.edited(self._read(choices)))
             except KitError as error:  # an upload that cannot be taken
                 self._form.warnings.append(str(error))
                 self._change(self._state)
@@ -151,10 +155,13 @@ class Panel(ABC):
         self._launch(state.started(replace(request, files=_stamps(request.files))), task)
 
     def _launch(self, state: State, task: Task) -> None:
+        def worded_for_this_panel(listener: Listener) -> object:
+            return call_through(self._door, task, listener)
+
         self._listener, self._news = PanelListener(), News()
         with work.interrupt_stops(self._listener):
             self._change(state)
-            work.in_background(task, self._listener, self, trains=self._TRAINS)
+            work.in_background(worded_for_this_panel, self._listener, self, trains=self._TRAINS)
 
     def _run_to_its_end(self) -> None:
         """With no browser the notebook is saved as soon as the cell ends, and an error must fail it."""
@@ -180,7 +187,7 @@ class Panel(ABC):
         with self._lock:
             is_main = self._state.running is not None and self._state.running.verb is None
             if is_main and not isinstance(outcome, Exception):
-                self.results.append(outcome)
+                self.results.append(outcome.for_anywhere() if isinstance(outcome, Result) else outcome)
             answer = replace(answer, notes=(*answer.notes, *self._listener.notes))
             state = self._state.finished(answer, _stamps(files_read(answer), before=self._listener.started))
             if state.queued and not self._closed.is_set():
@@ -209,8 +216,9 @@ class Panel(ABC):
 
     def _read(self, choices: Choices) -> Request:
         """Makes these choices the form."""
-        self._form: Form = self._form_for(choices)
-        return Request(choices, self._form.settings, _stamps(self._form.files))
+        with through(self._door):
+            self._form: Form = self._form_for(choices)
+        return Request(choices, self._form.settings, _stamps(self._form.files), self._form.brief_settings)
 
     def _change(self, state: State) -> None:
         self._state = state = state.with_stamps(self._stamps_now(state))
@@ -227,10 +235,10 @@ class Panel(ABC):
             idle = "Not ready to run." if form.problems else "Done." if is_done else ""
             self._page.show_progress(state, self._listener, idle)
         stored = state_format.state_to_json(state, self._verb)
-        verdict = shown.answer.badge if shown and shown.answer else ""
-        self._place.keep(self._saved.bundle(form, view), stored, verdict)
+        answer = shown.answer if shown else None
+        self._place.keep(self._saved.bundle(form, view), stored, answer)
         if self._saved.draw_pictures(view):
-            self._place.keep(self._saved.bundle(form, view), stored, verdict)
+            self._place.keep(self._saved.bundle(form, view), stored, answer)
 
     def _with_examples(self, form: Form) -> list[Field]:
         if not form.examples:

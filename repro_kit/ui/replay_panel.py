@@ -6,6 +6,7 @@ import os
 from dataclasses import replace
 from typing import Any
 
+from repro_kit.core.advice import label_of
 from repro_kit.core.spec import Spec
 from repro_kit.report import replay
 from repro_kit.report.contents import Contents, is_outside, script_name
@@ -20,7 +21,6 @@ from repro_kit.ui import uploads
 from repro_kit.ui.fields import FOLDED, FRONT, Choices, Field, Form, action
 from repro_kit.ui.panel import Panel
 from repro_kit.ui.setting_fields import SettingControl, after_upload, path_fields, typed_path
-from repro_kit.ui.wording import label_of
 
 _AS_REPORTED = "as reported"
 _MOST_WATCHED = 200  # files

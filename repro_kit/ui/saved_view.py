@@ -14,7 +14,6 @@ from repro_kit.charts.render import ChartSpec
 from repro_kit.ui import markup
 from repro_kit.ui.fields import Form
 from repro_kit.ui.view import Passage, View, settings_line
-from repro_kit.ui.wording import on_page
 
 # ipywidgets gives a widget this class when its kernel has gone.
 _ALIVE = ".repro-live:not(.jupyter-widgets-disconnected)"
@@ -66,7 +65,7 @@ class SavedView:
                 if each.kind == "area" and each.value
             ),
             markup.paragraph(form.story),
-            *(markup.paragraph(on_page(problem), markup.ALARM) for problem in form.problems),
+            *(markup.paragraph(problem, markup.ALARM) for problem in form.problems),
             markup.banner(view.earlier),
             self._passage(view.answer),
             *(

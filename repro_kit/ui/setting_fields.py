@@ -9,13 +9,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from repro_kit.core.advice import label_of
 from repro_kit.core.errors import KitError
 from repro_kit.core.spec import SETTINGS, Spec, spelled
 from repro_kit.stacks.requirements import local_source, source_files
 from repro_kit.ui import uploads
 from repro_kit.ui.choices import menu
 from repro_kit.ui.fields import Choices, Field, action
-from repro_kit.ui.wording import label_of
 
 _OWN = "<own>"  # a menu's entry that asks for a path
 _OWN_ENTRIES = {

@@ -18,6 +18,7 @@ class Request:
     choices: Choices
     settings: Mapping[str, str]  # as the page shows them, by label
     files: Mapping[str, str] = field(default_factory=dict)  # the stamp of each file that it reads, by path
+    brief_settings: Mapping[str, str] = field(default_factory=dict)  # how a label names the long ones
 
 
 @dataclass(frozen=True)

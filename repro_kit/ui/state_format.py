@@ -5,7 +5,7 @@ Each format only adds fields, so a field's default is the migration from those b
 
     1  the first
     2  adds `good_side_output` and `good_side_outputs`, and what the kit measured under a script
-    3  adds a report's `listing` and `offers`, and what was ticked to be `included`
+    3  adds a report's `listing` and `offers`, what was ticked to be `included`, and `brief_settings`
 """
 
 import json
@@ -30,6 +30,7 @@ class _Request(msgspec.Struct):
     choices: dict[str, Any]
     settings: dict[str, str]
     files: dict[str, str]
+    brief_settings: dict[str, str] = {}
 
 
 class _Origin(msgspec.Struct):
@@ -111,11 +112,13 @@ def state_from_json(text: str, panel: str, given: Request) -> State:
 
 
 def _stored_request(request: Request) -> _Request:
-    return _Request(dict(request.choices), dict(request.settings), dict(request.files))
+    return _Request(
+        dict(request.choices), dict(request.settings), dict(request.files), dict(request.brief_settings)
+    )
 
 
 def _request(stored: _Request) -> Request:
-    return Request(stored.choices, stored.settings, stored.files)
+    return Request(stored.choices, stored.settings, stored.files, stored.brief_settings)
 
 
 def _stored_entry(entry: Entry) -> _Entry:

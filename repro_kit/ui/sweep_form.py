@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from repro_kit.core import readers
+from repro_kit.core.advice import label_of
 from repro_kit.core.errors import KitError
 from repro_kit.core.spec import Spec, spelled, typed_pairs
 from repro_kit.investigate.sweep.grid import read_grid
 from repro_kit.ui.choices import menu, settings_of
 from repro_kit.ui.fields import FOLDED, Choices, Field, Form, action
-from repro_kit.ui.wording import label_of
 
 _VALUES = "over."  # before a setting's name
 

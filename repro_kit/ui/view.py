@@ -22,12 +22,11 @@ from repro_kit.investigate.registry import SEARCHES
 from repro_kit.report.pictures import replay_chart
 from repro_kit.ui import markup
 from repro_kit.ui.answers import Answer, of_search
-from repro_kit.ui.state import Entry, State, newest_first
-from repro_kit.ui.wording import worded
+from repro_kit.ui.state import Entry, Request, State, newest_first
 from repro_kit.ui.work import News
 
 NEXT_STEPS = {
-    **{verb: search.purpose.capitalize() for verb, search in SEARCHES.items() if search.finds},
+    **{verb: f"Find {search.finds}" for verb, search in SEARCHES.items() if search.finds},
     "report": "Write one notebook to attach to an issue",
 }
 _MOST_RUNS = 6  # on one chart, which is as many as there are colours
@@ -163,7 +162,6 @@ def chart_of(answer: Answer, metric: str | None, traces: Sequence[Trace] | None 
 
 
 def _passage(answer: Answer, chart: ChartSpec | None, metric: str | None = None) -> Passage:
-    answer = worded(answer)
     text = "\n".join(filter(None, [answer.plain, answer.listing, *answer.links.values()]))
     if answer.result is None:
         text = "\n".join(filter(None, [text, answer.command, *answer.details.values()]))
@@ -194,21 +192,25 @@ def _labels(state: State) -> dict[int, str]:
     labels = {}
     for entry in state.entries:
         settings, result = entry.request.settings, entry.answer and entry.answer.result
-        stack = [f"{name} {_short(settings[name])}" for name in _STACK if name in settings]
+        named = {name: f"{name} {_setting(entry.request, name)}" for name in settings}
+        stack = [named[name] for name in _STACK if name in settings]
         unlike = [
-            f"{name} {_short(text)}"
+            named[name]
             for name, text in settings.items()
             if name not in _STACK and any(other.get(name) != text for other in listed)
         ]
         parts = [*([result.recording.spec.stack_name] if result and result.recording else stack), *unlike]
-        first = [f"{name} {_short(text)}" for name, text in list(settings.items())[:2]]
+        first = list(named.values())[:2]
         labels[entry.number] = f"{entry.number}. {', '.join(parts or first)}"
     return labels
 
 
+def _setting(request: Request, label: str) -> str:
+    return _short(request.brief_settings.get(label) or request.settings.get(label, ""))
+
+
 def _short(text: str) -> str:
     """A path keeps its folder's name, since many a script is called train.py."""
-    text = text.partition(" (checksum ")[0]
     if os.path.isabs(text) and text.count(os.sep) > 2:
         text = os.sep.join(["…", *text.split(os.sep)[-2:]])
     return clipped(text, _LONGEST_VALUE)
@@ -227,21 +229,21 @@ def settings_line(settings: Mapping[str, str]) -> str:
 def _story(entry: Entry) -> str:
     parts = [
         f"Settings. {settings_line(entry.request.settings)}",
-        worded(entry.answer).plain if entry.answer else "",
+        entry.answer.plain if entry.answer else "",
     ]
-    parts += [f"{verb.title()}: {worded(answer).plain}" for verb, answer in entry.findings.items()]
+    parts += [f"{verb.title()}: {answer.plain}" for verb, answer in entry.findings.items()]
     return "\n\n".join(filter(None, parts))
 
 
-def _difference(label: str, then: str, now: str) -> str:
-    then, now = (_short(text) or "not set" for text in (then, now))
+def _difference(label: str, earlier: Request, form: Request) -> str:
+    then, now = (_setting(request, label) or "not set" for request in (earlier, form))
     return f"“{label}” has changed" if then == now else f"“{label}” was {then} and is now {now}"
 
 
 def _why_earlier(state: State, entry: Entry, noun: str) -> str:
     if state.is_current(entry):
         return ""
-    differences = [_difference(label, *pair) for label, pair in state.other_settings(entry).items()]
+    differences = [_difference(label, entry.request, state.form) for label in state.other_settings(entry)]
     differences += [f"{_short(path)} has changed" for path in state.changed_files(entry)]
     if len(differences) > _MOST_DIFFERENCES:
         differences[_MOST_DIFFERENCES - 1 :] = [f"and {len(differences) - _MOST_DIFFERENCES + 1} more"]

@@ -167,6 +167,17 @@ def test_commands_start_as_the_kit_was_started_and_the_users_text_stays(monkeypa
     assert json.loads(capsys.readouterr().out)["command"].startswith("repro-kit run")
 
 
+def test_report_prints_commands_as_the_kit_was_started_and_writes_its_usual_name(monkeypatch, capsys):
+    monkeypatch.setenv("REPRO_KIT_COMMAND", "./repro")
+    Path("train.py").write_text("import mxnet\nprint(1.5)")
+    words = ["report", "train.py", "--mxnet", "1.0.0.post4", "--out", "report.ipynb"]
+    assert main(words) == 128
+    assert "`./repro baseline`" in capsys.readouterr().err
+    assert main([*words, "--against", "env=GOOD=1"]) == 0
+    written = Path("report.md").read_text() + Path("report.ipynb").read_text()
+    assert "repro-kit run train.py" in written and "./repro run" not in written
+
+
 def test_a_tilde_that_no_shell_saw_is_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     Path("train.py").write_text("import mxnet")

@@ -1,15 +1,14 @@
 """The controls, and what they make of what is picked and typed."""
 
-import ast
-import re
 import zipfile
 from pathlib import Path
 
 import pytest
-from support import CASES, ROOT
+from support import CASES
 
 import repro_kit as kit
 from repro_kit import KitError, Spec
+from repro_kit.core.advice import label_of
 from repro_kit.core.spec import SETTINGS
 from repro_kit.core.workloads import WORKLOADS
 from repro_kit.investigate.registry import SEARCHES
@@ -17,7 +16,6 @@ from repro_kit.runs.plan import make_plan
 from repro_kit.ui import run_panel
 from repro_kit.ui.answers import Answer
 from repro_kit.ui.examples import examples_for
-from repro_kit.ui.wording import label_of, on_page
 
 SCRIPT = CASES / "kldiv_sum" / "train.py"
 
@@ -217,24 +215,6 @@ def test_a_mysterys_panel_offers_no_example_to_give_it_away(bench):
     puzzle = kit.mystery(2)
     bench.run_cell(kit.run_panel, puzzle.script, mxnet=puzzle.bad, against={"mxnet": puzzle.good})
     assert bench.find("Examples") is None and "NAG" not in bench.text
-
-
-def test_no_sentence_of_the_kit_names_a_flag_on_a_page():
-    for file in (ROOT / "repro_kit").rglob("*.py"):
-        if {"cli", "worker", "redact"} & set(file.parts) or file.name == "sections.py":  # a report's own
-            continue
-        tree = ast.parse(file.read_text())
-        docs = [node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)]
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Constant) and node not in docs and " " in str(node.value).strip():
-                outside_commands = re.sub(r"`(git |[^`]*repro-kit)[^`]*`?", "", on_page(str(node.value)))
-                assert not re.search(r"(?<![\w(-])--[a-z]", outside_commands), (file.name, node.value)
-
-
-def test_a_flag_becomes_its_control_unless_the_script_said_it():
-    assert on_page("Add --devices 2, or lower --steps.") == "Add “devices” (2), or lower “steps”."
-    said = "ValueError: --steps is too low"
-    assert on_page(f"{said}; raise --timeout", [said]) == f"{said}; raise “timeout”"
 
 
 def test_a_flag_that_cannot_act_is_disabled_with_the_reason(bench, asked):

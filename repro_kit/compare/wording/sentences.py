@@ -9,6 +9,7 @@ from repro_kit.compare.value_gaps import ValueGap
 from repro_kit.compare.verdict import Verdict
 from repro_kit.compare.wording.curves import at, curves_differ, spoken
 from repro_kit.compare.wording.numbers import place_and_values, tensor_differs
+from repro_kit.core.advice import Command, Option
 from repro_kit.core.curves import main_metric, steps_in
 from repro_kit.core.text import clipped, count_of, listed
 
@@ -19,7 +20,6 @@ _WAYS = {
     Chance.DROPOUT_MASKS: "use different dropout masks",
     Chance.HIDDEN_DRAWS: "draw different random numbers inside operators",
 }
-_NEW_BASELINE = "Make the baseline again with `repro-kit baseline`, which can then take chance out."
 
 
 @singledispatch
@@ -129,7 +129,7 @@ def _(difference: found.TooNoisy, verdict: Verdict) -> str:
     if sides.run.spec.is_script:
         sentences.append("Seed every source of chance in the script, or lower its learning rate.")
     else:
-        sentences.append("Lower the rate or --steps.")
+        sentences.append(f"Lower the rate or {Option('steps')}.")
     return " ".join(sentences)
 
 
@@ -137,7 +137,7 @@ def _(difference: found.TooNoisy, verdict: Verdict) -> str:
 def _(difference: found.BaselineBlowsUp, verdict: Verdict) -> str:
     point = difference.point
     blown_up = f"The baseline's own {spoken(point.metric)} is {point.expected} at {at(point)}"
-    return f"{blown_up}, so later steps cannot show a match. Lower the rate or --steps."
+    return f"{blown_up}, so later steps cannot show a match. Lower the rate or {Option('steps')}."
 
 
 # Its updates and their tensors.
@@ -169,7 +169,8 @@ def _(difference: found.TensorDrifts, verdict: Verdict) -> str:
 @sentence.register
 def _(difference: found.ValueDiverges, verdict: Verdict) -> str:
     if verdict.sides.basis is not Basis.UPDATES:
-        return f"{_what(difference.gap).capitalize()} differs from the good side's at {_where(difference)}."
+        what = _what(difference.gap, opens_the_sentence=True)
+        return f"{what} differs from the good side's at {_where(difference)}."
     drifts = any(isinstance(each, found.CurveDrifts) for each in verdict.differences)
     training = f"The losses, gradients and weights {'nearly agree' if drifts else 'agree'}"
     return f"{training}, but {_what(difference.gap)} differs from the good side's at {_where(difference)}."
@@ -210,9 +211,10 @@ def _(difference: found.OneSidedValue, verdict: Verdict) -> str:
     return f"The values that both sides have agree, but only {side} has one at {difference.value.place}."
 
 
-def _what(gap: ValueGap) -> str:
-    names = {"predicted": "a prediction", "differentiated": "the value that is differentiated"}
-    return names.get(gap.expected.kind, "a value")
+def _what(gap: ValueGap, *, opens_the_sentence: bool = False) -> str:
+    a, the = ("A", "The") if opens_the_sentence else ("a", "the")
+    names = {"predicted": f"{a} prediction", "differentiated": f"{the} value that is differentiated"}
+    return names.get(gap.expected.kind, f"{a} value")
 
 
 def _where(
@@ -255,7 +257,7 @@ def _(difference: found.NewInputs, verdict: Verdict) -> str:
 def _(difference: found.NoDeterministicBaseline, verdict: Verdict) -> str:
     return (
         f"The {two_sides(*difference.ways)}, and the saved baseline cannot be run without that. "
-        "Compare with --against, or make the baseline again."
+        f"Compare with {Option('against')}, or make the baseline again."
     )
 
 
@@ -266,9 +268,13 @@ def _(difference: found.OtherHiddenDraws, verdict: Verdict) -> str:
 
 @sentence.register
 def _(difference: found.Format1OtherDataOrder, verdict: Verdict) -> str:
-    return f"But the two builds put the script's data in different orders. {_NEW_BASELINE}"
+    return f"But the two builds put the script's data in different orders. {_new_baseline()}"
 
 
 @sentence.register
 def _(difference: found.Format1WithinSeedSpread, verdict: Verdict) -> str:
-    return f"But other seeds move the good side about as much ({difference.spread:.2g}). {_NEW_BASELINE}"
+    return f"But other seeds move the good side about as much ({difference.spread:.2g}). {_new_baseline()}"
+
+
+def _new_baseline() -> str:
+    return f"Make the baseline again with {Command('baseline')}, which can then take chance out."

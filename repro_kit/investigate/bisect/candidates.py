@@ -8,6 +8,7 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError
 from repro_kit.core.spec import Spec, read_changes, read_setting
 from repro_kit.investigate.comparison import AXES, version_name
@@ -39,14 +40,19 @@ def plan_line(spec: Spec, good: str | None, bad: str | None, among: Among) -> Li
     axis, ends = read_ends(spec, good, bad)
     folder = _folder(among)
     if folder and axis != "mxnet":
-        raise KitError("A folder of wheels is searched for MXNet only. List GluonNLP releases with --among.")
+        raise KitError(
+            f"A folder of wheels is searched for MXNet only. List GluonNLP releases with {Option('among')}."
+        )
     ends = {end: version_name(axis, _in_folder(name, folder)) for end, name in ends.items()}
     if given := getattr(spec, axis):
         if "bad" in ends and version_name(axis, given) not in ends.values():
-            raise KitError(f"--{axis} {given} would have no effect on a search over {axis}. Leave it out.")
+            raise KitError(
+                f"{Option(axis, given)} would have no effect on a search over {axis}. Leave it out."
+            )
         ends.setdefault("bad", version_name(axis, given))
     if not ends and among is None:
-        raise KitError("Say which release fails, such as --bad mxnet=1.5.0 or --bad gluonnlp=0.9.1.")
+        one, other = Option("bad", "1.5.0", setting="mxnet"), Option("bad", "0.9.1", setting="gluonnlp")
+        raise KitError(f"Say which release fails, such as {one} or {other}.")
 
     if among is None:
         ends.setdefault("bad", REFERENCE[axis])
@@ -70,12 +76,14 @@ def read_ends(spec: Spec, good: str | None, bad: str | None) -> tuple[str, dict[
             changes = read_changes([given] if isinstance(given, str) else given)
             if len(changes) != 1 or not set(changes) <= set(AXES):
                 raise KitError(
-                    f"--{end} must be mxnet=VERSION, gluonnlp=VERSION or commit=REF, not {given!r}."
+                    f"{Option(end)} must be mxnet=VERSION, gluonnlp=VERSION or commit=REF, not {given!r}."
                 )
             ((axis, ends[end]),) = changes.items()
             axes.add(axis)
     if len(axes) > 1:
-        raise KitError("--good and --bad must both name mxnet, or both gluonnlp. Search one at a time.")
+        raise KitError(
+            f"{Option('good')} and {Option('bad')} must both name mxnet, or both gluonnlp. Search one at a time."
+        )
     axis = axes.pop() if axes else _suspected_axis(spec)
     require_use_of(axis, spec)
     return axis, ends
@@ -149,8 +157,8 @@ def _implied(axis: str, ends: list[str]) -> list[str]:
     own = [name for name in ends if os.path.isabs(name)]
     if len(own) == 2:
         raise KitError(
-            "The kit knows no builds between these two. Put wheels in one folder, list builds with --among, "
-            "or search the commits of a clone with --repo."
+            f"The kit knows no builds between these two. Put wheels in one folder, list builds with {Option('among')}, "
+            f"or search the commits of a clone with {Option('repo')}."
         )
     releases = [catalog.find_release(axis, name) for name in ends if name not in own]
     is_mkl = bool(releases) and all(release.is_mkl for release in releases)

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError, Unsupported
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec
@@ -47,17 +48,19 @@ def search_commits(
     require_linux()
     refs = [ref for end in ends if (ref := ref_of(end))]
     if repo is None or len(refs) < 2:
-        raise KitError("A search of commits needs --repo CLONE, --good commit=REF and --bad commit=REF.")
+        a_clone = Option("repo", placeholder="CLONE")
+        one, other = (Option(end, setting="commit", placeholder="REF") for end in ("good", "bad"))
+        raise KitError(f"A search of commits needs {a_clone}, {one} and {other}.")
     clone = Clone.at(repo)
     axis = clone.axis
     good, bad = map(clone.commit, refs)
     if getattr(spec, axis):
         raise KitError(
-            f"--{axis} would have no effect on a search of {catalog.title(axis)}'s commits. Leave it out."
+            f"{Option(axis)} would have no effect on a search of {catalog.title(axis)}'s commits. Leave it out."
         )
     if axis == "mxnet" and not build:
         raise KitError(
-            "MXNet's commits have to be built. Give --build the shell command that does that in a checkout, "
+            f"MXNet's commits have to be built. Give {Option('build')} the shell command that does that in a checkout, "
             "and leaves libmxnet.so in lib/ or build/."
         )
     if good == bad:
@@ -76,7 +79,7 @@ def search_commits(
 
 
 class _Commits(Trials):
-    _OTHER_GOOD_END = "Choose another"
+    _CAN_FIND_A_GOOD_END = False
 
     def __init__(
         self,
@@ -135,7 +138,7 @@ class _Commits(Trials):
             try:
                 builds.append(self._build_at(position))
             except Unsupported as why:
-                return f"The {end} end, {self._name(position)}, could not be judged: {why}."
+                return f"The {end} end, {self._name(position)}, could not be judged: {why.clause}."
         if self._line.axis == "mxnet":
             self._spec = with_shared_gluonnlp(self._spec, builds)
         else:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec, as_spec
@@ -44,10 +45,14 @@ def bisect(
     spec, comparison = as_spec(workload, settings), Comparison.read(against, baseline)
     if repo is not None or names_a_commit(good) or names_a_commit(bad):
         if among is not None:
-            raise KitError("--among lists releases, and has no effect on a search of commits. Leave it out.")
+            raise KitError(
+                f"{Option('among')} lists releases, and has no effect on a search of commits. Leave it out."
+            )
         return search_commits(spec, repo, (good, bad), build, comparison, listener or Listener())
     if build:
-        raise KitError("--build is for a search of commits. Add --repo, or leave it out.")
+        raise KitError(
+            f"{Option('build')} is for a search of commits. Add {Option('repo')}, or leave it out."
+        )
     line = plan_line(spec, good, bad, among)
     make_plan(spec.changed({line.axis: line.names[line.bad]}))  # which refuses settings that make no sense
     spec = spec.changed({line.axis: None})

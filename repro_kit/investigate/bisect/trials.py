@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError, Stopped
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec
@@ -16,7 +17,7 @@ from repro_kit.investigate.symptoms import crash_alike
 
 
 class Trials(ABC):
-    _OTHER_GOOD_END = "Choose another, or leave --good out and the kit looks for one"
+    _CAN_FIND_A_GOOD_END = True
 
     def __init__(
         self, spec: Spec, line: Line, comparison: Comparison, listener: Listener, command: str
@@ -57,19 +58,24 @@ class Trials(ABC):
             raise KitError(
                 f"The bad end, {self._name(bad)}, does not fail against {self._comparison}, so there is "
                 f"nothing to search for. It {at_bad.verdict}: {at_bad.finding} It ran {self._where}. "
-                "Check the settings, --device among them."
+                f"Check the settings, {Option('device')} among them."
             )
         return None
 
     def _good_end_fails(self, good: int, *, look_swapped: bool) -> KitError:
         result, name = self._results[good], self._line.names[good]
-        way_out = "The ends look swapped: exchange --good and --bad" if look_swapped else self._OTHER_GOOD_END
+        way_out = "Choose another"
+        if look_swapped:
+            way_out = f"The ends look swapped: exchange {Option('good')} and {Option('bad')}"
+        elif self._CAN_FIND_A_GOOD_END:
+            way_out = f"Choose another, or leave {Option('good')} out and the kit looks for one"
         message = (
             f"The good end, {self._name(good)}, {result.verdict} against {self._comparison}. "
             f"{result.finding} {way_out}."
         )
         if name == self._build_at(good):  # a commit's name is no value for --against
-            message += f" If it is right and the baseline is not, compare with it: --against {self._line.axis}={name}."
+            against_it = Option("against", name, setting=self._line.axis)
+            message += f" If it is right and the baseline is not, compare with it: {against_it}."
         return KitError(message)
 
     def _unjudged(self, end: str, position: int, result: Result) -> str:

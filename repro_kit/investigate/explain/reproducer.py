@@ -1,11 +1,11 @@
 """A few lines that show a fault and assert the right value, confirmed in a fresh process on each stack."""
 
 import textwrap
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
+from repro_kit.core.doors import thread_pool
 from repro_kit.investigate.explain import wording
 from repro_kit.investigate.explain.findings import Confirmed, Fault, Reproducer, Stage, Unconfirmed
 from repro_kit.investigate.explain.session import Session
@@ -62,7 +62,7 @@ def _confirm(stage: Stage, session: Session) -> Confirmed | None:
         failure = run_script(sides[label].plan, scripts[label], session.folder, session.listener)
         return shows_the_fault(stage, failure) if label in failing else failure is None
 
-    with ThreadPoolExecutor() as pool:
+    with thread_pool() as pool:
         checks = list(pool.map(does_as_claimed, scripts))
     return Confirmed(scripts, failing) if all(checks) else None
 
@@ -121,7 +121,7 @@ def _assertion(evidence: Evidence, read: str) -> list[str]:
 
 def _commented(line: str, comment: str) -> list[str]:
     beside = f"{line}  # {comment}"
-    return [beside] if len(beside) <= _WIDTH else [f"# {wording.capitalized(comment)}:", line]
+    return [beside] if len(beside) <= _WIDTH else [f"# The right value, {comment}:", line]
 
 
 def _wrapped(line: str) -> list[str]:

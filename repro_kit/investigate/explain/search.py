@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError, Unsupported
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec, as_spec
@@ -35,6 +36,10 @@ from repro_kit.stacks.clone import Clone
 from repro_kit.stacks.machine import require_linux
 
 
+class _NotJudged(Exception):
+    """Its message is the finding, which says why."""
+
+
 def explain(
     workload: str | Spec,
     *,
@@ -58,8 +63,8 @@ def explain(
     asked = Result(spec, "cannot-tell", "", against=comparison.against, baseline_file=_file_of(comparison))
     try:
         found = _explain(spec, comparison, clone, listener)
-    except Unsupported as why:
-        found = Explanation(wording.of_unsupported(why), "")
+    except (Unsupported, _NotJudged) as why:
+        found = Explanation(wording.of_nothing_explained(why), "")
     if target and found.reproducer:
         target.write(found.reproducer)
         found = with_sentences(found, wording.of_written_file(out))
@@ -76,7 +81,9 @@ def _file_of(comparison: Comparison) -> str | None:
 
 def _output(out: str | os.PathLike[str], spec: Spec) -> Output:
     if Path(out).suffix != ".py":
-        raise KitError(f"The reproducer is a Python file, so --out must end in .py, and {out} does not.")
+        raise KitError(
+            f"The reproducer is a Python file, so {Option('out')} must end in .py, and {out} does not."
+        )
     return Output.at(out, REPRODUCER, [spec.workload])
 
 
@@ -110,7 +117,7 @@ def _plans(spec: Spec, comparison: Comparison, listener: Listener) -> tuple[Plan
     if comparison.baseline:
         judged = comparison.judge(spec, listener)
         if not (judged.recording and judged.good_side):
-            raise Unsupported(judged.finding)
+            raise _NotJudged(judged.finding)
         run = make_plan(judged.recording.spec)
         return run, make_plan(on_this_machine(judged.good_side.spec, run.spec), run.program), judged
     planned = plan_sides(spec, comparison.against, listener)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from repro_kit.core.advice import AGAINST_A_RELEASE
 from repro_kit.core.spec import Spec, spelled
 from repro_kit.core.text import count_of, listed
 from repro_kit.investigate.explain.findings import (
@@ -91,10 +92,6 @@ _NO_SUSPECTS = {
 
 
 # Names
-
-
-def capitalized(text: str) -> str:
-    return text[0].upper() + text[1:]
 
 
 def side_names(specs: Specs) -> dict[Label, str]:
@@ -370,7 +367,7 @@ def _of_no_fault(cause: NoFault, stack: str) -> list[str]:
         sentences += [
             f"But the run did not finish: {_ending(cause.unfinished)}.",
             *_of_raising(cause.raising),
-            "To explain that, compare it with a release on which it does, with --against mxnet=VERSION.",
+            f"To explain that, compare it with a release on which it does, with {AGAINST_A_RELEASE}.",
         ]
     return sentences
 
@@ -436,8 +433,8 @@ def of_suspects(found: Suspects | NoSuspects) -> str:
     )
 
 
-def of_unsupported(why: Exception) -> str:
-    return f"Nothing could be explained: {str(why).rstrip('.')}."
+def of_nothing_explained(why: Exception) -> str:
+    return f"Nothing could be explained: {why}"
 
 
 def of_written_file(name: object) -> str:

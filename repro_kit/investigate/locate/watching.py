@@ -37,7 +37,7 @@ class Watched:
 def watch(run: Recording, baseline: Baseline, listener: Listener, *, is_against: bool) -> Watched:
     """Raises Unsupported, with the reason, where watching cannot show the difference."""
     if run.spec.is_script and not run.trace.updates:
-        raise Unsupported("The script calls none of MXNet's optimizers, which is where tensors are read.")
+        raise Unsupported("The script calls none of MXNet's optimizers, which is where tensors are read")
     bad = make_plan(run.spec)
     good = make_plan(baseline.spec if is_against else on_this_machine(baseline.spec, run.spec), bad.program)
     if steps := _steps_worth_watching(run, baseline):
@@ -66,10 +66,10 @@ class _Watcher:
         self._announce(f"Watching the {depth} of the failing side")
         failing = self.runs.train(bad, variation)
         if failing.status not in (self.run.status, "finished"):
-            return Unsupported(f"Watched, the run ends otherwise: {failing.ending}.")
+            return Unsupported(f"Watched, the run ends otherwise: {failing.ending}")
         if self._hides_the_difference(failing, depth):
             return Unsupported(
-                "Watching hides the difference, as it can where timing or reused memory is at fault."
+                "Watching hides the difference, as it can where timing or reused memory is at fault"
             )
 
         self._announce(f"Watching the {depth} of the good side")
@@ -77,14 +77,14 @@ class _Watcher:
         if not healthy.can_be_a_baseline or math.isfinite(_departure(healthy, self.baseline)):
             why = str(healthy.ending) or "its curve is another"
             return Unsupported(
-                f"The good side ({good.spec.stack_name}) does not repeat its baseline when watched: {why}."
+                f"The good side ({good.spec.stack_name}) does not repeat its baseline when watched: {why}"
             )
 
         self._announce(f"Watching the {depth} of the good side, nudged")
         dtype = self.baseline.noise.dtype
         gaps = align(failing, baseline_from(healthy, self.runs.nudged(good, variation, dtype), dtype)).tensors
         if depth == "blocks" and bad.spec.is_script and not any(gap.differs for step in gaps for gap in step):
-            return Unsupported("No watched tensor differs.")
+            return Unsupported("No watched tensor differs")
         if numbers := _step_numbers(healthy, self.baseline):
             return Watched(gaps[: len(numbers)], numbers[: len(gaps)], _LIMITS[depth], counts_updates=False)
         return Watched(gaps, range(1, len(gaps) + 1), _LIMITS[depth], counts_updates=True)

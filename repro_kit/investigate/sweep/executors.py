@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError
 from repro_kit.core.events import Listener
 
@@ -52,7 +53,9 @@ def dask_cluster(scheduler: str) -> Iterator[Executor]:
         from distributed import Client
     except ImportError:
         command = shlex.join([sys.executable, "-m", "pip", "install", _DASK])
-        raise KitError(f"--scheduler needs Dask. Install it beside the kit with `{command}`.") from None
+        raise KitError(
+            f"{Option('scheduler')} needs Dask. Install it beside the kit with `{command}`."
+        ) from None
     try:
         client = Client(scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:

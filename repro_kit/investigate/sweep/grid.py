@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from repro_kit.core import readers
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError, Unsupported
 from repro_kit.core.spec import Spec, read_typed, setting_name, spelled
 from repro_kit.investigate.comparison import AXES, version_name
@@ -29,9 +30,8 @@ class Cell:
 
 def read_grid(over: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
     if not isinstance(over, Mapping) or not over:
-        raise KitError(
-            "Say what to vary, such as --over mxnet=1.5.0,1.6.0 or over={'mxnet': ['1.5.0', '1.6.0']}."
-        )
+        two = Option("over", "1.5.0,1.6.0", setting="mxnet")
+        raise KitError(f"Say what to vary, such as {two} or over={{'mxnet': ['1.5.0', '1.6.0']}}.")
     grid: dict[str, list[Any]] = {}
     for given, choices in over.items():
         name = setting_name(given)

@@ -6,6 +6,8 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import replace
 from typing import Any
 
+from repro_kit.core.advice import A_BASELINE_FILE, AGAINST_A_RELEASE
+from repro_kit.core.doors import call_through, current_door
 from repro_kit.core.errors import KitError, Stopped
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec, as_spec, spelled
@@ -36,7 +38,7 @@ def sweep(
     cells = plan_cells(spec, grid)
     program = program_of(spec)
     if comparison.is_reference and not program.has_reference:
-        raise KitError("A script has no stored baseline. Add --against mxnet=VERSION or --baseline FILE.")
+        raise KitError(f"A script has no stored baseline. Add {AGAINST_A_RELEASE} or {A_BASELINE_FILE}.")
     words = [w for name, each in grid.items() for w in ("--over", f"{name}={','.join(map(spelled, each))}")]
     words += ["--scheduler", scheduler] if scheduler else []
     empty = Sweep(
@@ -112,7 +114,7 @@ def _run_cells(
 ) -> tuple[Outcome, ...]:
     done = {at: Outcome(c.settings, "cannot-tell", c.why_not) for at, c in enumerate(cells) if not c.spec}
     running = {
-        executor.submit(_judge_cell, cell, device, comparison, relay): at
+        executor.submit(call_through, current_door(), _judge_cell, cell, device, comparison, relay): at
         for at, cell in enumerate(cells)
         if cell.spec
     }

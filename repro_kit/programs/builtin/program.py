@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from repro_kit.core.advice import Option
 from repro_kit.core.curves import Curve, Curves, Role, steps_in
 from repro_kit.core.errors import Conflict, Refusal
 from repro_kit.core.events import Listener
@@ -61,11 +62,13 @@ class Builtin(Program):
         spec = Spec(spec.workload, **(defaults | spec.settings()))
         if (parts := (spec.devices or 1) * (spec.accumulate or 1)) > (spec.batch_size or 0):
             raise Conflict(
-                f"A batch of {spec.batch_size} cannot be split into {parts} parts", "Raise --batch-size"
+                f"A batch of {spec.batch_size} cannot be split into {parts} parts",
+                f"Raise {Option('batch_size')}",
             )
         if spec.devices == 1 and (spec.kvstore or spec.update_on_kvstore):
             raise Conflict(
-                "One device uses no kvstore, so its settings would have no effect", "Add --devices 2"
+                "One device uses no kvstore, so its settings would have no effect",
+                f"Add {Option('devices', 2)}",
             )
         return spec
 

@@ -2,7 +2,7 @@
 
 import re
 
-from repro_kit.record.ending import Ending, How
+from repro_kit.record.ending import Ending, How, WayOut
 from repro_kit.worker.protocol import Raised
 
 _UNSUPPORTED = re.compile(
@@ -31,21 +31,21 @@ def ending_of_error(error: Raised) -> Ending:
         return Ending("prompted", place=error.place)
     exception = error.classes[0]
     if way_out := _way_to_supply(error):
-        return Ending("lacked", f"{error.summary}; {way_out}", error.place, exception)
+        return Ending("lacked", error.summary, error.place, exception, way_out=way_out)
     is_in_mxnet = error.raised_by == "mxnet" and not error.is_in_test_utils
     is_mxnets_assertion = is_in_mxnet and "AssertionError" in error.classes
     how: How = "lacked" if _is_lacking(error) else "raised"
     return Ending(how, error.summary, error.place, exception, is_mxnets_assertion)
 
 
-def _way_to_supply(error: Raised) -> str | None:
+def _way_to_supply(error: Raised) -> WayOut | None:
     """For something that the user can add to the stack."""
     if "ModuleNotFoundError" in error.classes and error.missing_module == "gluonnlp":
-        return "choose a release of it with --gluonnlp"
+        return "gluonnlp"
     if "ModuleNotFoundError" in error.classes and error.missing_module != "mxnet":
-        return "a module of your own goes beside the script, and --with PACKAGE installs any other"
+        return "package"
     if "allow_pickle=False" in error.summary:  # as in GluonNLP 0.6's scripts, with the data that they make
-        return "NumPy read such files up to 1.16.2, so if you trust the file, add --with numpy==1.16.2"
+        return "older numpy"
     return None
 
 

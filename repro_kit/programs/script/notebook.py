@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from repro_kit.core.advice import Command
 from repro_kit.core.errors import KitError
 from repro_kit.io.storage import validated
 
@@ -69,7 +70,7 @@ def _sources(file: Path) -> list[str]:
             f"{file} cannot be read as a notebook ({error}). Clear its outputs in Jupyter, and save it again."
         ) from None
     if any(cell.cell_type == "raw" and _REPORT.search("".join(cell.source)[:200]) for cell in notebook.cells):
-        raise KitError(f"{file} is a report from repro-kit. Use `repro-kit replay` on it.")
+        raise KitError(f"{file} is a report from repro-kit. Use {Command('replay')} on it.")
     return ["".join(cell.source) for cell in notebook.cells if cell.cell_type == "code"]
 
 

@@ -89,13 +89,14 @@ def _read_curves(text: str) -> dict[str, Curve]:
 
 
 def _meaning(name: str) -> tuple[str, ...]:
-    from repro_kit.logs import pairing_key
+    from repro_kit.logs.names import metric_of, pairing_key
 
-    return pairing_key(name.removesuffix(" (summary)"))
+    return pairing_key(metric_of(name))
 
 
 def named_as_in(good: Curves, curves: Curves) -> dict[str, Curve]:
     """Releases print one loss under two names: Speedometer's `Train-mse` became `mse`."""
+    from repro_kit.logs.names import summary_name
 
     def unpaired(side: Curves, other: Curves) -> dict[object, str]:
         judged = (name for name, curve in side.items() if curve.role != "shown")
@@ -105,7 +106,7 @@ def named_as_in(good: Curves, curves: Curves) -> dict[str, Curve]:
     theirs, names = unpaired(good, curves), dict[str, str]()
     for meaning, name in unpaired(curves, good).items():
         if meaning in theirs:
-            names |= {theirs[meaning]: f"{theirs[meaning]} (summary)", name: theirs[meaning]}
+            names |= {theirs[meaning]: summary_name(theirs[meaning]), name: theirs[meaning]}
     return {names.get(name, name): curve for name, curve in curves.items()}
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from repro_kit.core.advice import Option
 from repro_kit.core.curves import Curves, main_metric, steps_in
 from repro_kit.core.errors import KitError
 from repro_kit.core.events import Listener
@@ -54,10 +55,12 @@ class Script(Program):
         if spec.module and not (main_file(spec) or spec.packages or build.is_own):
             raise KitError(
                 f"There is no module {spec.module} in {os.path.abspath(spec.directory or '.')}. Name the folder "
-                "that holds its package with --directory, or install the package with --with."
+                f"that holds its package with {Option('directory')}, or install the package with {Option('packages')}."
             )
         if spec.dropout:
-            raise KitError("A script sets its own dropout, so --dropout can only be 0, which turns it off.")
+            raise KitError(
+                f"A script sets its own dropout, so {Option('dropout')} can only be 0, which turns it off."
+            )
         if is_notebook(Path(spec.workload)) and not spec.module:
             read_cells(Path(spec.workload))  # which refuses a damaged one
         return replace(self.anchored(spec), seed=spec.seed or 0)

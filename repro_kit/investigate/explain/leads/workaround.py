@@ -194,5 +194,4 @@ def _switch_helps(side: Side, stage: Stage, variables: Mapping[str, str]) -> boo
 
 def as_flags(change: Change) -> str:
     """What to add to the command."""
-    _program, _verb, _workload, *flags = shlex.split(Spec("any").changed(change).command())
-    return shlex.join(flags)
+    return shlex.join(Spec("any").changed(change).flags())

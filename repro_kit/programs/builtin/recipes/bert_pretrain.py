@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError
 from repro_kit.core.spec import Spec
 from repro_kit.inputs.batching import Batch, Pick, evaluation_picks, loss_terms, padded, training_plan
@@ -77,7 +78,7 @@ def _pairs_of_text(path: Path, source: BertSource, spec: Spec) -> Corpus:
     tokens = (token for document in documents for sentence in document for token in sentence)
     index = vocabulary(tokens, SPECIAL, MAX_VOCABULARY)
     if len(index) == len(SPECIAL):
-        raise KitError(f"{path} has no word that BERT's vocabulary knows. Try --weights random.")
+        raise KitError(f"{path} has no word that BERT's vocabulary knows. Try {Option('weights', 'random')}.")
     neighbours: list[_Neighbours] = []
     for document in documents:
         neighbours += pairwise([index.get(token, UNK) for token in sentence] for sentence in document)
