@@ -136,4 +136,4 @@ def _first_losses_differ(sides: Alignment) -> bool | None:
     if name not in run.curves or name not in baseline.curves:
         return None
     ours, theirs = run.curves[name].y[0], baseline.curves[name].y[0]
-    return not abs(ours - theirs) <= tolerance.ROUNDING["float32"] * max(1.0, abs(theirs))
+    return not abs(ours - theirs) <= tolerance.ROUNDING["float32"] * max(tolerance.LEAST_SIZE, abs(theirs))

@@ -143,9 +143,9 @@ def last_digits(curve: Curve) -> tuple[float, ...]:
 
 
 def least_band(curve: Curve, value: float, dtype: Dtype) -> float:
-    """A loss is a sum of terms of about 1, and keeps their rounding. A norm has only its own."""
-    size = abs(value) if math.isfinite(value) else 1.0
-    return tolerance.ROUNDING[dtype] * max(size, 1e-12 if curve.role == "norm" else 1.0)
+    size = abs(value) if math.isfinite(value) else tolerance.LEAST_SIZE
+    least = tolerance.LEAST_NORM if curve.role == "norm" else tolerance.LEAST_SIZE
+    return tolerance.ROUNDING[dtype] * max(size, least)
 
 
 def _points(metric: str, run: Curve, good: Curve, band: Sequence[float], dtype: Dtype) -> list[Point]:

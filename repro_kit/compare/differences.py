@@ -69,7 +69,7 @@ class OtherFirstWeights(Difference):
 @dataclass(frozen=True)
 class CurveDiverges(Difference):
     first: Point  # outside the tolerance
-    decisive: Point  # the first that is far enough off to diverge
+    diverging: Point  # the first that is far enough off to diverge
 
 
 @dataclass(frozen=True)
@@ -167,7 +167,7 @@ class CaughtError(Difference):
 
 @dataclass(frozen=True)
 class NewNaN(Difference):
-    """At a line that the baseline did not reach."""
+    """At a line that the baseline did not reach. A NaN at one that both reach is a `ValueDiverges`."""
 
     value: Reading
 
@@ -211,6 +211,13 @@ class Chance(Enum):
 
 class Doubt(Difference):
     pass
+
+
+@dataclass(frozen=True)
+class MissingInputs(Doubt):
+    """Files that a saved baseline read, and that are no longer there."""
+
+    names: tuple[str, ...]
 
 
 @dataclass(frozen=True)

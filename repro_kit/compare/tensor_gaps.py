@@ -17,18 +17,19 @@ class TensorGap:
     phase: str
     name: str
     distance: float
-    tolerance: float  # what noise and rounding explain
+    allowed: float  # what noise and rounding explain
     norm: float  # on the baseline
     size: float  # that the gap is a share of: the norm, or for a weight how far it has moved
     has_gradient: bool = True  # one that is more than rounding
 
     @property
     def differs(self) -> bool:
-        return self.distance > self.tolerance
+        return self.distance > self.allowed
 
     @property
     def tolerances(self) -> float:
-        return self.distance / self.tolerance if math.isfinite(self.tolerance) else 0.0
+        """The distance, as a multiple of what is allowed."""
+        return self.distance / self.allowed if math.isfinite(self.allowed) else 0.0
 
     @property
     def share(self) -> float:
@@ -39,8 +40,8 @@ class TensorGap:
         """For a verdict, a tensor must not only differ, but by enough to change the training."""
         if not (self.has_gradient or math.isinf(self.distance)):
             return Level.SAME
-        drifting = max(self.tolerance, tolerance.DRIFTING_SHARE_OF_TENSOR * self.size)
-        diverging = max(self.tolerance, tolerance.DIVERGING_SHARE_OF_TENSOR * self.size)
+        drifting = max(self.allowed, tolerance.DRIFTING_SHARE_OF_TENSOR * self.size)
+        diverging = max(self.allowed, tolerance.DIVERGING_SHARE_OF_TENSOR * self.size)
         return Limits(drifting, diverging).level(self.distance)
 
 
@@ -62,7 +63,7 @@ def tensor_gaps(run: Trace, good: Trace, noise: Noise) -> list[list[TensorGap]]:
             widest_noise[phase, name] = max(widest_noise[phase, name], measured)
             own = tolerance.TENSOR_ROUNDING[phase] * norm
             left_over = tolerance.TENSOR_ROUNDING_OF_LARGEST[phase] * largest[phase]
-            rounding = tolerance.ROUNDING[noise.dtype] * max(own, left_over, 1e-20)
+            rounding = tolerance.ROUNDING[noise.dtype] * max(own, left_over, tolerance.LEAST_TENSOR_NORM)
             allowed = tolerance.limits(widest_noise[phase, name], rounding).diverging
             size = norm or size_of(found.norm)
             if phase == "update":

@@ -17,12 +17,17 @@ COARSE_NUDGE = 2.0**-16
 COARSE_SHARE = 1 / 16
 # Nudged runs can be identical where healthy releases are not, so noise is at least this share of a value.
 ROUNDING = {"float32": 1e-6, "float16": 2.0**-10}
+# A loss or an element is often a sum of terms of about 1, and keeps their rounding however small it is itself.
+LEAST_SIZE = 1.0
+# A norm has only its own rounding. These merely keep a tolerance above zero.
+LEAST_NORM = 1e-12
+LEAST_TENSOR_NORM = 1e-20
 # Rounding noise grows by degrees. A leap by this factor is chance, which a few reruns may have missed before it.
 SUDDEN_GROWTH = 1000
 # Where only the judged build can measure a card's noise, a fault of randomness in it must not excuse itself.
 MOST_WIDENING_ON_A_CARD = 10
 
-# --- Any number, in multiples of its noise ---
+# --- Any number, mostly in multiples of its noise ---
 
 # Healthy losses reach 9.2 times their noise in 20 steps.
 MATCHING = 10
@@ -32,14 +37,15 @@ DIVERGING = 100
 DIVERGING_IN_CHAOS = 1000
 # Printing may round each side the other way. In units of the last digit.
 PRINTED_DIGITS = 1.5
+# To diverge, a gap must also pass this share of a loss's range, or of a number that a snippet reads.
+# It lies between an approximate GELU (0.001) and the smallest real bug (0.004).
+DIVERGING_SHARE = 0.002
 
 # --- Curves ---
 
-# Of a loss's range. It lies between an approximate GELU (0.001) and the smallest real bug (0.004).
-DIVERGING_SHARE = 0.002
 # A short or flat curve has next to no range, so this share of its size stands in.
 LEAST_RANGE = 0.1
-# Healthy norms stray further than losses do.
+# Of the whole model's gradient norm or update norm. Healthy norms stray further than losses do.
 DIVERGING_SHARE_OF_NORM = 0.005
 # Where a diverging gap would have to pass this share of a value, agreement proves nothing.
 TOO_NOISY_SHARE = 0.01
@@ -53,7 +59,7 @@ LEAST_LOOP = 3
 SHOWN_DIGITS = 2
 SHOWN_SHARE = 1e-4
 
-# --- Tensors ---
+# --- One tensor. A fault in a large one also moves the norms above, which may diverge first. ---
 
 # A nudge can leave a small tensor untouched, hence a least share of its own norm. In units of ROUNDING.
 TENSOR_ROUNDING = {"forward": 10, "backward": 10, "update": 1}
@@ -77,6 +83,10 @@ DIVERGING_SHARE_OF_SKETCH = 0.001
 STEADY_SHARE = 0.001
 # and then it differs beyond this share of itself.
 CHANGED_TINY_NUMBER = 0.1
+# Below this, releases differ in whether they flush a number to zero.
+LEAST_TINY_GAP = 1e-30
+# An array of whole numbers has no rounding, so its sums differ by 1 or more, or not at all.
+HALF_A_UNIT = 0.5
 
 # --- Chance ---
 
@@ -113,10 +123,10 @@ class Limits(NamedTuple):
 
 
 def limits(noise: float, least_diverging: float, *, slack: float = 0.0, in_chaos: bool = False) -> Limits:
-    """The one rule. A gap matches within a few times the noise, and diverges beyond many times the noise.
+    """The usual rule. A gap matches within a few times the noise, and diverges beyond many times the noise.
 
     To diverge it must also be large enough to matter, which is `least_diverging`. `slack` is what printing
-    may have rounded away.
+    may have rounded away. The three `*_gaps.py` modules apply it, and each states its exceptions.
     """
     times = DIVERGING_IN_CHAOS if in_chaos else DIVERGING
     return Limits(MATCHING * noise + slack, max(times * noise, least_diverging) + slack)

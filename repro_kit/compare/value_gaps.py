@@ -20,7 +20,7 @@ class ValueGap:
     level: Level
     found: Reading
     expected: Reading
-    at: int = 0  # the first element that is at this level
+    at: int = 0  # the first element at this level, or one that is not finite
     is_nonfinite: bool = False  # NaN or infinite on one side only
     is_in_words: bool = False  # of a printed line, whose numbers then cannot be paired
 
@@ -62,11 +62,13 @@ def have_one_shape(found: Reading, expected: Reading) -> bool:
 def _has_the_form(found: Reading, expected: Reading) -> bool:
     if expected.is_printed:
         return found.dtype == expected.dtype and len(found.numbers) == len(expected.numbers)
-    are_kept_alike = bool(found.sketch) == bool(expected.sketch)
+    are_kept_alike = len(found.sketch) == len(expected.sketch)
     return have_one_shape(found, expected) and are_kept_alike and found.nonfinite == expected.nonfinite
 
 
 def _gap(found: Reading, expected: Reading, noise: float, in_training: bool) -> ValueGap:
+    if expected.is_condensed and found.shape == expected.shape:
+        found = found.condensed()
     changes_its_form = math.isinf(noise)  # from one rerun of the baseline to the next
     if found.words != expected.words:
         return ValueGap(Level.SAME if changes_its_form else Level.SMALL, found, expected, is_in_words=True)
@@ -82,9 +84,11 @@ def _gap(found: Reading, expected: Reading, noise: float, in_training: bool) -> 
     worst = max(levels, default=Level.SAME)
     if worst == Level.SAME:
         return ValueGap(Level.SAME if found.dtype == expected.dtype else Level.SMALL, found, expected)
-    at = levels.index(worst)
-    is_nonfinite = not expected.sketch and math.isinf(distance(found.numbers[at], expected.numbers[at]))
-    return ValueGap(worst, found, expected, at, is_nonfinite)
+    at_that_level = [at for at, level in enumerate(levels) if level == worst]
+    for at in () if expected.sketch else at_that_level:
+        if math.isinf(distance(found.numbers[at], expected.numbers[at])):
+            return ValueGap(worst, found, expected, at, is_nonfinite=True)
+    return ValueGap(worst, found, expected, at_that_level[0])
 
 
 def _element_levels(found: Reading, expected: Reading, noise: float, in_training: bool) -> list[Level]:
@@ -108,7 +112,7 @@ def _element_levels(found: Reading, expected: Reading, noise: float, in_training
 def _sketch_level(found: Reading, expected: Reading, noise: float, in_training: bool) -> Level:
     gap, norm = math.dist(found.sketch, expected.sketch), math.hypot(*expected.sketch)
     rounding = _rounding(expected)
-    has_another_whole_number = gap > 0.5 + tolerance.DIVERGING * noise + rounding * norm
+    has_another_whole_number = gap > tolerance.HALF_A_UNIT + tolerance.DIVERGING * noise + rounding * norm
     if has_another_whole_number and not _holds_floats(expected):
         return Level.LARGE
     if in_training:
@@ -127,7 +131,7 @@ def _whole_number_level(gap: float, noise: float) -> Level:
 
 def _level(gap: float, size: float, noise: float, rounding: float, least_diverging: float) -> Level:
     """The usual rule, with two exceptions: a value that is too noisy to judge, and one that is tiny."""
-    scale = max(1.0, size)
+    scale = max(tolerance.LEAST_SIZE, size)
     level = tolerance.limits(max(noise, rounding * scale), least_diverging).level(gap)
     if level == Level.LARGE:
         return level
@@ -135,7 +139,7 @@ def _level(gap: float, size: float, noise: float, rounding: float, least_divergi
     if gap > tolerance.MATCHING * rounding * scale and beyond_noise > tolerance.TOO_NOISY_SHARE * scale:
         return Level.NOISY
     is_tiny = 0 < size < tolerance.DIVERGING * rounding
-    if is_tiny and gap > max(tolerance.CHANGED_TINY_NUMBER * size, beyond_noise, 1e-30):
+    if is_tiny and gap > max(tolerance.CHANGED_TINY_NUMBER * size, beyond_noise, tolerance.LEAST_TINY_GAP):
         is_steady = 0 < noise < tolerance.STEADY_SHARE * size
         return Level.LARGE if is_steady else Level.SMALL
     return level

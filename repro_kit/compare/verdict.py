@@ -14,12 +14,13 @@ from repro_kit.record.recording import Recording
 
 VerdictName = Literal["matches", "drifts", "diverges", "crashes", "cannot-tell"]
 
-# The first row that applies decides. With none, the run matches.
+# The highest row that applies decides. With none, the run matches. `experiment/policy.py` adds the doubts.
 RANKING: dict[type[Difference], VerdictName] = {
     # There is nothing to compare.
     found.Refused: "cannot-tell",
     found.CouldNotRun: "cannot-tell",
     found.OtherInputs: "cannot-tell",
+    found.MissingInputs: "cannot-tell",
     # It did not reach its end.
     found.Crash: "crashes",
     found.Unfinished: "cannot-tell",
@@ -56,7 +57,7 @@ RANKING: dict[type[Difference], VerdictName] = {
     found.TensorDrifts: "drifts",
     found.PrintedLossDiffers: "drifts",
     found.ValueDrifts: "drifts",
-    # Worth a remark only.
+    # Remarks on a run that matches. They come last, or they would mask a difference.
     found.OtherWords: "matches",
     found.PrintedMetricsDiffer: "matches",
     found.PrintedLineDiffers: "matches",
@@ -69,7 +70,7 @@ _IN_TRAINING = _IN_A_CURVE | found.OtherFirstWeights | found.TensorDiverges
 @dataclass(frozen=True)
 class Verdict:
     name: VerdictName
-    differences: tuple[Difference, ...]  # the one that decided first
+    differences: tuple[Difference, ...]  # ranked, so the first is the one that decided
     sides: Alignment
 
     @property

@@ -19,7 +19,7 @@ from repro_kit.experiment.saved_maths import with_maths_of
 from repro_kit.experiment.sides import plan_sides
 from repro_kit.experiment.wording import concluded, coverage
 from repro_kit.record.baseline import Baseline
-from repro_kit.record.baseline_file import load_baseline, with_local_spec
+from repro_kit.record.baseline_file import load_baseline, with_local_parts
 from repro_kit.runs.plan import make_plan
 from repro_kit.runs.train import Kept, start_ahead
 from repro_kit.stacks.machine import require_linux
@@ -41,7 +41,7 @@ def run_experiment(
     if against and baseline:
         raise KitError(f"Give {Option('against')} or {Option('baseline')}, not both.")
     file = os.path.expanduser(baseline) if isinstance(baseline, str) else None
-    saved = load_baseline(baseline) if isinstance(baseline, str) else baseline and with_local_spec(baseline)
+    saved = load_baseline(baseline) if isinstance(baseline, str) else baseline and with_local_parts(baseline)
     asked = Result(spec, "cannot-tell", "", against=against, baseline_file=file)
     try:
         runs = BaselineRuns(listener, cached_baseline, kept)
@@ -58,9 +58,8 @@ def prepare_experiment(
     sides = plan_sides(with_maths, against, runs.listener, has_saved=bool(saved))
     mention_ignored_variables(spec, runs.listener)
     start_ahead(sides.run)
-    sides.run.program.inputs(
-        sides.run.spec, runs.listener
-    )  # bad data is refused before anything is installed
+    # Bad data is refused before anything is installed.
+    sides.run.program.inputs(sides.run.spec, runs.listener)
     return Experiment(sides, saved, against, runs, cached_run)
 
 

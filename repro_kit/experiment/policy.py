@@ -4,7 +4,12 @@ Both sides are trained once. If that shows no gap, it is the whole comparison. I
 rounding have to be ruled out before the gap counts:
 
 - Where the two sides were seen to draw different random numbers, both are trained again without chance.
-- Otherwise the baseline's noise is measured, and the gap is judged against that.
+  Dropout masks cannot be seen in a run, so for those each stack's random streams are probed first.
+- Otherwise the baseline's noise is measured, and the gap is judged against that. If the baseline then differs
+  from itself, chance is taken out too.
+
+A long script does this on its first steps only, where those are enough. A built-in workload's baseline and a saved
+one come with their noise, from `baselines.py`.
 """
 
 from collections.abc import Mapping
@@ -27,6 +32,8 @@ from repro_kit.record.recording import Recording
 _LONG_SECONDS = 15.0
 _STEPS_PAST_THE_GAP = 20
 _LEAST_SHORTENING = 3
+# Differences that no rerun could explain.
+_CERTAIN = (found.OtherDistribution,)
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,10 @@ class Pair:
     baseline_run: Recording | None = None
     reruns: tuple[Rerun, ...] = ()
 
+    @property
+    def comes_with_its_noise(self) -> bool:
+        return self.baseline_run is None
+
     @cached_property
     def verdict(self) -> Verdict:
         return judge(self.run, self.baseline)
@@ -66,6 +77,7 @@ class Evidence:
     saved: Baseline | None = None  # the baseline, if the user gave it as a file
     pairs: Mapping[TrainBoth, Pair] = field(default_factory=dict)
     streams: tuple[Streams, Streams] | None = None  # the run's and the baseline's
+    files_gone: tuple[str, ...] = ()  # that the saved baseline read
 
 
 class Unsteady(Enum):
@@ -93,13 +105,24 @@ def next_step(evidence: Evidence, steps: int | None = None) -> Request | Conclus
     spec = first.run.spec
     if _is_too_noisy(first.verdict) and spec.dropout and spec.device == "gpu" and not saved:
         return _without_chance(evidence, plain, Determinism(), Unsteady.DROPOUT_ON_THE_CARD)
-    if saved and (words := unlike_arguments(first.run, saved)):
-        return Conclusion(plain, first.verdict.also(found.OtherInputs(words)))
-    if not _has_a_gap(first.verdict) or isinstance(first.verdict.decisive, found.OtherDistribution):
+    if saved and (other_files := _other_files(first, saved, evidence.files_gone)):
+        return Conclusion(plain, first.verdict.also(other_files))
+    if not _has_a_gap(first.verdict):
         return Conclusion(plain, first.verdict)
-    if saved and (names := files_new_to(saved, first.run)):
-        return Conclusion(plain, first.verdict.also(found.NewInputs(names)))
     return _on_the_first_steps(evidence, first) or _rule_out_chance(evidence, plain)
+
+
+def _other_files(first: Pair, saved: Baseline, gone: tuple[str, ...]) -> found.Difference | None:
+    """The user's files may have changed since the baseline was saved, and the release is not to blame for that."""
+    if words := unlike_arguments(first.run, saved):
+        return found.OtherInputs(words)
+    read = set(first.run.inputs.values())
+    missing = tuple(name for name in gone if saved.inputs[name] not in read)
+    if missing and (_has_a_gap(first.verdict) or first.verdict.name == "crashes"):
+        return found.MissingInputs(missing)
+    if _has_a_gap(first.verdict) and (names := files_new_to(saved, first.run)):
+        return found.NewInputs(names)
+    return None
 
 
 def _on_the_first_steps(evidence: Evidence, first: Pair) -> Request | Conclusion | None:
@@ -174,12 +197,12 @@ def _without_chance(
 
 
 def _with_noise(evidence: Evidence, request: TrainBoth) -> TrainBoth:
-    has_its_noise = evidence.pairs[request].baseline_run is None
-    return request if has_its_noise else replace(request, with_noise=True)
+    return request if evidence.pairs[request].comes_with_its_noise else replace(request, with_noise=True)
 
 
 def _has_a_gap(verdict: Verdict) -> bool:
-    return verdict.name in ("drifts", "diverges")
+    """One that chance or rounding might explain."""
+    return verdict.name in ("drifts", "diverges") and not isinstance(verdict.decisive, _CERTAIN)
 
 
 def _is_too_noisy(verdict: Verdict) -> bool:

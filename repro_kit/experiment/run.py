@@ -11,6 +11,7 @@ from repro_kit.core.spec import change_words
 from repro_kit.experiment.baselines import BaselineRuns, failed_baseline, reference_baseline, runs_beside
 from repro_kit.experiment.policy import Conclusion, Evidence, Pair, ProbeStreams, TrainBoth, next_step
 from repro_kit.experiment.result import Origin
+from repro_kit.experiment.saved_maths import files_gone
 from repro_kit.experiment.sides import Sides
 from repro_kit.experiment.streams import streams_of
 from repro_kit.record.baseline import Baseline, Streams
@@ -33,7 +34,8 @@ class Experiment:
 
     @property
     def evidence(self) -> Evidence:
-        return Evidence(self.saved, self.pairs, self.streams)
+        gone = files_gone(self.saved, self.sides.run.spec) if self.saved else ()
+        return Evidence(self.saved, self.pairs, self.streams, gone)
 
     def conclude(self) -> Conclusion:
         while True:

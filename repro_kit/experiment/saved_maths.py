@@ -10,9 +10,11 @@ from repro_kit.core.errors import KitError
 from repro_kit.core.spec import Spec, spelled
 from repro_kit.io.paths import ELSEWHERE, portable_path
 from repro_kit.programs import program_of
+from repro_kit.programs.script.files import SCRIPT
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.recording import Recording
 from repro_kit.redact.arguments import without_secret_arguments
+from repro_kit.redact.in_text import secrets_in_text, with_stand_ins
 from repro_kit.redact.names import REMOVED
 
 _COMPARED_BY_CONTENT = ("dataset", "weights")
@@ -69,7 +71,19 @@ def files_new_to(saved: Baseline, run: Recording) -> tuple[str, ...]:
     return tuple(name for name in in_its_folder if name not in saved.inputs and run.inputs[name] not in moved)
 
 
-def portable_word(word: str) -> str:
+def files_gone(saved: Baseline, spec: Spec) -> tuple[str, ...]:
+    """Those that a script's baseline read, and that are not where the run would find them."""
+    known = (name for name in saved.inputs if name != SCRIPT and not name.startswith(ELSEWHERE))
+    # A name from outside the run's folder was saved as from the current or the home folder.
+    places = {name: "." if name.startswith(("./", "~/")) else spec.directory or "." for name in known}
+    gone = (name for name, folder in places.items() if not Path(folder, os.path.expanduser(name)).exists())
+    return tuple(gone) if spec.is_script else ()
+
+
+def saved_word(word: str) -> str:
+    """An argument, a package or a variable's value, without its whole paths and the secrets inside it."""
+    word = with_stand_ins(word, (secret._replace(stand_in=REMOVED) for secret in secrets_in_text(word)))
+    word = re.sub(r"(?<=file://)/\S*/(?=[^/])", ELSEWHERE, word)
     return "=".join(map(portable_path, word.split("=")))
 
 
@@ -92,9 +106,9 @@ def _respelled(args: Sequence[str], saved: Baseline) -> list[tuple[str, str]]:
 
 
 def _is_saved_as(word: str, saved: str) -> bool:
-    if saved.endswith(REMOVED):
-        return word.startswith(saved.removesuffix(REMOVED))
-    return saved in (word, portable_word(word))
+    if saved.endswith(REMOVED) and word.startswith(saved.removesuffix(REMOVED)):
+        return True
+    return saved in (word, saved_word(word)) or os.path.normpath(saved) == os.path.normpath(word)
 
 
 def _was_opened(path: str, saved: Baseline) -> bool:

@@ -4,24 +4,23 @@ from dataclasses import replace
 from pathlib import Path
 
 from repro_kit.compare.chance import determinism_for, random_sources
-from repro_kit.core.curves import Curve
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec
 from repro_kit.experiment.baselines import BaselineRuns
 from repro_kit.experiment.comparison import mention_ignored_variables
 from repro_kit.experiment.device import settle_device
-from repro_kit.experiment.saved_maths import portable_word
+from repro_kit.experiment.saved_maths import saved_word
 from repro_kit.experiment.sides import require_support
 from repro_kit.experiment.streams import streams_of
-from repro_kit.io.encoding import decode
 from repro_kit.io.outputs import BASELINE, Output
 from repro_kit.io.paths import portable_path
-from repro_kit.logs import metric_kind
-from repro_kit.programs.script.source import code_or_nothing, main_file, own_modules
+from repro_kit.logs.names import metric_kind, name_parts, split_of
+from repro_kit.programs.script.source import main_file
 from repro_kit.record.baseline import Baseline
-from repro_kit.record.baseline_file import keep_local_spec
-from repro_kit.record.recording import Variation
-from repro_kit.redact.arguments import flag_names, without_secret_arguments
+from repro_kit.record.baseline_file import keep_local_parts
+from repro_kit.record.recording import NO_CHECKSUM, Hashes, Variation
+from repro_kit.redact.arguments import without_secret_arguments
+from repro_kit.redact.known_secrets import KnownSecrets
 from repro_kit.runs.plan import make_plan
 from repro_kit.stacks.machine import require_linux
 
@@ -46,49 +45,60 @@ def save_baseline(spec: Spec, out: Path, listener: Listener) -> Baseline:
             streams=streams_of(plan, listener),
             deterministic=replace(deterministic, determinism=determinism),
         )
-    portable = _portable(made)
+    secrets = _secrets_of(made)
+    portable = _portable(made, secrets)
     portable.save(out)
-    keep_local_spec(portable, program.anchored(made.spec))
+    keep_local_parts(portable, program.anchored(made.spec), _by_portable_name(made.inputs))
     return portable
 
 
-def _portable(baseline: Baseline) -> Baseline:
-    curves = baseline.curves
-    if baseline.spec.is_script:
-        curves = {name: curve for name, curve in curves.items() if _is_a_metric(name, curve)}
+def _secrets_of(baseline: Baseline) -> KnownSecrets:
+    """Of the files that it read. Its code also says whether a flag such as `-p` stands for a password."""
+    known, spec = KnownSecrets(), baseline.spec
+    if spec.is_script:
+        for file in filter(None, [main_file(spec), *(_file_of(name, spec) for name in baseline.inputs)]):
+            known.add_file(file, is_code=file.suffix in (".py", ".ipynb"))
+    return known
+
+
+def _portable(baseline: Baseline, secrets: KnownSecrets) -> Baseline:
+    spec, curves = baseline.spec, baseline.curves
+    if spec.is_script:
+        curves = {name: curve for name, curve in curves.items() if curve.role != "shown" or _is_a_score(name)}
+    # A checksum would confirm a guess at the secret.
+    holders = [name for name in baseline.inputs if _file_of(name, spec) in secrets.holders]
     return replace(
         baseline.without_text(),
-        spec=_portable_spec(baseline.spec),
-        inputs={portable_path(name): digest for name, digest in baseline.inputs.items()},
+        spec=_portable_spec(spec, secrets),
+        inputs=_by_portable_name({**baseline.inputs, **dict.fromkeys(holders, NO_CHECKSUM)}),
         curves=curves,
-        deterministic=baseline.deterministic and _portable(baseline.deterministic),
+        deterministic=baseline.deterministic and _portable(baseline.deterministic, secrets),
     )
 
 
-def _is_a_metric(name: str, curve: Curve) -> bool:
-    """The log reader takes any printed word or path that a number follows for one. An accuracy is worth its chart."""
-    is_a_path = name.count("/") > 1
-    return curve.role != "shown" or (metric_kind(name) != "other" and not is_a_path)
+def _file_of(name: str, spec: Spec) -> Path:
+    return Path(spec.directory or ".", name)
 
 
-def _portable_spec(spec: Spec) -> Spec:
+def _by_portable_name(inputs: Hashes) -> dict[str, str]:
+    return {portable_path(name): digest for name, digest in inputs.items()}
+
+
+def _is_a_score(name: str) -> bool:
+    """Such as `Validation-accuracy`, which is worth its chart. Any other printed word may be the user's data."""
+    words = [word for word in name_parts(name) if not (word.isdigit() or split_of(word))]
+    return bool(words) and all(metric_kind(word) != "other" for word in words)
+
+
+def _portable_spec(spec: Spec, secrets: KnownSecrets) -> Spec:
     changes: dict[str, object] = {}
     for name, value in spec.settings().items():
         if name == "env":
             saved = (variable for variable in value if variable.startswith(SAVED_VARIABLES))
-            changes[name] = {variable: portable_word(value[variable]) for variable in saved}
+            changes[name] = {variable: saved_word(value[variable]) for variable in saved}
         elif isinstance(value, str):
             changes[name] = portable_path(value)
         elif isinstance(value, tuple):
-            changes[name] = tuple(map(portable_word, value))
-    changes["args"] = tuple(map(portable_word, _without_secrets(spec)))
+            changes[name] = tuple(map(saved_word, value))
+    changes["args"] = tuple(map(saved_word, without_secret_arguments(spec.args or (), secrets.flag_names)))
     return replace(spec.changed(changes), workload=portable_path(spec.workload))
-
-
-def _without_secrets(spec: Spec) -> list[str]:
-    """Its arguments. The script's own code says whether a flag such as `-p` stands for a password."""
-    if not spec.args:
-        return []
-    files = filter(None, [main_file(spec), *own_modules(spec)])
-    names = flag_names(decode(code_or_nothing(file)) for file in files)
-    return without_secret_arguments(spec.args, names)

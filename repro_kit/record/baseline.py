@@ -20,7 +20,7 @@ from repro_kit.record.formats import baseline as stored_format
 from repro_kit.record.recording import Hashes
 from repro_kit.record.trace import Trace
 
-Bands = Mapping[str, tuple[float, ...]]  # by metric, at each of its steps
+Bands = Mapping[str, tuple[float, ...]]  # by metric, how far rounding moves it at each of its steps
 Dtype = Literal["float32", "float16"]
 Streams = Mapping[str, str]  # a fingerprint of each of a stack's random streams
 
@@ -81,12 +81,13 @@ class Baseline:
     def without_text(self) -> Baseline:
         """With only the numbers and checksums that judging needs.
 
-        Printed lines never decide the verdict on a script that trains, so that keeps none.
+        What a script that trains reads or prints may be its data. It keeps its arrays as sums, and no printed
+        line, since those never decide its verdict. A snippet is judged on just those numbers, and keeps them.
         """
         values = []
         for value in self.trace.values:
             if not value.is_printed:
-                values.append(replace(value, numbers=()) if value.sketch else value)
+                values.append(value.condensed() if self.trace.updates or value.sketch else value)
             elif not self.trace.updates:
                 is_steady = value.key not in self.noise.values
                 values.append(replace(value.with_checksums() if is_steady else value, text=""))

@@ -12,6 +12,7 @@ from repro_kit.core.spec import Spec
 from repro_kit.io import paths
 from repro_kit.io.storage import json_hash, write_atomically
 from repro_kit.record.baseline import Baseline
+from repro_kit.record.recording import Hashes
 
 MAX_BYTES = 50_000_000
 
@@ -30,21 +31,28 @@ def load_baseline(path: str | Path) -> Baseline:
         raise KitError(
             f"Cannot read the baseline {path}: {error}. {Command('baseline')} makes one."
         ) from None
-    return with_local_spec(Baseline.from_dict(stored, path))
+    return with_local_parts(Baseline.from_dict(stored, path))
 
 
-def keep_local_spec(saved: Baseline, whole: Spec) -> None:
-    """The paths that a saved baseline leaves out stay on this machine, so that here it works from any folder."""
+def keep_local_parts(saved: Baseline, whole: Spec, inputs: Hashes) -> None:
+    """What a saved baseline leaves out stays on this machine, so that here it works from any folder."""
     file = _local_spec_file(saved)
+    stored = {"kind": "local spec", "format": 2, "spec": whole.to_dict(), "inputs": dict(inputs)}
     with contextlib.suppress(KitError, OSError):
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_atomically(file, json.dumps({"kind": "local spec", "format": 1, "spec": whole.to_dict()}))
+        write_atomically(file, json.dumps(stored))
 
 
-def with_local_spec(saved: Baseline) -> Baseline:
-    with contextlib.suppress(OSError, ValueError, KeyError, KitError):
-        return replace(saved, spec=Spec.from_dict(json.loads(_local_spec_file(saved).read_bytes())["spec"]))
-    return saved
+def with_local_parts(saved: Baseline) -> Baseline:
+    """Unless the project has moved since, which leaves its whole paths stale."""
+    try:
+        stored = json.loads(_local_spec_file(saved).read_bytes())
+        spec = Spec.from_dict(stored["spec"])
+    except (OSError, ValueError, KeyError, KitError):
+        return saved
+    has_moved = spec.directory and not os.path.isdir(spec.directory)
+    inputs = stored.get("inputs", saved.inputs)  # format 1 had none
+    return replace(saved, spec=saved.spec if has_moved else spec, inputs=inputs)
 
 
 def _local_spec_file(saved: Baseline) -> Path:

@@ -36,7 +36,7 @@ def read_printed_line(text: str) -> PrintedLine:
 
 
 def checksum(text: str) -> int:
-    """Of 16 bits: enough to show a change, and too few to confirm a guess at a password."""
+    """Of 16 bits: enough to show a change, and too few to tell one long secret from thousands of others."""
     return binascii.crc_hqx(text.encode(errors="replace"), 0)
 
 

@@ -13,6 +13,7 @@ from repro_kit.record.formats.run import FORMAT, Run, read_run
 from repro_kit.record.trace import Trace
 
 Hashes = Mapping[str, str]  # SHA-256, by name
+NO_CHECKSUM = ""  # in a saved baseline, for a file that holds a secret
 Depth = Literal["blocks", "updates"]  # of watching. "blocks" adds block outputs, and needs an imperative run
 
 
@@ -36,7 +37,7 @@ class Recording:
     trace: Trace = field(default_factory=Trace, repr=False)
     determinism: Determinism | None = None
     details: str = ""  # Python's stack and the end of the output, if it failed
-    output: str = ""  # the end of what it printed
+    output: str = ""  # the end of what it printed, as text
     outputs: str = ""  # the folder with the files that it wrote
     stack: Mapping[str, Any] = field(default_factory=dict)  # package, identity, commit, features, ...
     readback: Mapping[str, Any] = field(default_factory=dict)  # the settings, as MXNet's objects report them

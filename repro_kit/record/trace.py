@@ -1,6 +1,7 @@
 """What MXNet computed in a run, beside its curves: its tensors, the values read, and its random numbers."""
 
 import math
+import random
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -15,6 +16,7 @@ from repro_kit.worker.protocol import Sketch as Sketch
 LOSS, GRADIENT_NORM, UPDATE_NORM = "computed loss", "computed gradient norm", "computed update norm"
 MEASURED = (LOSS, GRADIENT_NORM, UPDATE_NORM)
 _MAY_BE_A_PIN = 1000
+_MOST_SUMS = 8  # of a condensed array
 ReadingKind = Literal["read", "predicted", "differentiated", "printed"]
 
 
@@ -43,7 +45,7 @@ class Reading:
         if self.is_printed:
             fits = len(self.last_digits) == len(self.numbers)
         elif self.sketch:
-            fits = len(self.sketch) == SKETCH_SIZE
+            fits = len(self.sketch) <= SKETCH_SIZE
         else:
             fits = len(self.numbers) == math.prod(self.shape)
         if not fits:
@@ -77,6 +79,33 @@ class Reading:
         )
         numbers = (checksum(repr(each)) if at in positions else each for at, each in enumerate(self.numbers))
         return replace(self, numbers=tuple(map(float, numbers)), checksummed=positions)
+
+    def condensed(self) -> Self:
+        """An array as sums alone, with too few of them to work its elements out from.
+
+        A large one has its sketch already. A small one gets at most half as many sums as it has elements, whose
+        weights are not whole, so that two changes cannot cancel. A single number stays as it is.
+        """
+        if self.sketch:
+            return replace(self, numbers=(), largest=float(f"{self.largest:.2g}"))
+        if len(self.numbers) < 2:
+            return self
+        weights = random.Random(0)
+        sums = [0.0] * min(_MOST_SUMS, len(self.numbers) // 2)
+        finite = [number if math.isfinite(number) else 0.0 for number in self.numbers]
+        for at, number in enumerate(finite):
+            sign = -1 if weights.random() < 0.5 else 1
+            sums[at % len(sums)] += sign * (1 + weights.random()) * number
+        spelled = [str(number) for number in self.numbers]
+        counts = tuple(map(spelled.count, ("nan", "inf", "-inf")))
+        nonfinite = counts if any(counts) else ()
+        return replace(
+            self, sketch=tuple(sums), largest=max(map(abs, finite)), nonfinite=nonfinite
+        ).condensed()
+
+    @property
+    def is_condensed(self) -> bool:
+        return bool(self.sketch) and not self.numbers
 
     @property
     def key(self) -> str:

@@ -9,6 +9,8 @@ from repro_kit.redact.names import REMOVED, is_secret, is_sure
 from repro_kit.redact.python_source import passages
 
 FlagNames = Mapping[str, str]  # what each one-letter flag stands for
+_LOGIN_FLAGS = ("-u", "--user", "--auth", "--login")
+_LOGIN = re.compile(r"[A-Za-z][\w.@-]*:(?P<password>[^/].*)")
 _SMALL_NUMBER = re.compile(r"-?(?:\d{1,3}|\d*\.\d+|[\d.]+e-?\d+)")
 
 
@@ -50,6 +52,8 @@ def secret_arguments(args: Sequence[str], names: FlagNames | None = None) -> dic
         if glued := re.fullmatch(r"(?s)(-\w)([^=].*)", word):
             readings.append((glued[1], glued[2]))
         for flag, value in readings:
+            if flag in _LOGIN_FLAGS and (login := _LOGIN.fullmatch(value)):
+                flag, value = "password", login["password"]
             if _is_secret_value(flag, value, names or {}):
                 found[at] = value
                 break

@@ -33,6 +33,10 @@ LOGIN_PROGRAM = r"(?:mysql\w*|mariadb|sshpass|mongo\w*|login)"
 _PASSWORD_FLAG = re.compile(
     rf"""\b{LOGIN_PROGRAM}\b[^\n;|&]{{0,200}}? -p[ =]?(?:\\?['"])?(?P<value>[^\s'"\\-][^\s'"\\]*)"""
 )
+# As in `curl -u name:password`. Without the colon it is only a name.
+_LOGIN_FLAG = re.compile(
+    r"""(?<![\w-])(?:-u|--user|--auth|--login)(?:['"], ?|[ =])(?:\\?['"])?[A-Za-z][\w.@-]*:(?P<value>[^\s'"\\/][^\s'"\\]*)"""
+)
 _LOGIN_IN_URL = re.compile(r"(?<=://)(?:(?P<user>[^\s/'\":]{0,200}+):)?(?P<value>[^\s/'\"]{1,500})@")
 _SIGNED_URL = re.compile(r"(?i)[?&](?:[\w-]{0,30}signature|sig|auth|token|key)=(?P<value>[^\s&'\"\\,)\]]+)")
 _CREDENTIAL_FILE = re.compile(
@@ -77,7 +81,12 @@ def secrets_in_text(text: str, usage: Usage = "setting") -> Iterator[Secret]:
     if usage != "words":  # data is full of random names
         for start, end in random_spans(text):
             yield Secret(start, end, (text[start:end],))
-    for pattern, is_guess in ((_BEARER, False), (_PASSWORD_FLAG, True), (_SIGNED_URL, True)):
+    for pattern, is_guess in (
+        (_BEARER, False),
+        (_PASSWORD_FLAG, True),
+        (_LOGIN_FLAG, True),
+        (_SIGNED_URL, True),
+    ):
         for found in pattern.finditer(text):
             if is_secret("password", found["value"]):
                 yield Secret(*found.span("value"), (found["value"],), is_guess=is_guess)

@@ -268,6 +268,7 @@ def test_arguments_lose_only_the_secrets():
     ("declared", "args", "expected"),
     [
         ("", "-u me -p x", "-u me -p REMOVED"),
+        ("", "--auth me:madeup -u 2:8 --user http://x", "--auth me:REMOVED -u 2:8 --user http://x"),
         ("", "-pmadeup -p=x -p 482193", "-pREMOVED -p=REMOVED -p REMOVED"),
         ("", "-p 0.5 -p 10 -p train.py", None),
         ('"-p", "--password"', "-p 12", "-p REMOVED"),
@@ -313,3 +314,8 @@ def test_long_repetitive_input_takes_no_quadratic_time(unit):
     scrubber, text, start = Scrubber({}), "pwd " + unit * (60_000 // len(unit)), time.process_time()
     scrubber.cell(text), scrubber.settings_file(text, ".toml"), scrubber.settings_file(text, ".ini")
     assert time.process_time() - start < 2
+
+
+@pytest.mark.parametrize("code", ['os.system("curl -u me:madeup x")', 'run(["curl", "--user", "me:madeup"])'])
+def test_a_password_after_a_login_name_is_removed(code):
+    assert Scrubber({}).text(code) == code.replace("madeup", "REMOVED")

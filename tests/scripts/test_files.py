@@ -253,3 +253,9 @@ def test_a_pythonpath_of_the_users_is_added_to_the_stacks(compared, tmp_path):
         compared("import helper; print(mx.nd.ones(helper.SIZE))", env={"PYTHONPATH": "lib"}).verdict
         == "matches"
     )
+
+
+@pytest.mark.parametrize(("then", "is_an_input"), [("", False), ("open('log').read()", True)])
+def test_a_file_that_is_appended_to_is_an_input_only_if_it_is_read(compared, then, is_an_input):
+    Path("log").write_text("earlier")
+    assert ("log" in compared(f"open('log', 'a').close(); {then}").recording.inputs) is is_an_input

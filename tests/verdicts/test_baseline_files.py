@@ -12,7 +12,8 @@ from made_up_runs import FALLING, baseline, off, printed, read, training, worklo
 import repro_kit
 from repro_kit import KitError, Spec
 from repro_kit.compare import differences as found
-from repro_kit.experiment.saved_maths import with_maths_of
+from repro_kit.experiment.saved_maths import saved_word, with_maths_of
+from repro_kit.io.storage import file_hash
 from repro_kit.record.baseline_file import load_baseline
 from repro_kit.record.recording import Recording
 
@@ -67,6 +68,7 @@ def test_a_baseline_that_cannot_be_used_says_why(tmp_path, change, message):
         ("--frac 1/2", [], "--frac 3/2", False),
         ("--frac=1/2", ["data/2/a.txt"], "--frac=3/2", False),
         ("--model org/bert", [], "--model other/bert", False),
+        ("--out ckpt/m", [], "--out ./ckpt/m", True),
         ("-p max", [], "-p mean", False),
         ("-p REMOVED --token=REMOVED", [], "-p hunter2 --token=abc", True),
         ("--split /train/a", [], "--split /test/a", False),
@@ -108,3 +110,49 @@ def test_a_real_baseline_keeps_no_printed_text_and_follows_its_data_by_content(t
     )
     assert (moved.verdict, other.verdict) == ("matches", "cannot-tell")
     assert other.differences[0] == found.OtherInputs(("other/rows.csv",))
+
+
+PRIVATE = """
+import logging, sys, mxnet as mx
+logging.basicConfig(filename="train.log", level=logging.INFO)
+open(".env").read()
+x = mx.nd.array([float(line) for line in open(sys.argv[1])])
+print(x)
+w, update = mx.nd.ones(4), mx.optimizer.get_updater(mx.optimizer.SGD())
+for step in range(4):
+    logging.info("a line")
+    print("step %d Quixley score 0.7312 val accuracy 0.5 loss=0.25" % step)
+    update(0, w - x, w)
+"""
+
+
+def test_a_baseline_gives_no_secret_away_and_survives_a_move(tmp_path, monkeypatch):
+    files = {"s.py": PRIVATE, ".env": "DB_PASSWORD=7391", "pay.txt": "83417.25\n2\n3\n4", "train.log": "old"}
+    Path("project").mkdir()
+    monkeypatch.chdir("project")
+    for name, text in files.items():
+        Path(name).write_text(text)
+    secrets = ["mysql://me:MARKurl@db/x", "X-Api-Key:MARKheader", "--auth", "me:MARKlogin"]
+    saved = repro_kit.save_baseline(
+        "s.py", "b.json", args=[str(Path("pay.txt").absolute()), *secrets], **QUICK
+    )
+    assert not re.search(
+        rf"MARK|Quixley|83417\.25|{file_hash(Path('.env'))}|train\.log", Path("b.json").read_text()
+    )
+    assert "pay.txt" in saved.inputs
+
+    def judged(**settings):
+        return repro_kit.run("s.py", baseline="b.json", **QUICK, **settings)
+
+    Path(".env").write_text("DB_PASSWORD=1234")
+    assert judged().differences[0] == found.OtherInputs((".env",))  # which this machine can still tell
+    Path(".env").write_text(files[".env"])
+    Path("train.log").write_text("a later run's")
+    monkeypatch.chdir((tmp_path / "project").rename(tmp_path / "moved"))
+    assert judged(args=["./pay.txt", *secrets]).verdict == "matches"
+    Path("pay.txt").unlink()
+    assert judged(args=["./pay.txt", *secrets]).differences[0] == found.MissingInputs(("pay.txt",))
+
+
+def test_a_local_package_is_saved_without_its_folders():
+    assert saved_word("mylib @ file:///home/ada/work/lib") == "mylib @ file://…/lib"

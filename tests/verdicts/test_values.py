@@ -5,7 +5,7 @@ import math
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made_up_runs import baseline, printed, read, snippet, verdict
+from made_up_runs import FALLING, baseline, off, printed, read, snippet, training, verdict
 
 from repro_kit import Baseline
 from repro_kit.compare import differences as found
@@ -84,3 +84,22 @@ def test_another_distribution_is_not_another_stream():
 
     assert verdict(drawn(0.02, 1.01), drawn(-0.01, 0.99)).name == "matches"
     assert type(verdict(drawn(0, 1.4), drawn(0, 1)).decisive) is found.OtherDistribution
+
+
+@pytest.mark.parametrize("prediction", [(math.nan, 0.9), (0.9, math.nan)])
+def test_a_nan_anywhere_in_an_array_diverges_though_training_drifts(prediction):
+    judged = verdict(training(off(1e-3), read(*prediction)), training(FALLING, read(0.5, 0.5)))
+    assert (judged.name, judged.decisive.gap.is_nonfinite) == ("diverges", True)
+
+
+@given(st.lists(st.floats(1, 1e5), min_size=2, max_size=16), st.data())
+def test_a_training_scripts_saved_arrays_hide_their_elements_and_still_show_a_fault(numbers, data):
+    saved = Baseline.from_dict(baseline(training(FALLING, read(*numbers))).to_dict())
+    (kept,) = saved.trace.values
+    assert not kept.numbers and len(kept.sketch) <= len(numbers) / 2
+    assert judge(training(FALLING, read(*(each * (1 + 3e-7) for each in numbers))), saved).name == "matches"
+    wrong = list(numbers)
+    wrong[data.draw(st.sampled_from(range(len(numbers))))] += data.draw(
+        st.sampled_from([math.nan, max(numbers)])
+    )
+    assert judge(training(FALLING, read(*wrong)), saved).name == "diverges"

@@ -66,6 +66,10 @@ DECIDING = {
         verdict(workload(spec=Spec("ptb-lm", seed=1)), workload()),
         "differ in their inputs (the seed), so their curves are not compared.",
     ),
+    found.MissingInputs: (
+        GAP.also(found.MissingInputs(("a.rec",))),
+        "baseline read a.rec, which the run could not",
+    ),
     found.Crash: (
         verdict(ended(workload(FALLING[:4]), "crashed", "died", 11), workload()),
         "ended after step 4, where the baseline went on: it died of Segmentation fault (signal 11).",
@@ -198,6 +202,15 @@ DECIDING = {
 }
 
 
+def test_each_kind_is_ranked_and_no_remark_can_mask_a_difference():
+    declared = {
+        kind for kind in vars(found).values() if isinstance(kind, type) and issubclass(kind, found.Difference)
+    }
+    assert declared - {found.Difference, found.Doubt} == set(RANKING)
+    are_remarks = [name == "matches" for name in RANKING.values()]
+    assert are_remarks == sorted(are_remarks)
+
+
 @pytest.mark.parametrize("kind", RANKING, ids=lambda kind: kind.__name__)
 def test_each_kind_decides_and_has_its_sentence(kind):
     judged, words = DECIDING[kind]
@@ -208,6 +221,14 @@ def test_each_kind_decides_and_has_its_sentence(kind):
 @pytest.mark.parametrize(
     ("judged", "words"),
     [
+        (
+            verdict(training(FALLING, read(2), gradient=1.02 * VALUES), training(FALLING, read(1))),
+            "weights nearly agree, but a value differs",
+        ),
+        (
+            verdict(snippet(read(1.0005)), snippet(read(1), read(1, place="line 9"))),
+            "have nearly agree, but only",
+        ),
         (verdict(workload(), workload()), "The loss is identical to the baseline's, to the last digit"),
         (
             verdict(workload(off(9e-6)), workload()),
@@ -276,7 +297,10 @@ def test_each_kind_decides_and_has_its_sentence(kind):
             verdict(snippet(large(VALUES, (3, 0, 0))), snippet(large(VALUES))),
             "3 against 0 numbers are NaN or",
         ),
-        (against_saved(snippet(large(2 * VALUES)), snippet(large(VALUES))), "line 8: [1 2 ...], an array of"),
+        (
+            against_saved(snippet(large(2 * VALUES)), snippet(large(VALUES))),
+            "line 8: an array of 50×100 that is off",
+        ),
         (
             against_saved(snippet(printed("n 1 2")), snippet(printed("n 1 3"))),
             "“n 1 2” against a line with [1 3].",

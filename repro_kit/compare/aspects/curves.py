@@ -1,4 +1,4 @@
-"""The losses and the norms, step by step. This alone decides for a built-in workload."""
+"""The losses and the norms, step by step. They are all that a built-in workload computes."""
 
 import math
 import re
@@ -25,7 +25,7 @@ def differences(sides: Alignment) -> Iterator[found.Difference]:
         case found.TooNoisy() if sides.basis is Basis.SNIPPET:
             pass  # such as timings, beside which its arrays still count
         case found.CurveDiverges() if has_no_optimizer and not _NAMES_A_LOSS.search(" ".join(curves.metrics)):
-            yield found.SeriesDiverges(difference.first, difference.decisive, step=difference.step)
+            yield found.SeriesDiverges(difference.first, difference.diverging, step=difference.step)
         case _:
             yield difference
 
@@ -35,9 +35,9 @@ def curve_difference(curves: Overlay, last_step: float = math.inf) -> found.Diff
     if curves.main is None:
         return found.NoSharedLoss()
     first = first_outside(curves.points)
-    decisive = next((point for point in curves.points if point.diverges), None)
-    if first and decisive:
-        return found.CurveDiverges(first, decisive, step=first.step)
+    diverging = next((point for point in curves.points if point.diverges), None)
+    if first and diverging:
+        return found.CurveDiverges(first, diverging, step=first.step)
     return _blow_up(curves) or _missing_steps(curves) or _chaos_or_drift(curves.until(last_step))
 
 

@@ -27,13 +27,13 @@ def differences(sides: Alignment) -> Iterator[found.Difference]:
 
 def _divergence(sides: Alignment, gaps: Sequence[ValueGap]) -> Iterator[found.ValueDiverges]:
     """Once training drifts or is too noisy, a prediction may flip for that reason alone. It cannot turn NaN."""
-    if sides.basis is not Basis.SNIPPET and _training_is_in_doubt(sides):
+    if sides.basis is not Basis.SNIPPET and _curves_are_unclear(sides):
         gaps = [gap for gap in gaps if gap.is_nonfinite]
     if wrong := most_telling(gaps, Level.LARGE):
         yield found.ValueDiverges(wrong)
 
 
-def _training_is_in_doubt(sides: Alignment) -> bool:
+def _curves_are_unclear(sides: Alignment) -> bool:
     clear = found.CurveDiverges | found.BlowsUpLater
     return any(not isinstance(difference, clear) for difference in curves.differences(sides))
 

@@ -37,9 +37,9 @@ def curves_differ(how: found.CurveDiverges | found.CurveDrifts | found.BlowsUpLa
     sentences = [_departure(how.first)]
     if blown_up and blown_up is not how.first:
         sentences.append(f"The {spoken(blown_up.metric)} is {blown_up.value} at {at(blown_up)}.")
-    elif not how.first.diverges and math.isfinite(how.decisive.gap):  # the first gap alone would be a drift
-        decisive = how.decisive
-        sentences.append(f"At {at(decisive)} the {spoken(decisive.metric)} is off by {decisive.gap:.2g}.")
+    elif not how.first.diverges and math.isfinite(how.diverging.gap):  # the first gap alone would be a drift
+        diverging = how.diverging
+        sentences.append(f"At {at(diverging)} the {spoken(diverging.metric)} is off by {diverging.gap:.2g}.")
     if main:
         sentences.append(_end(main[-1]))
     return " ".join(sentences)

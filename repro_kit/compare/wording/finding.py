@@ -37,12 +37,13 @@ def finding(verdict: Verdict) -> str:
 
 def _what_was_found(verdict: Verdict) -> Iterator[str]:
     decisive, sides = verdict.decisive, verdict.sides
-    if decisive is None or verdict.name == "matches" or isinstance(decisive, found.TensorDrifts):
-        yield from _agreement(sides, with_tensors=verdict.name == "matches")
-    if verdict.label:
-        yield curves_differ(verdict.label, sides.printed)
-    elif decisive:
-        yield sentence(decisive, verdict)
+    if decisive is None or verdict.name == "matches":
+        yield from _agreement(sides, with_tensors=True)
+        yield from (sentence(remark, verdict) for remark in verdict.differences)
+        return
+    if isinstance(decisive, found.TensorDrifts):
+        yield from _agreement(sides, with_tensors=False)
+    yield curves_differ(verdict.label, sides.printed) if verdict.label else sentence(decisive, verdict)
     if isinstance(decisive, found.CurveDrifts):
         yield from _after_the_calm_steps(sides)
     elif cause := _cause(verdict):

@@ -75,12 +75,13 @@ def _both_large_arrays(found: Reading, expected: Reading) -> str:
     if found.nonfinite != expected.nonfinite:
         counts = f"{sum(found.nonfinite)} against {sum(expected.nonfinite)}"
         return f"{counts} numbers are NaN or infinite, in {array}"
-    if not (found.sketch and expected.sketch):
+    if len(found.sketch) != len(expected.sketch):
         return f"{array} that one side read in training, and the other before it"
     share = math.dist(found.sketch, expected.sketch) / (math.hypot(*expected.sketch) or 1.0)
     # A saved baseline keeps only the sketch.
     starts = " against ".join(_row(side.numbers, True) for side in (found, expected) if side.numbers)
-    return f"{starts}, {array} that is off by about {100 * share:.2g}% of its norm"
+    how_far = f"{array} that is off by about {100 * share:.2g}% of its norm"
+    return f"{starts}, {how_far}" if starts else how_far
 
 
 def _size(array: Reading) -> str:

@@ -148,7 +148,8 @@ def _(difference: found.OtherNumberOfUpdates | found.CutBeforeAnUpdate, verdict:
     sides = verdict.sides
     ours, theirs = sides.run.trace.updates, sides.baseline.trace.updates
     counts = f"The run made {count_of(ours, 'update')}, where the good side made {theirs}."
-    return f"{counts} The steps that both made agree." if sides.updates else counts
+    is_all_that_differs = sides.updates and len(verdict.differences) == 1
+    return f"{counts} The steps that both made agree." if is_all_that_differs else counts
 
 
 @sentence.register
@@ -171,7 +172,7 @@ def _(difference: found.ValueDiverges, verdict: Verdict) -> str:
     if verdict.sides.basis is not Basis.UPDATES:
         what = _what(difference.gap, opens_the_sentence=True)
         return f"{what} differs from the good side's at {_where(difference)}."
-    drifts = any(isinstance(each, found.CurveDrifts) for each in verdict.differences)
+    drifts = any(isinstance(each, found.CurveDrifts | found.TensorDrifts) for each in verdict.differences)
     training = f"The losses, gradients and weights {'nearly agree' if drifts else 'agree'}"
     return f"{training}, but {_what(difference.gap)} differs from the good side's at {_where(difference)}."
 
@@ -208,7 +209,9 @@ def _(difference: found.NewNaN, verdict: Verdict) -> str:
 @sentence.register
 def _(difference: found.OneSidedValue, verdict: Verdict) -> str:
     side = "the good side" if difference.is_the_baselines else "the run"
-    return f"The values that both sides have agree, but only {side} has one at {difference.value.place}."
+    drifts = any(isinstance(each, found.ValueDrifts) for each in verdict.differences)
+    shared = f"The values that both sides have {'nearly agree' if drifts else 'agree'}"
+    return f"{shared}, but only {side} has one at {difference.value.place}."
 
 
 def _what(gap: ValueGap, *, opens_the_sentence: bool = False) -> str:
@@ -246,6 +249,14 @@ def _(difference: found.PrintedLineDiffers, verdict: Verdict) -> str:
 
 
 # Doubts. Each follows the sentences on the gap that it casts doubt on.
+
+
+@sentence.register
+def _(difference: found.MissingInputs, verdict: Verdict) -> str:
+    names = listed(difference.names, 3)
+    return (
+        f"But the baseline read {names}, which the run could not find. Put that back, or name its new place."
+    )
 
 
 @sentence.register

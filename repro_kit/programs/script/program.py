@@ -25,7 +25,7 @@ from repro_kit.programs.script.scratch import scratch_for
 from repro_kit.programs.script.source import imports_gluonnlp, main_file, names_a_gpu
 from repro_kit.record.ending import Ending
 from repro_kit.record.messages import Heard
-from repro_kit.record.recording import Hashes
+from repro_kit.record.recording import NO_CHECKSUM, Hashes
 from repro_kit.record.trace import MEASURED, RandomSource, Trace
 from repro_kit.stacks.build import Build
 from repro_kit.worker.protocol import Done, Raised
@@ -74,7 +74,7 @@ class Script(Program):
 
     def differing_inputs(self, ours: Hashes, theirs: Hashes) -> list[str]:
         names = {name: name if name in theirs else portable_path(name) for name in ours}  # as it is saved
-        alike = {saved for name, saved in names.items() if theirs.get(saved) == ours[name]}
+        alike = {saved for name, saved in names.items() if theirs.get(saved) in (ours[name], NO_CHECKSUM)}
         return [
             "the script" if n == SCRIPT else n for n, saved in names.items() if saved in theirs.keys() - alike
         ]

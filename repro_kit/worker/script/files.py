@@ -58,6 +58,13 @@ class Files:
         if real not in self._written and self.is_watched(real):
             self.note(what, real)
 
+    def has_written(self, path: str) -> bool:
+        return self._real(path) in self._written
+
+    def may_still_read(self, path: str) -> None:
+        """What was in this file before the run is still there, though the run has written to it."""
+        self._written.discard(self._real(path))
+
     def changes(self, path: str, follows_links: bool = True, keeps_content: bool = True) -> None:
         """Raises PermissionError for an original in reach of a copy, since not every kernel has Landlock."""
         with self.at_work():

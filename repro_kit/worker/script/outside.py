@@ -37,6 +37,13 @@ def hook_other_programs(files: Files) -> None:
             files.note("unseen", "network")
         connect(self, address)
 
+    def looking_up(*args: Any, **kwargs: Any) -> Any:
+        """An outage may end here, before there is anything to connect to."""
+        files.note("unseen", "network")
+        return look_up(*args, **kwargs)
+
+    look_up = socket.getaddrinfo
+    socket.getaddrinfo = looking_up
     hook_start(_posixsubprocess, "fork_exec")  # under both subprocess and multiprocessing
     for name in ("system", "execv", "execve"):
         hook_start(os, name)

@@ -106,10 +106,14 @@ class _Watchers:
 
     def opening(self, call: Function, file: Any = None, mode: str = "r", *rest: Any, **options: Any) -> Any:
         path = whole_path(file)
+        if "a" in mode and "+" not in mode:
+            return self._append(call, path)
         return self._open(call, path, bool(set(mode) & set("wa+")), "w" in mode, "x" in mode)
 
     def opening_descriptor(self, call: Function, path: Any, flags: int, *rest: Any, **options: Any) -> Any:
         path = whole_path(path, options.get("dir_fd"))
+        if flags & os.O_APPEND and flags & os.O_WRONLY and not flags & (os.O_TRUNC | os.O_EXCL):
+            return self._append(call, path)
         return self._open(
             call, path, bool(flags & _WRITING), bool(flags & os.O_TRUNC), bool(flags & os.O_EXCL)
         )
@@ -168,6 +172,15 @@ class _Watchers:
         if not empties:
             self._sees("read", path)
         return self._change(call, path, keeps_content=not empties) if writes else call()
+
+    def _append(self, call: Function, path: str) -> Any:
+        """A log's earlier lines are no input of the run, unless it goes on to read them."""
+        self._sees("look", path)
+        is_its_own = not path or self._files.has_written(path)
+        opened = self._change(call, path, keeps_content=True)
+        if not is_its_own:
+            self._files.may_still_read(path)
+        return opened
 
     def _make(self, call: Function, path: str) -> Any:
         return call() if self._exists(path) else self._change(call, path, follows_links=False)
