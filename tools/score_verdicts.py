@@ -25,7 +25,7 @@ from tools.trials import Trial, bug_trials, case_trials, healthy_trials, reprodu
 
 def _outside(relative: float, absolute: float) -> Callable[[Scored], bool]:
     def alarms(scored: Scored) -> bool:
-        sides = scored.judged_again().verdict.sides
+        sides = scored.judged_again().verdict.aligned
         ours, theirs = (
             side.curves["loss"].y if "loss" in side.curves else () for side in (sides.run, sides.baseline)
         )
@@ -51,7 +51,7 @@ def is_wrong(scored: Scored) -> bool:
         # A long run may turn chaotic, and that is then an honest answer.
         verdict = scored.judged_again().verdict
         return not (
-            isinstance(verdict.decisive, differences.TooNoisy) and (verdict.sides.run.spec.steps or 0) > 20
+            isinstance(verdict.decisive, differences.TooNoisy) and (verdict.aligned.run.spec.steps or 0) > 20
         )
     return scored.verdict not in ("matches", "drifts")
 

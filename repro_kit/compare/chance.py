@@ -29,42 +29,42 @@ def dropout_rates(sources: Collection[RandomSource]) -> set[float]:
     return {source.rate for source in sources if source.kind in _DROPOUTS}
 
 
-def seen_in_the_traces(sides: Alignment) -> list[Chance]:
+def seen_in_the_traces(aligned: Alignment) -> list[Chance]:
     """What the two sides' recordings show that they drew differently."""
-    if not sides.baseline.is_traced:
+    if not aligned.baseline.is_traced:
         return []
-    run, good = sides.run.trace, sides.baseline.trace
+    run, good = aligned.run.trace, aligned.baseline.trace
     if run.is_cut or good.is_cut or run.updates != good.updates:
-        run, good = run.until(sides.updates), good.until(sides.updates)
+        run, good = run.until(aligned.updates), good.until(aligned.updates)
     ways = {
         Chance.SEEDS: _has_loose_seeds(run, good),
-        Chance.DRAWS: not _have_the_same_draws(run, good, _first_losses_differ(sides) is False),
+        Chance.DRAWS: not _have_the_same_draws(run, good, _first_losses_differ(aligned) is False),
         Chance.DATA_ORDER: run.shuffles != good.shuffles,
     }
     return [way for way, is_seen in ways.items() if is_seen]
 
 
-def may_differ_inside_operators(sides: Alignment) -> bool:
+def may_differ_inside_operators(aligned: Alignment) -> bool:
     """No recording shows dropout masks or the draws inside a graph. The stacks' streams have to be probed."""
-    uses_hidden_draws = RandomSource("hidden draws") in random_sources(sides.run)
-    if not (_share_their_dropout(sides) or uses_hidden_draws):
+    uses_hidden_draws = RandomSource("hidden draws") in random_sources(aligned.run)
+    if not (_share_their_dropout(aligned) or uses_hidden_draws):
         return False
-    return _is_on_a_card(sides) or not _draw_as_one_build(sides.run, sides.baseline)
+    return _is_on_a_card(aligned) or not _draw_as_one_build(aligned.run, aligned.baseline)
 
 
-def seen_in_the_streams(sides: Alignment, ours: Streams, theirs: Streams) -> list[Chance]:
+def seen_in_the_streams(aligned: Alignment, ours: Streams, theirs: Streams) -> list[Chance]:
     differing = {name for name in {*ours, *theirs} if ours.get(name) != theirs.get(name)}
-    used = {source.kind for side in (sides.run, sides.baseline) for source in random_sources(side)}
+    used = {source.kind for side in (aligned.run, aligned.baseline) for source in random_sources(side)}
     has_other_masks = (
         bool(differing & used & set(_DROPOUTS))
         # One stream can still fall on other elements, as it does where a library lays its batch out otherwise.
-        or _first_losses_differ(sides)
+        or _first_losses_differ(aligned)
         # cuDNN seeds each dropout from libc as its operator is made, so no two graphs need agree.
-        or _is_on_a_card(sides)
+        or _is_on_a_card(aligned)
     )
     ways = []
     # A dropout that scales or differentiates differently is a finding, which turning it off would hide.
-    if _share_their_dropout(sides) and has_other_masks and "dropout rule" not in differing:
+    if _share_their_dropout(aligned) and has_other_masks and "dropout rule" not in differing:
         ways.append(Chance.DROPOUT_MASKS)
     if "hidden draws" in differing & used:
         ways.append(Chance.HIDDEN_DRAWS)
@@ -109,14 +109,14 @@ def _are_the_same_numbers(one: Draw, other: Draw) -> bool:
     return one.size == other.size and all(math.isclose(*pair, **tolerance.SAME_DRAW) for pair in pairs)
 
 
-def _share_their_dropout(sides: Alignment) -> bool:
+def _share_their_dropout(aligned: Alignment) -> bool:
     """Another rate, or dropout on one side only, is a finding and not chance."""
-    rates = dropout_rates(random_sources(sides.run))
-    return bool(rates) and rates == dropout_rates(random_sources(sides.baseline))
+    rates = dropout_rates(random_sources(aligned.run))
+    return bool(rates) and rates == dropout_rates(random_sources(aligned.baseline))
 
 
-def _is_on_a_card(sides: Alignment) -> bool:
-    return "gpu" in (sides.run.spec.device, sides.baseline.spec.device)
+def _is_on_a_card(aligned: Alignment) -> bool:
+    return "gpu" in (aligned.run.spec.device, aligned.baseline.spec.device)
 
 
 def _draw_as_one_build(run: Recording, baseline: Baseline) -> bool:
@@ -129,9 +129,9 @@ def _what_moves_the_masks(spec: Spec) -> list[object]:
     return [switches, *(getattr(spec, name) for name in _MOVE_THE_MASKS)]
 
 
-def _first_losses_differ(sides: Alignment) -> bool | None:
+def _first_losses_differ(aligned: Alignment) -> bool | None:
     """None for a snippet, which has no loss."""
-    run, baseline = sides.run, sides.baseline
+    run, baseline = aligned.run, aligned.baseline
     name = LOSS if baseline.is_traced else "loss"
     if name not in run.curves or name not in baseline.curves:
         return None

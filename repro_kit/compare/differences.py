@@ -166,7 +166,7 @@ class CaughtError(Difference):
 
 
 @dataclass(frozen=True)
-class NewNaN(Difference):
+class NaNOnAnotherPath(Difference):
     """At a line that the baseline did not reach. A NaN at one that both reach is a `ValueDiverges`."""
 
     value: Reading

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from repro_kit.compare import differences as found
+from repro_kit.compare import differences as diff
 from repro_kit.compare.align import Alignment, align
 from repro_kit.compare.aspects import ASPECTS
 from repro_kit.compare.aspects.curves import curve_difference
@@ -17,91 +17,91 @@ VerdictName = Literal["matches", "drifts", "diverges", "crashes", "cannot-tell"]
 # The highest row that applies decides. With none, the run matches. `experiment/policy.py` adds the doubts.
 RANKING: dict[type[Difference], VerdictName] = {
     # There is nothing to compare.
-    found.Refused: "cannot-tell",
-    found.CouldNotRun: "cannot-tell",
-    found.OtherInputs: "cannot-tell",
-    found.MissingInputs: "cannot-tell",
+    diff.Refused: "cannot-tell",
+    diff.CouldNotRun: "cannot-tell",
+    diff.OtherInputs: "cannot-tell",
+    diff.MissingInputs: "cannot-tell",
     # It did not reach its end.
-    found.Crash: "crashes",
-    found.Unfinished: "cannot-tell",
-    found.ChildCrash: "crashes",
+    diff.Crash: "crashes",
+    diff.Unfinished: "cannot-tell",
+    diff.ChildCrash: "crashes",
     # There is a gap, but something else may explain it.
-    found.NewInputs: "cannot-tell",
-    found.NoDeterministicBaseline: "cannot-tell",
-    found.OtherHiddenDraws: "cannot-tell",
-    found.Format1OtherDataOrder: "cannot-tell",
-    found.Format1WithinSeedSpread: "cannot-tell",
+    diff.NewInputs: "cannot-tell",
+    diff.NoDeterministicBaseline: "cannot-tell",
+    diff.OtherHiddenDraws: "cannot-tell",
+    diff.Format1OtherDataOrder: "cannot-tell",
+    diff.Format1WithinSeedSpread: "cannot-tell",
     # It computed something else.
-    found.OtherDistribution: "diverges",
-    found.CutBeforeAnUpdate: "cannot-tell",
-    found.CurveDiverges: "diverges",
-    found.BlowsUpLater: "diverges",
-    found.OtherFirstWeights: "diverges",
-    found.TensorDiverges: "diverges",
-    found.OtherNumberOfUpdates: "diverges",
-    found.ValueDiverges: "diverges",
-    found.SeriesDiverges: "diverges",
+    diff.OtherDistribution: "diverges",
+    diff.CutBeforeAnUpdate: "cannot-tell",
+    diff.CurveDiverges: "diverges",
+    diff.BlowsUpLater: "diverges",
+    diff.OtherFirstWeights: "diverges",
+    diff.TensorDiverges: "diverges",
+    diff.OtherNumberOfUpdates: "diverges",
+    diff.ValueDiverges: "diverges",
+    diff.SeriesDiverges: "diverges",
     # Nothing diverged, but too little was seen to say that it agrees.
-    found.LacksFeatureLater: "cannot-tell",
-    found.NoSharedLoss: "cannot-tell",
-    found.StepsMissing: "cannot-tell",
-    found.TooNoisy: "cannot-tell",
-    found.BaselineBlowsUp: "cannot-tell",
+    diff.LacksFeatureLater: "cannot-tell",
+    diff.NoSharedLoss: "cannot-tell",
+    diff.StepsMissing: "cannot-tell",
+    diff.TooNoisy: "cannot-tell",
+    diff.BaselineBlowsUp: "cannot-tell",
     # Drift and noise can lead a script down another path, so that path counts only without them.
-    found.CurveDrifts: "drifts",
-    found.NoisyValue: "cannot-tell",
-    found.CaughtError: "diverges",
-    found.NewNaN: "diverges",
-    found.OneSidedValue: "drifts",
+    diff.CurveDrifts: "drifts",
+    diff.NoisyValue: "cannot-tell",
+    diff.CaughtError: "diverges",
+    diff.NaNOnAnotherPath: "diverges",
+    diff.OneSidedValue: "drifts",
     # Small differences.
-    found.TensorDrifts: "drifts",
-    found.PrintedLossDiffers: "drifts",
-    found.ValueDrifts: "drifts",
+    diff.TensorDrifts: "drifts",
+    diff.PrintedLossDiffers: "drifts",
+    diff.ValueDrifts: "drifts",
     # Remarks on a run that matches. They come last, or they would mask a difference.
-    found.OtherWords: "matches",
-    found.PrintedMetricsDiffer: "matches",
-    found.PrintedLineDiffers: "matches",
+    diff.OtherWords: "matches",
+    diff.PrintedMetricsDiffer: "matches",
+    diff.PrintedLineDiffers: "matches",
 }
 _RANKS = {kind: rank for rank, kind in enumerate(RANKING)}
-_IN_A_CURVE = found.CurveDiverges | found.BlowsUpLater
-_IN_TRAINING = _IN_A_CURVE | found.OtherFirstWeights | found.TensorDiverges
+_IN_A_CURVE = diff.CurveDiverges | diff.BlowsUpLater
+_IN_TRAINING = _IN_A_CURVE | diff.OtherFirstWeights | diff.TensorDiverges
 
 
 @dataclass(frozen=True)
 class Verdict:
     name: VerdictName
     differences: tuple[Difference, ...]  # ranked, so the first is the one that decided
-    sides: Alignment
+    aligned: Alignment
 
     @property
     def decisive(self) -> Difference | None:
         return self.differences[0] if self.differences else None
 
     @property
-    def label(self) -> found.CurveDiverges | found.CurveDrifts | found.BlowsUpLater | None:
+    def printed_loss(self) -> diff.CurveDiverges | diff.CurveDrifts | diff.BlowsUpLater | None:
         """The script's printed loss, where that shows what decided. Its user knows that name and those steps."""
-        printed, sides = curve_difference(self.sides.printed), self.sides
-        if isinstance(printed, found.CurveDrifts) and isinstance(self.decisive, found.CurveDrifts):
-            return None if sides.turns_chaotic else printed
+        printed, aligned = curve_difference(self.aligned.printed), self.aligned
+        if isinstance(printed, diff.CurveDrifts) and isinstance(self.decisive, diff.CurveDrifts):
+            return None if aligned.turns_chaotic else printed
         if isinstance(printed, _IN_A_CURVE) and isinstance(self.decisive, _IN_TRAINING):
-            return printed if sides.prints_its_loss else None
+            return printed if aligned.prints_its_loss else None
         return None
 
     @property
     def first_step(self) -> float | None:
-        difference = self.label or self.decisive
+        difference = self.printed_loss or self.decisive
         return difference.step if difference else None
 
     def also(self, difference: Difference) -> "Verdict":
         """Decided again, with one more difference."""
-        return decide((*self.differences, difference), self.sides)
+        return decide((*self.differences, difference), self.aligned)
 
 
 def judge(run: Recording, baseline: Baseline) -> Verdict:
-    sides = align(run, baseline)
-    return decide((difference for aspect in ASPECTS for difference in aspect(sides)), sides)
+    aligned = align(run, baseline)
+    return decide((difference for aspect in ASPECTS for difference in aspect(aligned)), aligned)
 
 
-def decide(differences: Iterable[Difference], sides: Alignment) -> Verdict:
+def decide(differences: Iterable[Difference], aligned: Alignment) -> Verdict:
     ranked = tuple(sorted(differences, key=lambda difference: _RANKS[type(difference)]))
-    return Verdict(RANKING[type(ranked[0])] if ranked else "matches", ranked, sides)
+    return Verdict(RANKING[type(ranked[0])] if ranked else "matches", ranked, aligned)

@@ -69,9 +69,9 @@ def _result(asked: Result, experiment: Experiment, conclusion: Conclusion) -> Re
     # A shortened rerun confirms the verdict, but the files that the user wants are those of the whole runs.
     whole = experiment.pairs[TrainBoth() if request.steps else request]
     run = replace(
-        verdict.sides.run, trace=verdict.sides.run.trace.in_brief(), output="", outputs=whole.run.outputs
+        verdict.aligned.run, trace=verdict.aligned.run.trace.in_brief(), output="", outputs=whole.run.outputs
     )
-    baseline = verdict.sides.baseline
+    baseline = verdict.aligned.baseline
     # Only a saved baseline is judged against again.
     baseline = replace(baseline, deterministic=None) if experiment.saved else baseline.in_brief()
     good = whole.baseline_run

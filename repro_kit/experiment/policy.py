@@ -18,7 +18,7 @@ from enum import Enum, auto
 from functools import cached_property
 
 from repro_kit.compare import chance
-from repro_kit.compare import differences as found
+from repro_kit.compare import differences as diff
 from repro_kit.compare.differences import Chance
 from repro_kit.compare.noise import Rerun
 from repro_kit.compare.verdict import Verdict, judge
@@ -33,7 +33,7 @@ _LONG_SECONDS = 15.0
 _STEPS_PAST_THE_GAP = 20
 _LEAST_SHORTENING = 3
 # Differences that no rerun could explain.
-_CERTAIN = (found.OtherDistribution,)
+_CERTAIN = (diff.OtherDistribution,)
 
 
 @dataclass(frozen=True)
@@ -112,16 +112,16 @@ def next_step(evidence: Evidence, steps: int | None = None) -> Request | Conclus
     return _on_the_first_steps(evidence, first) or _rule_out_chance(evidence, plain)
 
 
-def _other_files(first: Pair, saved: Baseline, gone: tuple[str, ...]) -> found.Difference | None:
+def _other_files(first: Pair, saved: Baseline, gone: tuple[str, ...]) -> diff.Difference | None:
     """The user's files may have changed since the baseline was saved, and the release is not to blame for that."""
     if words := unlike_arguments(first.run, saved):
-        return found.OtherInputs(words)
+        return diff.OtherInputs(words)
     read = set(first.run.inputs.values())
     missing = tuple(name for name in gone if saved.inputs[name] not in read)
     if missing and (_has_a_gap(first.verdict) or first.verdict.name == "crashes"):
-        return found.MissingInputs(missing)
+        return diff.MissingInputs(missing)
     if _has_a_gap(first.verdict) and (names := files_new_to(saved, first.run)):
-        return found.NewInputs(names)
+        return diff.NewInputs(names)
     return None
 
 
@@ -130,7 +130,7 @@ def _on_the_first_steps(evidence: Evidence, first: Pair) -> Request | Conclusion
     whole = first.baseline_run
     if not whole or whole.seconds <= _LONG_SECONDS or first.verdict.name != "diverges":
         return None
-    steps = first.verdict.sides.agreeing_updates + _STEPS_PAST_THE_GAP
+    steps = first.verdict.aligned.agreeing_updates + _STEPS_PAST_THE_GAP
     if _LEAST_SHORTENING * steps > min(whole.trace.updates, whole.spec.steps or MAX_STEPS):
         return None
     shortened = next_step(evidence, steps)
@@ -141,14 +141,14 @@ def _on_the_first_steps(evidence: Evidence, first: Pair) -> Request | Conclusion
 
 def _rule_out_chance(evidence: Evidence, plain: TrainBoth) -> Request | Conclusion:
     first = evidence.pairs[plain]
-    sides = first.verdict.sides
-    ways = chance.seen_in_the_traces(sides)
+    aligned = first.verdict.aligned
+    ways = chance.seen_in_the_traces(aligned)
     # A small gap in a built-in workload is no sign of other masks.
     may_be_chance = first.verdict.name == "diverges" or first.run.spec.is_script
-    if may_be_chance and chance.may_differ_inside_operators(sides):
+    if may_be_chance and chance.may_differ_inside_operators(aligned):
         if evidence.streams is None:
             return ProbeStreams()
-        ways += chance.seen_in_the_streams(sides, *evidence.streams)
+        ways += chance.seen_in_the_streams(aligned, *evidence.streams)
     if ways:
         return _with_other_chance(evidence, plain, tuple(ways))
     return _rule_out_noise(evidence, plain)
@@ -164,12 +164,12 @@ def _with_other_chance(
         if saved.from_format_1 and saved.from_format_1.seed_spread:  # its own aspect has weighed chance
             return Conclusion(plain, first.verdict)
         if not stored or stored.weights_by != determinism.weights_by:
-            return Conclusion(plain, first.verdict.also(found.NoDeterministicBaseline(ways)))
+            return Conclusion(plain, first.verdict.also(diff.NoDeterministicBaseline(ways)))
         determinism = stored
     step = _without_chance(evidence, plain, determinism, ways)
     still_diverges = isinstance(step, Conclusion) and step.verdict.name == "diverges"
     if still_diverges and Chance.HIDDEN_DRAWS in ways:
-        return Conclusion(plain, first.verdict.also(found.OtherHiddenDraws()))
+        return Conclusion(plain, first.verdict.also(diff.OtherHiddenDraws()))
     return step
 
 
@@ -206,4 +206,4 @@ def _has_a_gap(verdict: Verdict) -> bool:
 
 
 def _is_too_noisy(verdict: Verdict) -> bool:
-    return isinstance(verdict.decisive, found.TooNoisy | found.NoisyValue)
+    return isinstance(verdict.decisive, diff.TooNoisy | diff.NoisyValue)

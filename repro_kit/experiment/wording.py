@@ -38,7 +38,7 @@ def concluded(conclusion: Conclusion, asked: Spec) -> str:
 
 def _made_alike(conclusion: Conclusion, asked: Spec) -> Iterator[str]:
     determinism = conclusion.request.determinism
-    sources = program_of(asked).random_sources(asked, conclusion.verdict.sides.run.trace)
+    sources = program_of(asked).random_sources(asked, conclusion.verdict.aligned.run.trace)
     kinds = {source.kind for source in sources}
     if determinism and determinism.pins_seeds:
         yield "the same seeds"

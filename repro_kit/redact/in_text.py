@@ -35,7 +35,8 @@ _PASSWORD_FLAG = re.compile(
 )
 # As in `curl -u name:password`. Without the colon it is only a name.
 _LOGIN_FLAG = re.compile(
-    r"""(?<![\w-])(?:-u|--user|--auth|--login)(?:['"], ?|[ =])(?:\\?['"])?[A-Za-z][\w.@-]*:(?P<value>[^\s'"\\/][^\s'"\\]*)"""
+    r"""(?<![\w-])(?:-u|--user|--auth|--login)(?:['"], ?|[ =])(?:\\?['"])?"""
+    r"""[A-Za-z][\w.@-]*:(?P<value>[^\s'"\\/][^\s'"\\]*)"""
 )
 _LOGIN_IN_URL = re.compile(r"(?<=://)(?:(?P<user>[^\s/'\":]{0,200}+):)?(?P<value>[^\s/'\"]{1,500})@")
 _SIGNED_URL = re.compile(r"(?i)[?&](?:[\w-]{0,30}signature|sig|auth|token|key)=(?P<value>[^\s&'\"\\,)\]]+)")

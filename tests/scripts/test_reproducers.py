@@ -19,7 +19,7 @@ def first_weights_differ(conclusion):
 
 def raises(place, exception):
     def check(conclusion):
-        ending = conclusion.verdict.sides.run.ending
+        ending = conclusion.verdict.aligned.run.ending
         assert (type(conclusion.verdict.decisive), ending.place, ending.exception) == (
             Crash,
             place,
@@ -47,7 +47,7 @@ def has_another_data_order(conclusion):
 
 
 def shares_a_nan(conclusion):
-    shared = [gap for gap in conclusion.verdict.sides.values if gap.found.has_nan and gap.expected.has_nan]
+    shared = [gap for gap in conclusion.verdict.aligned.values if gap.found.has_nan and gap.expected.has_nan]
     assert shared[0].expected.place == "line 7"
 
 

@@ -135,7 +135,7 @@ def test_how_module_prints_and_shuffles_is_no_divergence(
         "fit.py", mxnet=mxnet, against={"mxnet": good}, args=args, device="cpu"
     )
     assert (result.verdict, conclusion.made_deterministic_for) == (verdict, chance), result.reason
-    printed = conclusion.verdict.sides.printed
+    printed = conclusion.verdict.aligned.printed
     assert printed.main == printed_loss
     assert any(point.is_outside for point in printed.points) == (verdict == "diverges")
 

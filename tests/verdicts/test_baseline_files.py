@@ -11,7 +11,7 @@ from made_up_runs import FALLING, baseline, off, printed, read, training, worklo
 
 import repro_kit
 from repro_kit import KitError, Spec
-from repro_kit.compare import differences as found
+from repro_kit.compare import differences as diff
 from repro_kit.experiment.saved_maths import saved_word, with_maths_of
 from repro_kit.io.storage import file_hash
 from repro_kit.record.baseline_file import load_baseline
@@ -109,7 +109,7 @@ def test_a_real_baseline_keeps_no_printed_text_and_follows_its_data_by_content(t
         for name in ("moved", "other")
     )
     assert (moved.verdict, other.verdict) == ("matches", "cannot-tell")
-    assert other.differences[0] == found.OtherInputs(("other/rows.csv",))
+    assert other.differences[0] == diff.OtherInputs(("other/rows.csv",))
 
 
 PRIVATE = """
@@ -145,13 +145,13 @@ def test_a_baseline_gives_no_secret_away_and_survives_a_move(tmp_path, monkeypat
         return repro_kit.run("s.py", baseline="b.json", **QUICK, **settings)
 
     Path(".env").write_text("DB_PASSWORD=1234")
-    assert judged().differences[0] == found.OtherInputs((".env",))  # which this machine can still tell
+    assert judged().differences[0] == diff.OtherInputs((".env",))  # which this machine can still tell
     Path(".env").write_text(files[".env"])
     Path("train.log").write_text("a later run's")
     monkeypatch.chdir((tmp_path / "project").rename(tmp_path / "moved"))
     assert judged(args=["./pay.txt", *secrets]).verdict == "matches"
     Path("pay.txt").unlink()
-    assert judged(args=["./pay.txt", *secrets]).differences[0] == found.MissingInputs(("pay.txt",))
+    assert judged(args=["./pay.txt", *secrets]).differences[0] == diff.MissingInputs(("pay.txt",))
 
 
 def test_a_local_package_is_saved_without_its_folders():

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from made_up_runs import FALLING, STEPS, baseline, curve, off, on, snippet, verdict, workload
 
 from repro_kit import Result, Spec
-from repro_kit.compare import differences as found
+from repro_kit.compare import differences as diff
 from repro_kit.compare.curve_gaps import smallest_gap_seen
 from repro_kit.compare.noise import measure_bands
 from repro_kit.compare.verdict import judge
@@ -22,13 +22,13 @@ from repro_kit.record.trace import Shuffle
     [
         (FALLING, "matches", type(None), None),
         (off(9e-6), "matches", type(None), None),
-        (off(1e-3, 4), "drifts", found.CurveDrifts, 4),
-        (off(0.01, 7), "diverges", found.CurveDiverges, 7),
-        (off(-0.01, 7), "diverges", found.CurveDiverges, 7),
-        ([*FALLING[:5], *[math.nan] * 15], "diverges", found.CurveDiverges, 6),
-        (off(0.1, 9, off(1e-4, 3)), "diverges", found.CurveDiverges, 3),
-        ([*FALLING, math.inf], "diverges", found.BlowsUpLater, 21),
-        (FALLING[:12], "cannot-tell", found.StepsMissing, None),
+        (off(1e-3, 4), "drifts", diff.CurveDrifts, 4),
+        (off(0.01, 7), "diverges", diff.CurveDiverges, 7),
+        (off(-0.01, 7), "diverges", diff.CurveDiverges, 7),
+        ([*FALLING[:5], *[math.nan] * 15], "diverges", diff.CurveDiverges, 6),
+        (off(0.1, 9, off(1e-4, 3)), "diverges", diff.CurveDiverges, 3),
+        ([*FALLING, math.inf], "diverges", diff.BlowsUpLater, 21),
+        (FALLING[:12], "cannot-tell", diff.StepsMissing, None),
     ],
 )
 def test_the_rule(loss, name, kind, first_step):
@@ -64,7 +64,7 @@ def test_a_chaotic_baseline_cannot_show_a_match_but_can_show_an_earlier_divergen
     judged = judge(workload(), chaotic)
     assert (judged.name, type(judged.decisive), judged.decisive.point.step) == (
         "cannot-tell",
-        found.TooNoisy,
+        diff.TooNoisy,
         15,
     )
     assert judge(workload(off(0.05, 2)), chaotic).name == "diverges"
@@ -80,17 +80,17 @@ def test_chance_that_the_reruns_met_late_widens_a_scripts_band_throughout():
 def test_two_runs_that_both_blow_up_do_not_match(blown_up):
     good, run = (workload([*FALLING[:10], *[value] * 10]) for value in (math.nan, blown_up))
     judged = verdict(run, good, good)
-    assert (judged.name, type(judged.decisive)) == ("cannot-tell", found.BaselineBlowsUp)
+    assert (judged.name, type(judged.decisive)) == ("cannot-tell", diff.BaselineBlowsUp)
 
 
 @pytest.mark.parametrize(
     ("loss", "release", "shuffles", "kind"),
     [
-        (off(0.1), "1.0.0", (), found.Format1WithinSeedSpread),
-        (off(0.1), "1.6.0", (), found.CurveDiverges),  # one build has one stream
-        (off(0.9), "1.0.0", (), found.CurveDiverges),
-        (off(0.1, 5), "1.0.0", (), found.CurveDiverges),  # its first steps show that the stream is shared
-        (off(0.9), "1.0.0", (Shuffle(0, 7),), found.Format1OtherDataOrder),
+        (off(0.1), "1.0.0", (), diff.Format1WithinSeedSpread),
+        (off(0.1), "1.6.0", (), diff.CurveDiverges),  # one build has one stream
+        (off(0.9), "1.0.0", (), diff.CurveDiverges),
+        (off(0.1, 5), "1.0.0", (), diff.CurveDiverges),  # its first steps show that the stream is shared
+        (off(0.9), "1.0.0", (Shuffle(0, 7),), diff.Format1OtherDataOrder),
         (FALLING, "1.0.0", (Shuffle(0, 7),), type(None)),
     ],
 )

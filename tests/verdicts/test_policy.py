@@ -6,7 +6,7 @@ import pytest
 from made_up_runs import FALLING, baseline, ended, off, on, snippet, training, workload
 
 from repro_kit import Spec
-from repro_kit.compare import differences as found
+from repro_kit.compare import differences as diff
 from repro_kit.compare.differences import Chance
 from repro_kit.compare.noise import Rerun
 from repro_kit.experiment.policy import (
@@ -108,7 +108,7 @@ def test_draws_that_cannot_be_replaced_leave_a_divergence_in_doubt():
     pair = scripts(on(training(off(1), random_sources=HIDDEN), "1.5.0"), on(training(), "1.6.0"))
     answers = dict.fromkeys([PLAIN, DETERMINISTIC, DETERMINISTIC_NOISE], pair)
     _, conclusion = follow(answers | {ProbeStreams(): ({"hidden draws": "a"}, {"hidden draws": "b"})})
-    assert (conclusion.verdict.name, conclusion.verdict.decisive) == ("cannot-tell", found.OtherHiddenDraws())
+    assert (conclusion.verdict.name, conclusion.verdict.decisive) == ("cannot-tell", diff.OtherHiddenDraws())
 
 
 def test_a_baseline_that_differs_from_itself_gets_its_seeds_pinned():
@@ -153,8 +153,8 @@ def test_a_long_scripts_early_gap_is_confirmed_on_its_first_steps(short_run, ste
     ("stored", "kind"),
     [
         (BY_NAME, type(None)),
-        (Determinism("size"), found.NoDeterministicBaseline),
-        (None, found.NoDeterministicBaseline),
+        (Determinism("size"), diff.NoDeterministicBaseline),
+        (None, diff.NoDeterministicBaseline),
     ],
 )
 def test_a_saved_baseline_serves_only_the_determinism_that_it_holds(stored, kind):
@@ -170,9 +170,9 @@ def test_a_saved_baseline_serves_only_the_determinism_that_it_holds(stored, kind
 @pytest.mark.parametrize(
     ("inputs", "decisive"),
     [
-        ({"a.txt": "1", "b.txt": "2"}, found.NewInputs),
-        ({"a.txt": "1", "copy.txt": "1"}, found.NewInputs),
-        ({"moved.txt": "1"}, found.CurveDiverges),
+        ({"a.txt": "1", "b.txt": "2"}, diff.NewInputs),
+        ({"a.txt": "1", "copy.txt": "1"}, diff.NewInputs),
+        ({"moved.txt": "1"}, diff.CurveDiverges),
     ],
 )
 def test_a_file_that_a_saved_baseline_never_read_puts_a_gap_in_doubt(inputs, decisive):

@@ -39,7 +39,7 @@ def test_the_manual_has_their_scores(scored):
 
 def test_each_verdict_can_be_worded(scored):
     conclusions = (each.judged_again() for each in scored if each.evidence.pairs)
-    assert all(concluded(each, each.verdict.sides.run.spec).endswith(".") for each in conclusions)
+    assert all(concluded(each, each.verdict.aligned.run.spec).endswith(".") for each in conclusions)
 
 
 def test_the_policy_asks_for_no_fewer_runs_than_were_needed(scored):

@@ -15,7 +15,7 @@ def update(**tensors):
 
 def gaps(*sides):
     """Each side is a list of updates: the run's, the baseline's, and those of its reruns."""
-    return verdict(*(snippet(tensors=tuple(side)) for side in sides)).sides.tensors
+    return verdict(*(snippet(tensors=tuple(side)) for side in sides)).aligned.tensors
 
 
 def differing(*sides):

@@ -8,37 +8,37 @@ from hypothesis import strategies as st
 from made_up_runs import FALLING, baseline, off, printed, read, snippet, training, verdict
 
 from repro_kit import Baseline
-from repro_kit.compare import differences as found
+from repro_kit.compare import differences as diff
 from repro_kit.compare.verdict import judge
 from repro_kit.record.trace import Draw
 
 PAIRS = [
-    (read(0, 0, 1), read(0, 0, 3), found.ValueDiverges),
-    (read(1, 2, 3, 5, shape=(2, 2)), read(1, 2, 3, 4, shape=(2, 2)), found.ValueDiverges),
-    (read(-1e18, 0, 1), read(-1e18, 0, 2), found.ValueDiverges),
-    (read(math.inf), read(-math.inf), found.ValueDiverges),
-    (read(0), read(math.nan), found.ValueDiverges),
-    (read(1, 2), read(1, 2, shape=(1, 2)), found.ValueDiverges),
-    (read(10**7 + 1, dtype="int64"), read(10**7, dtype="int64"), found.ValueDiverges),
-    (read(1.0005), read(1.0), found.ValueDrifts),
-    (read(3e-7), read(1e-7), found.ValueDrifts),
-    (read(1, dtype="float64"), read(1), found.ValueDrifts),
-    (read(1, place="line 9"), read(1), found.OneSidedValue),
+    (read(0, 0, 1), read(0, 0, 3), diff.ValueDiverges),
+    (read(1, 2, 3, 5, shape=(2, 2)), read(1, 2, 3, 4, shape=(2, 2)), diff.ValueDiverges),
+    (read(-1e18, 0, 1), read(-1e18, 0, 2), diff.ValueDiverges),
+    (read(math.inf), read(-math.inf), diff.ValueDiverges),
+    (read(0), read(math.nan), diff.ValueDiverges),
+    (read(1, 2), read(1, 2, shape=(1, 2)), diff.ValueDiverges),
+    (read(10**7 + 1, dtype="int64"), read(10**7, dtype="int64"), diff.ValueDiverges),
+    (read(1.0005), read(1.0), diff.ValueDrifts),
+    (read(3e-7), read(1e-7), diff.ValueDrifts),
+    (read(1, dtype="float64"), read(1), diff.ValueDrifts),
+    (read(1, place="line 9"), read(1), diff.OneSidedValue),
     (read(1.0009766, dtype="float16"), read(1, dtype="float16"), None),
     (read(2, shape=(1, 1)), read(2), None),
     (read(math.nan), read(math.nan), None),
-    (printed("rate 0.1"), printed("rate 0.2"), found.ValueDiverges),
-    (printed("(2, 3)"), printed("(6,)"), found.ValueDiverges),
-    (printed("equal: False"), printed("equal: True"), found.ValueDiverges),
-    (printed("<class 'numpy.float16'>"), printed("<class 'numpy.float32'>"), found.ValueDiverges),
+    (printed("rate 0.1"), printed("rate 0.2"), diff.ValueDiverges),
+    (printed("(2, 3)"), printed("(6,)"), diff.ValueDiverges),
+    (printed("equal: False"), printed("equal: True"), diff.ValueDiverges),
+    (printed("<class 'numpy.float16'>"), printed("<class 'numpy.float32'>"), diff.ValueDiverges),
     (printed("id 739018 0.5"), printed("id 739018 0.5"), None),
     (printed("size 4096.0"), printed("size 4096"), None),
-    (printed("size 4097"), printed("size 4096"), found.ValueDiverges),
+    (printed("size 4097"), printed("size 4096"), diff.ValueDiverges),
     (printed("mean 0.123"), printed("mean 0.124"), None),
     (printed("MXNet 1.9.1"), printed("MXNet 2.0.0beta1"), None),
     (printed("<Net at 0x7f01> in /a/mxnet-1/x.py"), printed("<Net at 0x7f99> in /b/mxnet-2/x.py"), None),
     (printed("forward: 0.31 s"), printed("forward: 2.50 s"), None),
-    (printed("PASS"), printed("FAIL"), found.ValueDrifts),
+    (printed("PASS"), printed("FAIL"), diff.ValueDrifts),
 ]
 
 
@@ -61,7 +61,7 @@ def test_rounding_is_never_a_gap(numbers, error):
 
 
 def test_what_moves_between_reruns_decides_nothing():
-    assert type(compared(read(5), read(1), read(3)).decisive) is found.NoisyValue
+    assert type(compared(read(5), read(1), read(3)).decisive) is diff.NoisyValue
     assert compared(read(0.002), read(0.001), read(0.00105)).name != "diverges"
     assert compared(read(3e-7), read(1e-7), read(2e-7)).name == "matches"
     assert compared(read(3e-7), read(1e-7), read(1.000001e-7)).name == "diverges"
@@ -70,12 +70,12 @@ def test_what_moves_between_reruns_decides_nothing():
 
 def test_other_words_beside_equal_arrays_are_only_mentioned():
     judged = verdict(snippet(read(1), printed("Pool(2, mode=max)")), snippet(read(1), printed("Pool(2)")))
-    assert (judged.name, type(judged.decisive)) == ("matches", found.OtherWords)
+    assert (judged.name, type(judged.decisive)) == ("matches", diff.OtherWords)
 
 
 def test_an_error_that_the_script_caught_is_a_finding():
     judged = verdict(snippet(printed("failed"), error_places=("line 7",)), snippet(read(1)))
-    assert (judged.name, judged.decisive) == ("diverges", found.CaughtError("line 7"))
+    assert (judged.name, judged.decisive) == ("diverges", diff.CaughtError("line 7"))
 
 
 def test_another_distribution_is_not_another_stream():
@@ -83,7 +83,7 @@ def test_another_distribution_is_not_another_stream():
         return snippet(draws=(Draw("normal(0, 1)", 10_000, 0, (), mean, spread),))
 
     assert verdict(drawn(0.02, 1.01), drawn(-0.01, 0.99)).name == "matches"
-    assert type(verdict(drawn(0, 1.4), drawn(0, 1)).decisive) is found.OtherDistribution
+    assert type(verdict(drawn(0, 1.4), drawn(0, 1)).decisive) is diff.OtherDistribution
 
 
 @pytest.mark.parametrize("prediction", [(math.nan, 0.9), (0.9, math.nan)])

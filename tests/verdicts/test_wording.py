@@ -21,7 +21,7 @@ from made_up_runs import (
 )
 
 from repro_kit import Baseline, Spec
-from repro_kit.compare import differences as found
+from repro_kit.compare import differences as diff
 from repro_kit.compare.differences import Chance
 from repro_kit.compare.verdict import RANKING, judge
 from repro_kit.compare.wording.finding import finding
@@ -54,148 +54,148 @@ def against_saved(run, good):
 
 
 DECIDING = {
-    found.Refused: (
+    diff.Refused: (
         verdict(ended(workload(), "refused", "refused", "it has no such switch"), workload()),
         "Nothing was judged: it has no such switch.",
     ),
-    found.CouldNotRun: (
+    diff.CouldNotRun: (
         verdict(ended(snippet(), "failed", *LACKS), snippet()),
         "seems to lack something that the script uses: line 2 raised AttributeError: no np. Try a release nearer",
     ),
-    found.OtherInputs: (
+    diff.OtherInputs: (
         verdict(workload(spec=Spec("ptb-lm", seed=1)), workload()),
         "differ in their inputs (the seed), so their curves are not compared.",
     ),
-    found.MissingInputs: (
-        GAP.also(found.MissingInputs(("a.rec",))),
+    diff.MissingInputs: (
+        GAP.also(diff.MissingInputs(("a.rec",))),
         "baseline read a.rec, which the run could not",
     ),
-    found.Crash: (
+    diff.Crash: (
         verdict(ended(workload(FALLING[:4]), "crashed", "died", 11), workload()),
         "ended after step 4, where the baseline went on: it died of Segmentation fault (signal 11).",
     ),
-    found.Unfinished: (
+    diff.Unfinished: (
         verdict(ended(workload(), "killed", "killed", 9), workload()),
         "did not finish: it was killed from outside by SIGKILL",
     ),
-    found.ChildCrash: (
+    diff.ChildCrash: (
         verdict(snippet(child_errors=("AssertionError",)), snippet()),
         "A thread or a child process fails here, and not on the good side: AssertionError.",
     ),
-    found.NewInputs: (
-        GAP.also(found.NewInputs(("b.txt",))),
+    diff.NewInputs: (
+        GAP.also(diff.NewInputs(("b.txt",))),
         "by 0.01. But it read b.txt, and the baseline did not.",
     ),
-    found.NoDeterministicBaseline: (
-        GAP.also(found.NoDeterministicBaseline((Chance.SEEDS, Chance.DRAWS))),
+    diff.NoDeterministicBaseline: (
+        GAP.also(diff.NoDeterministicBaseline((Chance.SEEDS, Chance.DRAWS))),
         "set different seeds and draw different random numbers, and the saved baseline cannot be run without that.",
     ),
-    found.OtherHiddenDraws: (
-        GAP.also(found.OtherHiddenDraws()),
+    diff.OtherHiddenDraws: (
+        GAP.also(diff.OtherHiddenDraws()),
         "inside operators, which the kit cannot replace.",
     ),
-    found.Format1OtherDataOrder: (
-        GAP.also(found.Format1OtherDataOrder()),
+    diff.Format1OtherDataOrder: (
+        GAP.also(diff.Format1OtherDataOrder()),
         "data in different orders. Make the",
     ),
-    found.Format1WithinSeedSpread: (
-        GAP.also(found.Format1WithinSeedSpread(0.3)),
+    diff.Format1WithinSeedSpread: (
+        GAP.also(diff.Format1WithinSeedSpread(0.3)),
         "about as much (0.3). Make the",
     ),
-    found.OtherDistribution: (
+    diff.OtherDistribution: (
         verdict(drawn(1.4), drawn(1)),
         "mean and spread are 0 and 1.4, against 0 and 1.",
     ),
-    found.CutBeforeAnUpdate: (
+    diff.CutBeforeAnUpdate: (
         verdict(snippet(is_cut=True), training()),
         "The run made 0 updates, where the good side made 20.",
     ),
-    found.CurveDiverges: (
+    diff.CurveDiverges: (
         GAP,
         "The loss differs from the baseline from step 7, by 0.01 where the tolerance is 2.3e-05. "
         "The loss ends higher, by 0.01.",
     ),
-    found.BlowsUpLater: (
+    diff.BlowsUpLater: (
         verdict(workload([*FALLING, NAN]), workload()),
         "goes on after the baseline's last step, 20, and its loss is nan at 21.",
     ),
-    found.OtherFirstWeights: (
+    diff.OtherFirstWeights: (
         verdict(training(first=2 * VALUES), training()),
         "The first values of fc_weight differ before any update, which points at an initializer",
     ),
-    found.TensorDiverges: (
+    diff.TensorDiverges: (
         verdict(training(gradient=1.1 * VALUES), training()),
         "The curves hardly show it, but the gradient of fc_weight is off by 10% at update 1.",
     ),
-    found.OtherNumberOfUpdates: (
+    diff.OtherNumberOfUpdates: (
         verdict(training(FALLING[:12]), training()),
         "made 12 updates, where the good side made 20. The steps that both made agree.",
     ),
-    found.ValueDiverges: (
+    diff.ValueDiverges: (
         verdict(snippet(read(0, 0, 1)), snippet(read(0, 0, 3))),
         "A value differs from the good side's at line 8: [0 0 1] against [0 0 3].",
     ),
-    found.SeriesDiverges: (verdict(series(off(1)), series(FALLING)), "The width differs from the baseline"),
-    found.LacksFeatureLater: (
+    diff.SeriesDiverges: (verdict(series(off(1)), series(FALLING)), "The width differs from the baseline"),
+    diff.LacksFeatureLater: (
         verdict(ended(training(FALLING[:5]), "failed", *LACKS), training()),
         "seems to lack",
     ),
-    found.NoSharedLoss: (
+    diff.NoSharedLoss: (
         verdict(replace(workload(), curves={"acc": curve([1], "shown")}), workload()),
         "There is no loss that both runs report. Only 'acc' could be read",
     ),
-    found.StepsMissing: (
+    diff.StepsMissing: (
         verdict(workload(FALLING[:12]), workload()),
         "12 of the baseline's 20 values of loss.",
     ),
-    found.TooNoisy: (
+    diff.TooNoisy: (
         verdict(workload(), workload(), workload(off(0.05, 15))),
         "from step 15 the good side differs from itself too much to show a match. No divergence showed before that.",
     ),
-    found.BaselineBlowsUp: (
+    diff.BaselineBlowsUp: (
         verdict(*[workload([*FALLING[:10], NAN])] * 2),
         "own loss is nan at step 11, so later",
     ),
-    found.CurveDrifts: (
+    diff.CurveDrifts: (
         verdict(workload(off(1e-3, 4)), workload()),
         "The gap stays small, at most 0.001, which does not prove it harmless.",
     ),
-    found.NoisyValue: (
+    diff.NoisyValue: (
         verdict(snippet(read(5)), snippet(read(1)), snippet(read(3))),
         "At line 8 the good side differs from itself as much",
     ),
-    found.CaughtError: (
+    diff.CaughtError: (
         verdict(snippet(error_places=("line 7",)), snippet(read(1))),
         "MXNet raised an error at line 7, which the script caught.",
     ),
-    found.NewNaN: (
+    diff.NaNOnAnotherPath: (
         verdict(snippet(read(NAN)), snippet()),
         "where the good side did not, to a NaN at line 8.",
     ),
-    found.OneSidedValue: (verdict(snippet(), snippet(read(1))), "only the good side has one at line 8."),
-    found.TensorDrifts: (
+    diff.OneSidedValue: (verdict(snippet(), snippet(read(1))), "only the good side has one at line 8."),
+    diff.TensorDrifts: (
         verdict(training(gradient=1.02 * VALUES), training()),
         "at every step. But the gradient of fc_weight is off by 2% at update 1.",
     ),
-    found.PrintedLossDiffers: (
+    diff.PrintedLossDiffers: (
         verdict(training(printed=prints(off(1))), training(printed=prints(FALLING))),
         "the script trains the same, and only what it prints differs. The loss differs from the baseline",
     ),
-    found.ValueDrifts: (
+    diff.ValueDrifts: (
         verdict(snippet(printed("PASS")), snippet(printed("FAIL"))),
         "a small difference at line 3: “PASS” against “FAIL”. That does not prove it harmless.",
     ),
-    found.OtherWords: (
+    diff.OtherWords: (
         verdict(
             *(snippet(read(1), printed(f"{'Layer(3) ' * 30}Pool({end})")) for end in ("2, mode=max", "2"))
         ),
         "Layer(3) Pool(2, mode=max)” against “...",
     ),
-    found.PrintedMetricsDiffer: (
+    diff.PrintedMetricsDiffer: (
         verdict(*(training(printed=prints(FALLING, acc=[score])) for score in (0.5, 0.9))),
         "agree too. The script trains the same, and only what it prints differs: the printed acc.",
     ),
-    found.PrintedLineDiffers: (
+    diff.PrintedLineDiffers: (
         verdict(training(FALLING, printed("n 1")), training(FALLING, printed("n 2"))),
         "only what it prints differs: line 3: “n 1” against “n 2”.",
     ),
@@ -204,9 +204,9 @@ DECIDING = {
 
 def test_each_kind_is_ranked_and_no_remark_can_mask_a_difference():
     declared = {
-        kind for kind in vars(found).values() if isinstance(kind, type) and issubclass(kind, found.Difference)
+        kind for kind in vars(diff).values() if isinstance(kind, type) and issubclass(kind, diff.Difference)
     }
-    assert declared - {found.Difference, found.Doubt} == set(RANKING)
+    assert declared - {diff.Difference, diff.Doubt} == set(RANKING)
     are_remarks = [name == "matches" for name in RANKING.values()]
     assert are_remarks == sorted(are_remarks)
 
@@ -322,17 +322,21 @@ def test_a_printed_loss_labels_a_divergence_with_its_own_steps():
         return training(loss, printed={"train loss": sparse})
 
     judged = verdict(script(off(1, 7)), script(FALLING))
-    assert (judged.decisive.step, judged.first_step, judged.label.first.metric) == (7, 100, "train loss")
+    assert (judged.decisive.step, judged.first_step, judged.printed_loss.first.metric) == (
+        7,
+        100,
+        "train loss",
+    )
 
 
 @pytest.mark.parametrize(
     ("ours", "theirs", "ending", "kind"),
     [
-        ("1.6.0", "1.5.0", ("failed", "lacked", "MXNetError: not supported", "line 2"), found.Crash),
-        ("1.5.0", "1.6.0", ("failed", "lacked", "MXNetError: not supported", "line 2"), found.CouldNotRun),
-        ("2.0.0", "1.9.1", ("crashed", "raised", "TypeError", "line 2", "TypeError"), found.CouldNotRun),
-        ("2.0.0", "1.9.1", ("crashed", "raised", "AssertionError", "line 2", "AssertionError"), found.Crash),
-        ("2.0.0", "1.9.1", ("crashed", "raised", "", "line 2", "AssertionError", True), found.CouldNotRun),
+        ("1.6.0", "1.5.0", ("failed", "lacked", "MXNetError: not supported", "line 2"), diff.Crash),
+        ("1.5.0", "1.6.0", ("failed", "lacked", "MXNetError: not supported", "line 2"), diff.CouldNotRun),
+        ("2.0.0", "1.9.1", ("crashed", "raised", "TypeError", "line 2", "TypeError"), diff.CouldNotRun),
+        ("2.0.0", "1.9.1", ("crashed", "raised", "AssertionError", "line 2", "AssertionError"), diff.Crash),
+        ("2.0.0", "1.9.1", ("crashed", "raised", "", "line 2", "AssertionError", True), diff.CouldNotRun),
     ],
 )
 def test_an_error_is_a_crash_unless_the_releases_explain_it(ours, theirs, ending, kind):

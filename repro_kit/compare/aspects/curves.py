@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 
-from repro_kit.compare import differences as found
+from repro_kit.compare import differences as diff
 from repro_kit.compare.align import Alignment, Basis
 from repro_kit.compare.curve_gaps import Overlay, first_outside, overlay
 from repro_kit.core.curves import Curves
@@ -13,61 +13,61 @@ from repro_kit.record.baseline import Baseline
 _NAMES_A_LOSS = re.compile(r"(?i)loss|ppl|perplex|entropy")
 
 
-def differences(sides: Alignment) -> Iterator[found.Difference]:
-    curves, has_no_optimizer = sides.curves, sides.basis in (Basis.LOOP, Basis.SNIPPET)
+def differences(aligned: Alignment) -> Iterator[diff.Difference]:
+    curves, has_no_optimizer = aligned.curves, aligned.basis in (Basis.LOOP, Basis.SNIPPET)
     if has_no_optimizer and not curves.metrics:
         return
     # Where a script has enough calm updates to go by, chaos after them does not leave it undecided.
-    last_step = math.inf if sides.is_chaotic_from_the_start else sides.last_calm_step
+    last_step = math.inf if aligned.is_chaotic_from_the_start else aligned.last_calm_step
     match difference := curve_difference(curves, last_step):
         case None:
             pass
-        case found.TooNoisy() if sides.basis is Basis.SNIPPET:
+        case diff.TooNoisy() if aligned.basis is Basis.SNIPPET:
             pass  # such as timings, beside which its arrays still count
-        case found.CurveDiverges() if has_no_optimizer and not _NAMES_A_LOSS.search(" ".join(curves.metrics)):
-            yield found.SeriesDiverges(difference.first, difference.diverging, step=difference.step)
+        case diff.CurveDiverges() if has_no_optimizer and not _NAMES_A_LOSS.search(" ".join(curves.metrics)):
+            yield diff.SeriesDiverges(difference.first, difference.diverging, step=difference.step)
         case _:
             yield difference
 
 
-def curve_difference(curves: Overlay, last_step: float = math.inf) -> found.Difference | None:
+def curve_difference(curves: Overlay, last_step: float = math.inf) -> diff.Difference | None:
     """The most serious one. After `last_step`, only a divergence counts."""
     if curves.main is None:
-        return found.NoSharedLoss()
+        return diff.NoSharedLoss()
     first = first_outside(curves.points)
     diverging = next((point for point in curves.points if point.diverges), None)
     if first and diverging:
-        return found.CurveDiverges(first, diverging, step=first.step)
+        return diff.CurveDiverges(first, diverging, step=first.step)
     return _blow_up(curves) or _missing_steps(curves) or _chaos_or_drift(curves.until(last_step))
 
 
 def curves_diverge(run: Curves, baseline: Baseline) -> bool:
     """For curves that come with no recording."""
     difference = curve_difference(overlay(run, baseline, baseline.bands))
-    return isinstance(difference, found.CurveDiverges | found.BlowsUpLater)
+    return isinstance(difference, diff.CurveDiverges | diff.BlowsUpLater)
 
 
-def _blow_up(curves: Overlay) -> found.BlowsUpLater | None:
+def _blow_up(curves: Overlay) -> diff.BlowsUpLater | None:
     for name, good in curves.expected.items():
         if name in curves.run and math.isfinite(good.y[-1]):
             run = curves.run[name]
             for step, value in zip(run.x, run.y, strict=True):
                 if step > good.x[-1] and not math.isfinite(value):
-                    return found.BlowsUpLater(name, value, step=step)
+                    return diff.BlowsUpLater(name, value, step=step)
     return None
 
 
-def _missing_steps(curves: Overlay) -> found.StepsMissing | None:
+def _missing_steps(curves: Overlay) -> diff.StepsMissing | None:
     for name, good in curves.expected.items():
         count = len(curves.by_metric.get(name, ()))
         if good.role != "norm" and count < len(good.x):
-            return found.StepsMissing(name, count, len(good.x))
+            return diff.StepsMissing(name, count, len(good.x))
     return None
 
 
-def _chaos_or_drift(curves: Overlay) -> found.Difference | None:
+def _chaos_or_drift(curves: Overlay) -> diff.Difference | None:
     if chaotic := next((point for point in curves.losses if point.is_chaotic), None):
-        return found.TooNoisy(chaotic) if math.isfinite(chaotic.expected) else found.BaselineBlowsUp(chaotic)
+        return diff.TooNoisy(chaotic) if math.isfinite(chaotic.expected) else diff.BaselineBlowsUp(chaotic)
     if first := first_outside(curves.points):
-        return found.CurveDrifts(first, curves.widest, step=first.step)
+        return diff.CurveDrifts(first, curves.widest, step=first.step)
     return None

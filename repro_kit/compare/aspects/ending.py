@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from repro_kit.compare import differences as found
+from repro_kit.compare import differences as diff
 from repro_kit.compare.align import Alignment, ends_alike
 from repro_kit.core.curves import main_metric, steps_in
 from repro_kit.programs.script.failures import is_unsupported_by_an_operator
@@ -11,22 +11,22 @@ from repro_kit.record.recording import Recording
 from repro_kit.stacks.versions import are_of_two_majors, release_number
 
 
-def differences(sides: Alignment) -> Iterator[found.Difference]:
-    run, baseline = sides.run, sides.baseline
+def differences(aligned: Alignment) -> Iterator[diff.Difference]:
+    run, baseline = aligned.run, aligned.baseline
     has_steps = steps_in(run.curves) > 0
     if run.status == "refused":
-        yield found.Refused()
+        yield diff.Refused()
     elif run.status == "failed" and not _has_lost_support(run, baseline):
-        yield found.LacksFeatureLater() if has_steps else found.CouldNotRun()
+        yield diff.LacksFeatureLater() if has_steps else diff.CouldNotRun()
     elif run.status in ("crashed", "failed") and not ends_alike(run, baseline):
         if _meets_another_major(run, baseline) and not has_steps:
-            yield found.CouldNotRun()
+            yield diff.CouldNotRun()
         else:
-            yield found.Crash(step=_first_step_not_made(sides))
+            yield diff.Crash(step=_first_step_not_made(aligned))
     elif run.status == "killed" or (run.status == "timed-out" and not has_steps):
-        yield found.Unfinished()
+        yield diff.Unfinished()
     elif baseline.is_traced and run.trace.child_errors and not baseline.trace.child_errors:
-        yield found.ChildCrash(run.trace.child_errors[0])
+        yield diff.ChildCrash(run.trace.child_errors[0])
 
 
 def _has_lost_support(run: Recording, baseline: Baseline) -> bool:
@@ -45,9 +45,9 @@ def _meets_another_major(run: Recording, baseline: Baseline) -> bool:
     return is_an_exception and not is_its_own_check and are_of_two_majors(run.stack, baseline.stack)
 
 
-def _first_step_not_made(sides: Alignment) -> float | None:
-    run, baseline = sides.run, sides.baseline
-    if sides.baseline_is_a_snippet:
+def _first_step_not_made(aligned: Alignment) -> float | None:
+    run, baseline = aligned.run, aligned.baseline
+    if aligned.baseline_is_a_snippet:
         return None
     if not steps_in(run.curves):
         return baseline.curves[str(main_metric(baseline.curves))].x[0] if steps_in(baseline.curves) else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from repro_kit.compare import differences as found
+from repro_kit.compare import differences as diff
 from repro_kit.compare import tolerance
 from repro_kit.compare.align import Alignment, Basis
 from repro_kit.compare.aspects.curves import curve_difference
@@ -11,20 +11,20 @@ from repro_kit.compare.value_gaps import most_telling
 from repro_kit.core.curves import Curve
 
 
-def differences(sides: Alignment) -> Iterator[found.Difference]:
-    if sides.basis is not Basis.UPDATES or sides.turns_chaotic:
+def differences(aligned: Alignment) -> Iterator[diff.Difference]:
+    if aligned.basis is not Basis.UPDATES or aligned.turns_chaotic:
         return
-    how = curve_difference(sides.printed)
-    if isinstance(how, found.CurveDiverges | found.CurveDrifts | found.BlowsUpLater):
-        yield found.PrintedLossDiffers(how, step=how.step)
+    how = curve_difference(aligned.printed)
+    if isinstance(how, diff.CurveDiverges | diff.CurveDrifts | diff.BlowsUpLater):
+        yield diff.PrintedLossDiffers(how, step=how.step)
 
-    run, baseline = sides.run, sides.baseline
+    run, baseline = aligned.run, aligned.baseline
     shown = [name for name in baseline.curves if name in run.curves and name not in baseline.bands]
-    lines = (gap for gap in sides.values if gap.expected.is_printed)
+    lines = (gap for gap in aligned.values if gap.expected.is_printed)
     if names := [name for name in shown if _differ(run.curves[name], baseline.curves[name])]:
-        yield found.PrintedMetricsDiffer(tuple(names))
+        yield diff.PrintedMetricsDiffer(tuple(names))
     elif line := most_telling(lines, Level.LARGE):
-        yield found.PrintedLineDiffers(line)
+        yield diff.PrintedLineDiffers(line)
 
 
 def _differ(run: Curve, good: Curve) -> bool:

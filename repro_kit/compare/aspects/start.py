@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from repro_kit.compare import differences as found
+from repro_kit.compare import differences as diff
 from repro_kit.compare import tolerance
 from repro_kit.compare.align import Alignment, Basis
 from repro_kit.compare.weights import changed_first_weights
@@ -11,22 +11,22 @@ from repro_kit.programs import program_of
 from repro_kit.record.trace import Draw
 
 
-def differences(sides: Alignment) -> Iterator[found.Difference]:
-    run, baseline = sides.run, sides.baseline
+def differences(aligned: Alignment) -> Iterator[diff.Difference]:
+    run, baseline = aligned.run, aligned.baseline
     if names := program_of(run.spec).differing_inputs(run.inputs, baseline.inputs):
-        yield found.OtherInputs(tuple(names))
+        yield diff.OtherInputs(tuple(names))
     elif run.spec.seed != baseline.spec.seed:
-        yield found.OtherInputs(("the seed",))
+        yield diff.OtherInputs(("the seed",))
 
     for ours, theirs in zip(run.trace.draws, baseline.trace.draws, strict=False):
         if _follow_two_distributions(ours, theirs):
-            yield found.OtherDistribution(ours, theirs)
+            yield diff.OtherDistribution(ours, theirs)
             break
 
-    if sides.basis is Basis.UPDATES and sides.updates:
+    if aligned.basis is Basis.UPDATES and aligned.updates:
         changed = changed_first_weights(run.trace, baseline.trace)
         if steady := [name for name in changed if name not in baseline.noise.first_weights]:
-            yield found.OtherFirstWeights(tuple(steady), step=sides.step_of(1))
+            yield diff.OtherFirstWeights(tuple(steady), step=aligned.step_of(1))
 
 
 def _follow_two_distributions(ours: Draw, theirs: Draw) -> bool:

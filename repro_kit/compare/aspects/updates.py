@@ -2,24 +2,24 @@
 
 from collections.abc import Iterator
 
-from repro_kit.compare import differences as found
+from repro_kit.compare import differences as diff
 from repro_kit.compare.align import Alignment, Basis
 from repro_kit.compare.tolerance import Level
 
 
-def differences(sides: Alignment) -> Iterator[found.Difference]:
-    if sides.basis is not Basis.UPDATES:
+def differences(aligned: Alignment) -> Iterator[diff.Difference]:
+    if aligned.basis is not Basis.UPDATES:
         return
-    if not sides.updates:
-        yield found.CutBeforeAnUpdate() if sides.is_cut else found.OtherNumberOfUpdates()
+    if not aligned.updates:
+        yield diff.CutBeforeAnUpdate() if aligned.is_cut else diff.OtherNumberOfUpdates()
         return
     # Early stopping may come at another step once training is chaotic, or where a nudge was seen to move it.
-    may_end_elsewhere = sides.is_cut or sides.turns_chaotic or sides.baseline.noise.updates > 0
-    if sides.run.trace.updates != sides.baseline.trace.updates and not may_end_elsewhere:
-        yield found.OtherNumberOfUpdates()
+    may_end_elsewhere = aligned.is_cut or aligned.turns_chaotic or aligned.baseline.noise.updates > 0
+    if aligned.run.trace.updates != aligned.baseline.trace.updates and not may_end_elsewhere:
+        yield diff.OtherNumberOfUpdates()
 
-    gaps = [gap for update in sides.tensors for gap in update if gap.phase != "forward"]
+    gaps = [gap for update in aligned.tensors for gap in update if gap.phase != "forward"]
     if large := next((gap for gap in gaps if gap.level == Level.LARGE), None):
-        yield found.TensorDiverges(large, step=sides.step_of(large.update))
+        yield diff.TensorDiverges(large, step=aligned.step_of(large.update))
     elif small := next((gap for gap in gaps if gap.level == Level.SMALL), None):
-        yield found.TensorDrifts(small)
+        yield diff.TensorDrifts(small)

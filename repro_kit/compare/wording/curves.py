@@ -2,7 +2,7 @@
 
 import math
 
-from repro_kit.compare import differences as found
+from repro_kit.compare import differences as diff
 from repro_kit.compare.curve_gaps import Overlay, Point
 
 _SPOKEN = {
@@ -24,12 +24,12 @@ def curves_agree(curves: Overlay) -> str:
     return f"The {name} is within the tolerance at every step; the widest gap is {curves.widest.gap:.2g}."
 
 
-def curves_differ(how: found.CurveDiverges | found.CurveDrifts | found.BlowsUpLater, curves: Overlay) -> str:
-    if isinstance(how, found.BlowsUpLater):
+def curves_differ(how: diff.CurveDiverges | diff.CurveDrifts | diff.BlowsUpLater, curves: Overlay) -> str:
+    if isinstance(how, diff.BlowsUpLater):
         good = curves.expected[how.metric]
         went_on = f"The run goes on after the baseline's last {good.unit}, {good.x[-1]:g}"
         return f"{went_on}, and its {spoken(how.metric)} is {how.value} at {how.step:g}."
-    if isinstance(how, found.CurveDrifts):
+    if isinstance(how, diff.CurveDrifts):
         size = f"The gap stays small, at most {how.widest.gap:.2g}, which does not prove it harmless."
         return f"{_departure(how.first)} {size}"
     main = curves.by_metric[str(curves.main)]

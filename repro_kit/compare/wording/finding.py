@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from repro_kit.compare import differences as found
+from repro_kit.compare import differences as diff
 from repro_kit.compare.align import Alignment, Basis, ends_alike
 from repro_kit.compare.aspects.curves import curve_difference
 from repro_kit.compare.tolerance import Level
@@ -15,20 +15,15 @@ from repro_kit.record.trace import LOSS
 
 # Where one of these decides, nothing that the run computed was compared.
 _NOT_COMPARED = (
-    found.Refused
-    | found.CouldNotRun
-    | found.LacksFeatureLater
-    | found.OtherInputs
-    | found.Crash
-    | found.Unfinished
+    diff.Refused | diff.CouldNotRun | diff.LacksFeatureLater | diff.OtherInputs | diff.Crash | diff.Unfinished
 )
-_IN_THE_CURVES = found.CurveDiverges | found.BlowsUpLater
+_IN_THE_CURVES = diff.CurveDiverges | diff.BlowsUpLater
 
 
 def finding(verdict: Verdict) -> str:
     decisive = verdict.decisive
-    if isinstance(decisive, found.Doubt):
-        undoubted = decide(verdict.differences[1:], verdict.sides)
+    if isinstance(decisive, diff.Doubt):
+        undoubted = decide(verdict.differences[1:], verdict.aligned)
         return f"{finding(undoubted)} {sentence(decisive, verdict)}"
     if isinstance(decisive, _NOT_COMPARED):
         return sentence(decisive, verdict)
@@ -36,59 +31,63 @@ def finding(verdict: Verdict) -> str:
 
 
 def _what_was_found(verdict: Verdict) -> Iterator[str]:
-    decisive, sides = verdict.decisive, verdict.sides
+    decisive, aligned = verdict.decisive, verdict.aligned
     if decisive is None or verdict.name == "matches":
-        yield from _agreement(sides, with_tensors=True)
+        yield from _agreement(aligned, with_tensors=True)
         yield from (sentence(remark, verdict) for remark in verdict.differences)
         return
-    if isinstance(decisive, found.TensorDrifts):
-        yield from _agreement(sides, with_tensors=False)
-    yield curves_differ(verdict.label, sides.printed) if verdict.label else sentence(decisive, verdict)
-    if isinstance(decisive, found.CurveDrifts):
-        yield from _after_the_calm_steps(sides)
+    if isinstance(decisive, diff.TensorDrifts):
+        yield from _agreement(aligned, with_tensors=False)
+    yield (
+        curves_differ(verdict.printed_loss, aligned.printed)
+        if verdict.printed_loss
+        else sentence(decisive, verdict)
+    )
+    if isinstance(decisive, diff.CurveDrifts):
+        yield from _after_the_calm_steps(aligned)
     elif cause := _cause(verdict):
         yield sentence(cause, verdict)
 
 
-def _cause(verdict: Verdict) -> found.Difference | None:
+def _cause(verdict: Verdict) -> diff.Difference | None:
     """What lies behind a divergence in the curves, where the kit saw that."""
-    if not (verdict.label or isinstance(verdict.decisive, _IN_THE_CURVES)):
+    if not (verdict.printed_loss or isinstance(verdict.decisive, _IN_THE_CURVES)):
         return None
-    is_training = verdict.sides.basis is Basis.UPDATES
-    kinds = (found.OtherFirstWeights, found.TensorDiverges) if is_training else (found.ValueDiverges,)
+    is_training = verdict.aligned.basis is Basis.UPDATES
+    kinds = (diff.OtherFirstWeights, diff.TensorDiverges) if is_training else (diff.ValueDiverges,)
     return next((each for each in verdict.differences if isinstance(each, kinds)), None)
 
 
-def _agreement(sides: Alignment, *, with_tensors: bool) -> Iterator[str]:
-    if sides.basis is Basis.UPDATES:
-        yield from _training_agrees(sides, with_tensors=with_tensors)
-    elif sides.curves.main and curve_difference(sides.curves) is None:
-        yield curves_agree(sides.curves)
+def _agreement(aligned: Alignment, *, with_tensors: bool) -> Iterator[str]:
+    if aligned.basis is Basis.UPDATES:
+        yield from _training_agrees(aligned, with_tensors=with_tensors)
+    elif aligned.curves.main and curve_difference(aligned.curves) is None:
+        yield curves_agree(aligned.curves)
     else:
-        yield from _values_agree(sides)
+        yield from _values_agree(aligned)
 
 
-def _training_agrees(sides: Alignment, *, with_tensors: bool) -> Iterator[str]:
-    if sides.turns_chaotic or not with_tensors:
-        yield curves_agree(sides.curves.until(sides.last_calm_step))
-        yield from _after_the_calm_steps(sides)
+def _training_agrees(aligned: Alignment, *, with_tensors: bool) -> Iterator[str]:
+    if aligned.turns_chaotic or not with_tensors:
+        yield curves_agree(aligned.curves.until(aligned.last_calm_step))
+        yield from _after_the_calm_steps(aligned)
         return
-    printed_loss_agrees = sides.prints_its_loss and curve_difference(sides.printed) is None
-    yield curves_agree(sides.printed if printed_loss_agrees else sides.curves)
-    yield "The gradients and weights agree too." if LOSS in sides.run.curves else "The weights agree too."
+    printed_loss_agrees = aligned.prints_its_loss and curve_difference(aligned.printed) is None
+    yield curves_agree(aligned.printed if printed_loss_agrees else aligned.curves)
+    yield "The gradients and weights agree too." if LOSS in aligned.run.curves else "The weights agree too."
 
 
-def _after_the_calm_steps(sides: Alignment) -> Iterator[str]:
-    if sides.turns_chaotic:
+def _after_the_calm_steps(aligned: Alignment) -> Iterator[str]:
+    if aligned.turns_chaotic:
         yield (
-            f"After {sides.update_axis.unit} {sides.last_calm_step:g} the good side is too noisy or not finite, "
+            f"After {aligned.update_axis.unit} {aligned.last_calm_step:g} the good side is too noisy or not finite, "
             "so there only a gross fault would have shown."
         )
 
 
-def _values_agree(sides: Alignment) -> Iterator[str]:
-    arrays = [gap.expected for gap in sides.values if not gap.expected.is_printed]
-    lines = [gap for gap in sides.values if gap.expected.is_printed and not gap.expected.is_only_words]
+def _values_agree(aligned: Alignment) -> Iterator[str]:
+    arrays = [gap.expected for gap in aligned.values if not gap.expected.is_printed]
+    lines = [gap for gap in aligned.values if gap.expected.is_printed and not gap.expected.is_only_words]
     if not arrays and not lines:
         yield "It passes on both sides. It reads no array and prints no number, so nothing else was compared."
         return
@@ -103,7 +102,7 @@ def _values_agree(sides: Alignment) -> Iterator[str]:
 
 
 def _how_the_sides_ended(verdict: Verdict) -> Iterator[str]:
-    run, baseline = verdict.sides.run, verdict.sides.baseline
+    run, baseline = verdict.aligned.run, verdict.aligned.baseline
     if ends_alike(run, baseline):
         yield f"Both sides end alike: {run.ending}."
     elif run.status == "timed-out" or (baseline.trace.is_cut and not run.spec.steps):

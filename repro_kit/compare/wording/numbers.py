@@ -16,10 +16,10 @@ _NUMBERS_SHOWN = 8
 _CHARACTERS_SHOWN = 100
 
 
-def tensor_differs(gap: TensorGap, sides: Alignment) -> str:
+def tensor_differs(gap: TensorGap, aligned: Alignment) -> str:
     what = "gradient" if gap.phase == "backward" else "update"
     size = "is not finite" if math.isinf(gap.share) else f"is off by {100 * gap.share:,.0f}%"
-    return f"the {what} of {gap.name} {size} at {sides.update_axis.unit} {sides.step_of(gap.update):g}"
+    return f"the {what} of {gap.name} {size} at {aligned.update_axis.unit} {aligned.step_of(gap.update):g}"
 
 
 def place_and_values(gap: ValueGap) -> str:

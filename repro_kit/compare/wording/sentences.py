@@ -2,7 +2,7 @@
 
 from functools import singledispatch
 
-from repro_kit.compare import differences as found
+from repro_kit.compare import differences as diff
 from repro_kit.compare.align import Basis
 from repro_kit.compare.differences import Chance
 from repro_kit.compare.value_gaps import ValueGap
@@ -23,7 +23,7 @@ _WAYS = {
 
 
 @singledispatch
-def sentence(difference: found.Difference, verdict: Verdict) -> str:
+def sentence(difference: diff.Difference, verdict: Verdict) -> str:
     raise NotImplementedError(f"{type(difference).__name__} has no sentence")
 
 
@@ -35,13 +35,13 @@ def two_sides(*ways: Chance) -> str:
 
 
 @sentence.register
-def _(difference: found.Refused, verdict: Verdict) -> str:
-    return f"Nothing was judged: {verdict.sides.run.ending}."
+def _(difference: diff.Refused, verdict: Verdict) -> str:
+    return f"Nothing was judged: {verdict.aligned.run.ending}."
 
 
 @sentence.register
-def _(difference: found.CouldNotRun | found.LacksFeatureLater, verdict: Verdict) -> str:
-    run, baseline = verdict.sides.run, verdict.sides.baseline
+def _(difference: diff.CouldNotRun | diff.LacksFeatureLater, verdict: Verdict) -> str:
+    run, baseline = verdict.aligned.run, verdict.aligned.baseline
     if not run.spec.is_script:
         return f"The run failed before its first metric: {run.ending}."
     lacks = f"{run.spec.stack_name} seems to lack something that the script uses"
@@ -49,21 +49,21 @@ def _(difference: found.CouldNotRun | found.LacksFeatureLater, verdict: Verdict)
 
 
 @sentence.register
-def _(difference: found.Unfinished, verdict: Verdict) -> str:
-    return f"The run did not finish: {verdict.sides.run.ending}."
+def _(difference: diff.Unfinished, verdict: Verdict) -> str:
+    return f"The run did not finish: {verdict.aligned.run.ending}."
 
 
 @sentence.register
-def _(difference: found.Crash, verdict: Verdict) -> str:
-    run = verdict.sides.run
-    if verdict.sides.baseline_is_a_snippet or not steps_in(run.curves):
+def _(difference: diff.Crash, verdict: Verdict) -> str:
+    run = verdict.aligned.run
+    if verdict.aligned.baseline_is_a_snippet or not steps_in(run.curves):
         return f"It fails here, and not on the good side: {run.ending}."
     curve = run.curves[str(main_metric(run.curves))]
     return f"The run ended after {curve.unit} {curve.x[-1]:g}, where the baseline went on: {run.ending}."
 
 
 @sentence.register
-def _(difference: found.ChildCrash, verdict: Verdict) -> str:
+def _(difference: diff.ChildCrash, verdict: Verdict) -> str:
     error = clipped(difference.error.rstrip("."), 300)
     return f"A thread or a child process fails here, and not on the good side: {error}."
 
@@ -72,13 +72,13 @@ def _(difference: found.ChildCrash, verdict: Verdict) -> str:
 
 
 @sentence.register
-def _(difference: found.OtherInputs, verdict: Verdict) -> str:
+def _(difference: diff.OtherInputs, verdict: Verdict) -> str:
     names = ", ".join(difference.names)
     return f"The two runs differ in their inputs ({names}), so their curves are not compared."
 
 
 @sentence.register
-def _(difference: found.OtherDistribution, verdict: Verdict) -> str:
+def _(difference: diff.OtherDistribution, verdict: Verdict) -> str:
     ours, theirs = difference.found, difference.expected
     return (
         f"The numbers from {ours.call} follow another distribution: their mean and spread are "
@@ -87,7 +87,7 @@ def _(difference: found.OtherDistribution, verdict: Verdict) -> str:
 
 
 @sentence.register
-def _(difference: found.OtherFirstWeights, verdict: Verdict) -> str:
+def _(difference: diff.OtherFirstWeights, verdict: Verdict) -> str:
     return (
         f"The first values of {listed(difference.names, 4)} differ before any update, which points at an "
         "initializer or at what loads them."
@@ -98,14 +98,14 @@ def _(difference: found.OtherFirstWeights, verdict: Verdict) -> str:
 
 
 @sentence.register
-def _(difference: found.CurveDiverges | found.CurveDrifts | found.BlowsUpLater, verdict: Verdict) -> str:
-    return curves_differ(difference, verdict.sides.curves)
+def _(difference: diff.CurveDiverges | diff.CurveDrifts | diff.BlowsUpLater, verdict: Verdict) -> str:
+    return curves_differ(difference, verdict.aligned.curves)
 
 
 @sentence.register
-def _(difference: found.NoSharedLoss, verdict: Verdict) -> str:
+def _(difference: diff.NoSharedLoss, verdict: Verdict) -> str:
     sentences = ["There is no loss that both runs report."]
-    if curves := verdict.sides.run.curves:
+    if curves := verdict.aligned.run.curves:
         sentences.append(
             f"Only {', '.join(map(repr, curves))} could be read, and accuracy is shown, not judged."
         )
@@ -113,20 +113,20 @@ def _(difference: found.NoSharedLoss, verdict: Verdict) -> str:
 
 
 @sentence.register
-def _(difference: found.StepsMissing, verdict: Verdict) -> str:
+def _(difference: diff.StepsMissing, verdict: Verdict) -> str:
     counts = f"{difference.found} of the baseline's {difference.expected}"
     return f"The run reported {counts} values of {spoken(difference.metric)}."
 
 
 @sentence.register
-def _(difference: found.TooNoisy, verdict: Verdict) -> str:
-    point, sides = difference.point, verdict.sides
+def _(difference: diff.TooNoisy, verdict: Verdict) -> str:
+    point, aligned = difference.point, verdict.aligned
     sentences = [
         f"The noise is too wide: from {at(point)} the good side differs from itself too much to show a match."
     ]
-    if point is not sides.curves.losses[0]:
+    if point is not aligned.curves.losses[0]:
         sentences.append("No divergence showed before that.")
-    if sides.run.spec.is_script:
+    if aligned.run.spec.is_script:
         sentences.append("Seed every source of chance in the script, or lower its learning rate.")
     else:
         sentences.append(f"Lower the rate or {Option('steps')}.")
@@ -134,7 +134,7 @@ def _(difference: found.TooNoisy, verdict: Verdict) -> str:
 
 
 @sentence.register
-def _(difference: found.BaselineBlowsUp, verdict: Verdict) -> str:
+def _(difference: diff.BaselineBlowsUp, verdict: Verdict) -> str:
     point = difference.point
     blown_up = f"The baseline's own {spoken(point.metric)} is {point.expected} at {at(point)}"
     return f"{blown_up}, so later steps cannot show a match. Lower the rate or {Option('steps')}."
@@ -144,46 +144,46 @@ def _(difference: found.BaselineBlowsUp, verdict: Verdict) -> str:
 
 
 @sentence.register
-def _(difference: found.OtherNumberOfUpdates | found.CutBeforeAnUpdate, verdict: Verdict) -> str:
-    sides = verdict.sides
-    ours, theirs = sides.run.trace.updates, sides.baseline.trace.updates
+def _(difference: diff.OtherNumberOfUpdates | diff.CutBeforeAnUpdate, verdict: Verdict) -> str:
+    aligned = verdict.aligned
+    ours, theirs = aligned.run.trace.updates, aligned.baseline.trace.updates
     counts = f"The run made {count_of(ours, 'update')}, where the good side made {theirs}."
-    is_all_that_differs = sides.updates and len(verdict.differences) == 1
+    is_all_that_differs = aligned.updates and len(verdict.differences) == 1
     return f"{counts} The steps that both made agree." if is_all_that_differs else counts
 
 
 @sentence.register
-def _(difference: found.TensorDiverges, verdict: Verdict) -> str:
-    shows_in_the_curves = verdict.label or verdict.decisive is not difference
+def _(difference: diff.TensorDiverges, verdict: Verdict) -> str:
+    shows_in_the_curves = verdict.printed_loss or verdict.decisive is not difference
     opening = "In its first steps," if shows_in_the_curves else "The curves hardly show it, but"
-    return f"{opening} {tensor_differs(difference.gap, verdict.sides)}."
+    return f"{opening} {tensor_differs(difference.gap, verdict.aligned)}."
 
 
 @sentence.register
-def _(difference: found.TensorDrifts, verdict: Verdict) -> str:
-    return f"But {tensor_differs(difference.gap, verdict.sides)}."
+def _(difference: diff.TensorDrifts, verdict: Verdict) -> str:
+    return f"But {tensor_differs(difference.gap, verdict.aligned)}."
 
 
 # Its values.
 
 
 @sentence.register
-def _(difference: found.ValueDiverges, verdict: Verdict) -> str:
-    if verdict.sides.basis is not Basis.UPDATES:
+def _(difference: diff.ValueDiverges, verdict: Verdict) -> str:
+    if verdict.aligned.basis is not Basis.UPDATES:
         what = _what(difference.gap, opens_the_sentence=True)
         return f"{what} differs from the good side's at {_where(difference)}."
-    drifts = any(isinstance(each, found.CurveDrifts | found.TensorDrifts) for each in verdict.differences)
+    drifts = any(isinstance(each, diff.CurveDrifts | diff.TensorDrifts) for each in verdict.differences)
     training = f"The losses, gradients and weights {'nearly agree' if drifts else 'agree'}"
     return f"{training}, but {_what(difference.gap)} differs from the good side's at {_where(difference)}."
 
 
 @sentence.register
-def _(difference: found.ValueDrifts, verdict: Verdict) -> str:
+def _(difference: diff.ValueDrifts, verdict: Verdict) -> str:
     return f"There is a small difference at {_where(difference)}. That does not prove it harmless."
 
 
 @sentence.register
-def _(difference: found.NoisyValue, verdict: Verdict) -> str:
+def _(difference: diff.NoisyValue, verdict: Verdict) -> str:
     return (
         f"At {difference.gap.expected.place} the good side differs from itself as much, in reruns with nudged "
         "inputs. Seed every source of chance, and keep clear of ties."
@@ -191,25 +191,25 @@ def _(difference: found.NoisyValue, verdict: Verdict) -> str:
 
 
 @sentence.register
-def _(difference: found.OtherWords, verdict: Verdict) -> str:
+def _(difference: diff.OtherWords, verdict: Verdict) -> str:
     return f"Only the words differ at {_where(difference)}."
 
 
 @sentence.register
-def _(difference: found.CaughtError, verdict: Verdict) -> str:
+def _(difference: diff.CaughtError, verdict: Verdict) -> str:
     raised = f"MXNet raised an error at {difference.place}, which the script caught."
     return f"{raised} The good side raised none there."
 
 
 @sentence.register
-def _(difference: found.NewNaN, verdict: Verdict) -> str:
+def _(difference: diff.NaNOnAnotherPath, verdict: Verdict) -> str:
     return f"The run went on where the good side did not, to a NaN at {difference.value.place}."
 
 
 @sentence.register
-def _(difference: found.OneSidedValue, verdict: Verdict) -> str:
+def _(difference: diff.OneSidedValue, verdict: Verdict) -> str:
     side = "the good side" if difference.is_the_baselines else "the run"
-    drifts = any(isinstance(each, found.ValueDrifts) for each in verdict.differences)
+    drifts = any(isinstance(each, diff.ValueDrifts) for each in verdict.differences)
     shared = f"The values that both sides have {'nearly agree' if drifts else 'agree'}"
     return f"{shared}, but only {side} has one at {difference.value.place}."
 
@@ -221,7 +221,7 @@ def _what(gap: ValueGap, *, opens_the_sentence: bool = False) -> str:
 
 
 def _where(
-    difference: found.ValueDiverges | found.ValueDrifts | found.OtherWords | found.PrintedLineDiffers,
+    difference: diff.ValueDiverges | diff.ValueDrifts | diff.OtherWords | diff.PrintedLineDiffers,
 ) -> str:
     return place_and_values(difference.gap)
 
@@ -230,21 +230,21 @@ def _where(
 
 
 @sentence.register
-def _(difference: found.PrintedLossDiffers, verdict: Verdict) -> str:
+def _(difference: diff.PrintedLossDiffers, verdict: Verdict) -> str:
     return (
         "The losses, gradients and weights agree, so the script trains the same, and only what it prints "
-        f"differs. {curves_differ(difference.how, verdict.sides.printed)}"
+        f"differs. {curves_differ(difference.how, verdict.aligned.printed)}"
     )
 
 
 @sentence.register
-def _(difference: found.PrintedMetricsDiffer, verdict: Verdict) -> str:
+def _(difference: diff.PrintedMetricsDiffer, verdict: Verdict) -> str:
     names = listed(difference.names, 4)
     return f"The script trains the same, and only what it prints differs: the printed {names}."
 
 
 @sentence.register
-def _(difference: found.PrintedLineDiffers, verdict: Verdict) -> str:
+def _(difference: diff.PrintedLineDiffers, verdict: Verdict) -> str:
     return f"The script trains the same, and only what it prints differs: {_where(difference)}."
 
 
@@ -252,7 +252,7 @@ def _(difference: found.PrintedLineDiffers, verdict: Verdict) -> str:
 
 
 @sentence.register
-def _(difference: found.MissingInputs, verdict: Verdict) -> str:
+def _(difference: diff.MissingInputs, verdict: Verdict) -> str:
     names = listed(difference.names, 3)
     return (
         f"But the baseline read {names}, which the run could not find. Put that back, or name its new place."
@@ -260,12 +260,12 @@ def _(difference: found.MissingInputs, verdict: Verdict) -> str:
 
 
 @sentence.register
-def _(difference: found.NewInputs, verdict: Verdict) -> str:
+def _(difference: diff.NewInputs, verdict: Verdict) -> str:
     return f"But it read {listed(difference.names, 3)}, and the baseline did not. Save that again."
 
 
 @sentence.register
-def _(difference: found.NoDeterministicBaseline, verdict: Verdict) -> str:
+def _(difference: diff.NoDeterministicBaseline, verdict: Verdict) -> str:
     return (
         f"The {two_sides(*difference.ways)}, and the saved baseline cannot be run without that. "
         f"Compare with {Option('against')}, or make the baseline again."
@@ -273,17 +273,17 @@ def _(difference: found.NoDeterministicBaseline, verdict: Verdict) -> str:
 
 
 @sentence.register
-def _(difference: found.OtherHiddenDraws, verdict: Verdict) -> str:
+def _(difference: diff.OtherHiddenDraws, verdict: Verdict) -> str:
     return f"But the {two_sides(Chance.HIDDEN_DRAWS)}, which the kit cannot replace. Draw those with NumPy."
 
 
 @sentence.register
-def _(difference: found.Format1OtherDataOrder, verdict: Verdict) -> str:
+def _(difference: diff.Format1OtherDataOrder, verdict: Verdict) -> str:
     return f"But the two builds put the script's data in different orders. {_new_baseline()}"
 
 
 @sentence.register
-def _(difference: found.Format1WithinSeedSpread, verdict: Verdict) -> str:
+def _(difference: diff.Format1WithinSeedSpread, verdict: Verdict) -> str:
     return f"But other seeds move the good side about as much ({difference.spread:.2g}). {_new_baseline()}"
 
 
