@@ -38,7 +38,10 @@ def entry(home, name, hours_old):
 @contextmanager
 def another_command(code):
     """It has run `code` and waits, until it is killed at the end."""
-    program = f"from repro_kit.folders import *\n{code}\nprint(flush=True)\ninput()"
+    imports = "".join(
+        f"from repro_kit.io.{module} import *\n" for module in ("claims", "folders", "temporary")
+    )
+    program = f"{imports}{code}\nprint(flush=True)\ninput()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", program], cwd=ROOT, **pipes) as process:
         assert process.stdout.readline()
