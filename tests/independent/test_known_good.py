@@ -6,8 +6,6 @@ from support import ROOT
 
 from repro_kit.record.baseline_file import load_baseline
 
-pytestmark = pytest.mark.real_faults
-
 BASELINES = ROOT / "data" / "baselines"
 CHECKED = sorted(path.stem for path in BASELINES.glob("*.json") if not path.name.startswith("nmt."))
 # Losses are absolute, in nats. Norms are relative.
@@ -34,11 +32,18 @@ def gaps(name, **stand_ins):
     return widest
 
 
-@pytest.mark.parametrize("name", CHECKED)
+def with_its_mark(name):
+    """The other data comes from sites that a machine with only package indexes cannot reach."""
+    is_in_reach = name.split(".")[1] in ("builtin", "ptb")
+    return pytest.param(name, marks=pytest.mark.real_faults if is_in_reach else pytest.mark.full)
+
+
+@pytest.mark.parametrize("name", list(map(with_its_mark, CHECKED)))
 def test_pytorch_agrees_with_the_stored_baseline(name):
     assert {kind: gap for kind, gap in gaps(name).items() if not gap <= TOLERANCE[kind]} == {}
 
 
+@pytest.mark.real_faults
 @pytest.mark.parametrize(
     ("name", "mistake", "kind"),
     [
