@@ -6,7 +6,7 @@ from repro_kit.core.curves import Curve, Curves
 from repro_kit.record.determinism import Determinism
 from repro_kit.record.ending import Ending
 from repro_kit.record.formats import parts
-from repro_kit.record.trace import Draw, RandomSource, Reading, Shuffle, Sketch, Trace
+from repro_kit.record.trace import Draw, HookFailed, RandomSource, Reading, Shuffle, Sketch, Trace
 
 
 def store_curves(curves: Curves) -> dict[str, parts.Curve]:
@@ -46,6 +46,7 @@ def store_trace(trace: Trace) -> parts.Trace:
         values=tuple(map(_store_reading, trace.values)),
         error_places=trace.error_places,
         child_errors=trace.child_errors,
+        failed_hooks=tuple((hook.what, hook.error, hook.is_a_change) for hook in trace.failed_hooks),
         random_sources=tuple((source.kind, source.rate) for source in trace.random_sources),
         seeds=trace.seeds,
         draws=tuple(
@@ -64,6 +65,7 @@ def load_trace(trace: parts.Trace) -> Trace:
         values=tuple(map(_load_reading, trace.values)),
         error_places=trace.error_places,
         child_errors=trace.child_errors,
+        failed_hooks=tuple(HookFailed(*hook) for hook in trace.failed_hooks),
         random_sources=tuple(RandomSource(kind, rate) for kind, rate in trace.random_sources),
         seeds=trace.seeds,
         draws=tuple(Draw(d.call, d.size, d.step, d.head, d.mean, d.spread, d.weight) for d in trace.draws),

@@ -8,6 +8,7 @@ from typing import Literal, Self
 from repro_kit.record.printed_line import checksum, read_printed_line
 from repro_kit.worker.protocol import SKETCH_SIZE
 from repro_kit.worker.protocol import Draw as Draw
+from repro_kit.worker.protocol import HookFailed as HookFailed
 from repro_kit.worker.protocol import RandomSource as RandomSource
 from repro_kit.worker.protocol import Shuffle as Shuffle
 from repro_kit.worker.protocol import Sketch as Sketch
@@ -139,6 +140,7 @@ class Trace:
     values: tuple[Reading, ...] = ()
     error_places: tuple[str, ...] = ()  # where MXNet raised an error, caught or not
     child_errors: tuple[str, ...] = ()  # that ended a thread or a child process
+    failed_hooks: tuple[HookFailed, ...] = ()
     random_sources: tuple[RandomSource, ...] = ()
     seeds: tuple[str | None, ...] = ()  # that the script set
     draws: tuple[Draw, ...] = ()

@@ -117,6 +117,14 @@ class ErrorSeen(NamedTuple):
     place: str
 
 
+class HookFailed(NamedTuple):
+    """The kit's own error, which the script never saw."""
+
+    what: str  # that went unread or unchanged, such as "the weights"
+    error: str
+    is_a_change: bool = False  # that was to make the two sides alike, and not a reading
+
+
 class SeedSet(NamedTuple):
     seed: Optional[str]  # None asks for one from the system
 
@@ -168,6 +176,7 @@ class TrialEnded(NamedTuple):
 
 Message = Union[
     StackFacts, Readback, Alive, Done, JobRefused, Raised, Step,
-    Update, FirstWeight, ArrayRead, LinePrinted, ErrorSeen, SeedSet, RandomSource, Draw, Shuffle,
+    Update, FirstWeight, ArrayRead, LinePrinted, ErrorSeen, HookFailed,
+    SeedSet, RandomSource, Draw, Shuffle,
     Probing, WrongAnswer, TrialEnded,
 ]  # fmt: skip

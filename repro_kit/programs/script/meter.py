@@ -132,6 +132,7 @@ class ScriptMeter(Meter):
             values=tuple(map(_reading, said[protocol.ArrayRead])),
             error_places=tuple(each.place for each in said[protocol.ErrorSeen]),
             child_errors=tuple(child_errors(self._printed.text)[:10]),
+            failed_hooks=tuple(said[protocol.HookFailed]),
             random_sources=tuple(said[protocol.RandomSource]),
             seeds=tuple(each.seed for each in said[protocol.SeedSet]),
             draws=tuple(said[protocol.Draw]),

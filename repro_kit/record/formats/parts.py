@@ -97,6 +97,9 @@ class Trace(Stored):
     values: tuple[Reading, ...] = ()
     error_places: tuple[str, ...] = ()
     child_errors: tuple[str, ...] = ()
+    failed_hooks: tuple[
+        tuple[str, str, bool], ...
+    ] = ()  # what each was for, its error, and if it was a change
     random_sources: tuple[tuple[str, float], ...] = ()  # each one's kind and rate
     seeds: tuple[str | None, ...] = ()
     draws: tuple[Draw, ...] = ()

@@ -6,6 +6,7 @@ from collections import Counter
 from typing import Any, Dict, Hashable, List, Set
 
 from ..channel import Channel
+from ..guard import Guard
 from ..protocol import Message, RandomSource, Shuffle
 
 # Written among the script's output after each step, so that the host knows which lines followed which step.
@@ -21,6 +22,7 @@ def is_sampled(count: int, all_up_to: int) -> bool:
 class Recorder:
     def __init__(self, channel: Channel) -> None:
         self.channel, self.steps = channel, 0
+        self.guard = Guard(channel)
         self._output = os.dup(1)
         self._counts: "Counter[Hashable]" = Counter()
         self._said: Set[Hashable] = set()
