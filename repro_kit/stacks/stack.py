@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from repro_kit.core.errors import Unsupported
+from repro_kit.io import paths
 from repro_kit.stacks import machine
 from repro_kit.stacks.cuda import cards_in_use
 from repro_kit.stacks.pins import MovedPin
 
+_STARTUP = paths.WORKER_DIR / "startup"  # its sitecustomize lets a packed library raise errors
 # All that a worker inherits. The user's MXNET_* and PYTHON* variables would change a run unrecorded.
 _INHERITED = (
     *("PATH", "HOME", "TMPDIR", "CUDA_VISIBLE_DEVICES"),
@@ -46,7 +48,7 @@ class Stack:
         chosen = dict(chosen or {})
         libraries = [str(folder) for folder in self.library_path]
         # A search path of the user's comes after the stack's own, without which there would be no MXNet.
-        modules = [*map(str, self.python_path), chosen.pop("PYTHONPATH", "")]
+        modules = [str(_STARTUP), *map(str, self.python_path), chosen.pop("PYTHONPATH", "")]
         # Only the user knows where an own build's libraries and the GPU driver are.
         if (self.is_own or self.is_cuda) and (theirs := os.environ.get("LD_LIBRARY_PATH")):
             libraries.insert(0 if self.is_own else len(libraries), theirs)

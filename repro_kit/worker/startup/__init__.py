@@ -1,0 +1,1 @@
+"""On every stack's PYTHONPATH, so any module here would hide one of the user's."""
