@@ -1,6 +1,6 @@
 """Run every case of the gallery on every build in the catalog, and list each build in its case.json.
 
-    python -m tools.measure_cases [CASE ...]
+    python -m tools.measure_cases [CASE ...] [--builds BUILD ...]
 
 A build that is listed already keeps its place, because the accuracy table scores the kit against those
 lists. Where the kit now says otherwise, that is printed, and the exit code is 1.
@@ -25,20 +25,20 @@ LIST_OF = {
 }
 
 
-def measure(case: kit.Case) -> bool:
+def measure(case: kit.Case, only: list[str] | None) -> bool:
     """Whether every build that was listed is still where it was."""
     file = Path(case.script).with_name("case.json")
     stored = json.loads(file.read_bytes())
     listed = {build: key for key in LIST_OF.values() for build in stored[key]}
     builds = [release.name for release in catalog.all_releases("mxnet")]
     agrees = True
-    for build in builds:
+    for build in only or builds:
         result = kit.run(case.script, mxnet=build, device="cpu", against={"mxnet": stored["reference"]})
         is_as_listed = listed.setdefault(build, LIST_OF[result.verdict]) == LIST_OF[result.verdict]
         agrees &= is_as_listed
         mark = "" if is_as_listed else f"LISTED AS {listed[build]}, but "
         print(f"{case.name} {build}: {mark}{result.verdict}. {result.finding}", flush=True)
-    stored |= {key: [build for build in builds if listed[build] == key] for key in LIST_OF.values()}
+    stored |= {key: [build for build in builds if listed.get(build) == key] for key in LIST_OF.values()}
     lines = ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in stored.items())
     file.write_text(f"{{\n{lines}\n}}\n")
     return agrees
@@ -47,11 +47,13 @@ def measure(case: kit.Case) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", nargs="*", metavar="CASE")
-    cases = kit.cases()
-    wanted = parser.parse_args().cases or list(cases)
+    builds = [release.name for release in catalog.all_releases("mxnet")]
+    parser.add_argument("--builds", nargs="+", choices=builds, metavar="BUILD", help="only these")
+    cases, arguments = kit.cases(), parser.parse_args()
+    wanted = arguments.cases or list(cases)
     if unknown := set(wanted) - set(cases):
         parser.error(f"there is no case {min(unknown)}")
-    outcomes = [measure(cases[name]) for name in wanted]
+    outcomes = [measure(cases[name], arguments.builds) for name in wanted]
     return 0 if all(outcomes) else 1
 
 
