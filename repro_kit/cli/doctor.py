@@ -33,7 +33,8 @@ def execute(arguments: argparse.Namespace) -> int:
     found |= {
         name: ", ".join(fact) if isinstance(fact, list) else fact for name, fact in facts.items() if fact
     }
-    found["product"] = f"FAILED: {problem}" if problem else "correct: small operators give the right answers"
+    all_is_well = "correct: small operators give the right answers, and an error can be caught"
+    found["product"] = f"FAILED: {problem}" if problem else all_is_well
     text = "\n".join(f"{name:21}{value}" for name, value in found.items())
     emit(arguments, found | {"ok": not problem}, text)
     return 1 if problem else 0

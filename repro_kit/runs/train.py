@@ -1,5 +1,6 @@
 """The one way to run a plan."""
 
+import signal
 import time
 from collections.abc import Mapping
 from concurrent.futures import Future
@@ -8,9 +9,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from repro_kit.core.advice import Command, Option
 from repro_kit.core.curves import Curves, steps_in
 from repro_kit.core.events import Listener
 from repro_kit.programs.interface import Meter
+from repro_kit.record.ending import Ending
+from repro_kit.record.messages import Heard
 from repro_kit.record.recording import Recording, Variation
 from repro_kit.runs import cache
 from repro_kit.runs.plan import Plan
@@ -19,10 +23,11 @@ from repro_kit.runs.pruning import size_limit, tidy_cache
 from repro_kit.runs.supervision import Supervision
 from repro_kit.stacks.install import is_installed
 from repro_kit.stacks.machine import describe_machine
-from repro_kit.worker.protocol import Done
+from repro_kit.worker.protocol import CATCHING, Done
 
 AS_SPECIFIED = Variation()
 Kept = dict[Path, Recording]
+_catches_errors: dict[str, bool] = {}  # by a stack's identity and its variables
 
 
 def train(
@@ -90,6 +95,7 @@ def _run_afresh(
         ending = ending.unless_starved(followed.last_words())
         ending = space.ending(ending, [*meter.complaints, followed.last_words()])
         ending = plan.unless_a_flag_was_idle(ending, followed.heard.readback)
+    ending = _unless_every_error_aborts(ending, plan, listener)
     heard, trace = followed.heard, meter.trace()
     has_an_error = ending.how != "finished" or trace.child_errors
     run = Recording(
@@ -113,6 +119,23 @@ def _run_afresh(
     return run, space.proof
 
 
+def _unless_every_error_aborts(ending: Ending, plan: Plan, listener: Listener) -> Ending:
+    """A stack is checked when a run on it aborts, so that no other run waits for the check."""
+    if (ending.how, ending.detail) != ("died", signal.SIGABRT):
+        return ending
+    key = f"{plan.stack(listener).identity} {plan.spec.env}"
+    if key not in _catches_errors:
+        heard, checked = _check(plan, listener)
+        _catches_errors[key] = (heard.probing, checked.how) != (CATCHING, "died")
+    if _catches_errors[key]:
+        return ending
+    return Ending(
+        "refused",
+        f"it aborted, but this stack aborts on every error of MXNet's, even one that is caught, as "
+        f"{Command('doctor')} shows; give {Option('mxnet')} another build",
+    )
+
+
 def _launch(plan: Plan, listener: Listener) -> Launch:
     spec, stack = plan.spec, plan.stack(listener)
     environment = stack.environment(spec.threads or 1, spec.env)
@@ -127,13 +150,18 @@ def start_ahead(plan: Plan) -> None:
 
 def probe(plan: Plan, listener: Listener) -> tuple[dict[str, Any], str | None]:
     """What the plan's stack says of itself, and why it cannot compute on the plan's device, if it cannot."""
-    with closing(take_worker(_launch(plan, listener))) as worker:
-        worker.give({"kind": "probe", "device": plan.spec.device})
-        followed = Supervision(worker, plan, Meter(), None)
-        ending = followed.follow(listener, lambda curves: None).unless_starved(followed.last_words())
-    heard, problem = followed.heard, None
+    heard, ending = _check(plan, listener)
+    problem = None
     if ending.how != "finished":
         problem = f"{heard.probing} fails: {ending}" if heard.probing else str(ending)
     elif heard.wrong_by is not None:
         problem = f"{heard.probing} comes out wrong, by {heard.wrong_by:.3g}"
     return {"package": plan.stack(listener).package, **(heard.stack or {})}, problem
+
+
+def _check(plan: Plan, listener: Listener) -> tuple[Heard, Ending]:
+    with closing(take_worker(_launch(plan, listener))) as worker:
+        worker.give({"kind": "probe", "device": plan.spec.device})
+        followed = Supervision(worker, plan, Meter(), None)
+        ending = followed.follow(listener, lambda curves: None).unless_starved(followed.last_words())
+    return followed.heard, ending

@@ -1,4 +1,7 @@
-"""Does this stack compute at all? A product tries BLAS, and the others MXNet's own kernels, NVRTC and cuDNN."""
+"""Does this stack compute at all? A product tries BLAS, and the others MXNet's own kernels, NVRTC and cuDNN.
+
+Then it must survive an error, which a library that cannot unwind does not.
+"""
 
 from typing import Any, Dict, Tuple
 
@@ -7,7 +10,7 @@ import numpy as np
 
 from . import compat, describe
 from .channel import Channel, Job
-from .protocol import Probing, StackFacts, WrongAnswer
+from .protocol import CATCHING, Probing, StackFacts, WrongAnswer
 from .sketch import Array
 
 Case = Tuple[Any, Dict[str, Array], Array]  # a symbol, its inputs and the right answer
@@ -51,6 +54,15 @@ def _lstm() -> Case:
     return symbol, inputs, np.array(outputs)
 
 
+def _catch_an_error() -> None:
+    """Shapes are checked in the calling thread. On the engine's, the releases before 1.2 abort by design."""
+    try:
+        mx.nd.dot(mx.nd.ones((2, 3)), mx.nd.ones((4, 5)))
+    except mx.MXNetError:
+        return
+    raise AssertionError("a product of shapes that do not fit raised no error")
+
+
 def run(job: Job, channel: Channel) -> None:
     channel.send(StackFacts(describe.stack_facts()))
     context = compat.contexts(job["device"], 1)[0]
@@ -69,3 +81,5 @@ def run(job: Job, channel: Channel) -> None:
         error = float(np.abs(output - right).max())
         if not error < 1e-3:
             return channel.send(WrongAnswer(error))
+    channel.send(Probing(CATCHING))
+    _catch_an_error()

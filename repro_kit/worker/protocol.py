@@ -158,6 +158,9 @@ class Shuffle(NamedTuple):
 # From a probe, and from the process in which `explain` replays operators.
 
 
+CATCHING = "catching an error"  # the last thing that is probed
+
+
 class Probing(NamedTuple):
     what: str
 

@@ -1,4 +1,4 @@
-"""cumsum over the axis -1 aborts MXNet 1.6.0, and raises on 1.9.1 when its result is read."""
+"""cumsum over the axis -1 raises an error when its result is read."""
 
 import mxnet as mx
 

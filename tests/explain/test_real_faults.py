@@ -98,14 +98,15 @@ def test_one_stack_shows_a_fault_that_every_release_has_even_after_a_trial_abort
 
 
 def test_an_abort_before_any_backward_pass_is_traced_to_its_operator():
-    with session_for(HERE / "cumsum_last_axis.py", "1.6.0") as session:
+    with session_for(HERE / "integer_division.py", "1.6.0") as session:
         fault, found = explained_in(session)
-    assert (found.wrong, found.operators, found.line) == ("run", ["cumsum"], "cumsum_last_axis.py:8")
-    assert fault.smallest.evidence.reason == Aborts() and "axis=-1" in found.reproducer
+    assert (found.wrong, found.operators, found.line) == ("run", ["broadcast_div"], "integer_division.py:8")
+    assert fault.smallest.evidence.reason == Aborts() and "int32" in found.reproducer
 
 
-def test_an_error_that_the_tape_meets_first_still_counts_against_the_run():
-    with session_for(HERE / "cumsum_last_axis.py", "1.9.1") as session:
+@pytest.mark.parametrize("mxnet", ["1.6.0", "1.9.1"])
+def test_an_error_that_the_tape_meets_first_still_counts_against_the_run(mxnet):
+    with session_for(HERE / "cumsum_last_axis.py", mxnet) as session:
         cause = cause_in(session)
     assert isinstance(cause, NothingChecked) and cause.unfinished.status == "crashed"
     assert (cause.raising.name, cause.raising.block) == ("cumsum", "Net")

@@ -4,10 +4,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import kit, source_tree, trained
+from support import kit, kit_json, source_tree, trained
 
+import repro_kit
 from repro_kit import Listener
 from repro_kit.runs.plan import stack_plan
+from repro_kit.runs.train import probe
 
 CATCHES = """
 import mxnet as mx
@@ -78,3 +80,21 @@ def test_an_error_in_the_users_sitecustomize_is_told_as_python_tells_it(tmp_path
 def test_with_no_sitecustomize_of_the_users_there_seems_to_be_none():
     done = python("try: import sitecustomize\nexcept ImportError as error: print(error)")
     assert (done.stdout, done.stderr) == ("No module named 'sitecustomize'\n", "")
+
+
+def test_an_abort_on_a_stack_that_cannot_catch_an_error_is_nobodys_fault(tmp_path):
+    """The tree's patch simulates a library for which the cure does not work."""
+    tree = source_tree(tmp_path / "tree", patch="import os\nMXNetError.__new__ = lambda *_: os.abort()")
+    Path("s.py").write_text(CATCHES + "catch()")
+    result = repro_kit.run("s.py", mxnet=tree, against="mxnet=1.0.0.post4", device="cpu")
+    assert result.verdict == "cannot-tell" and "this stack aborts on every error" in result.finding
+    code, found = kit_json("doctor", "--mxnet", tree, "--device", "cpu")
+    assert code == 1 and found["product"].startswith("FAILED: catching an error fails: it died of Aborted")
+
+
+@pytest.mark.parametrize(
+    "mxnet",
+    ["1.6.0", *(pytest.param(name, marks=pytest.mark.full) for name in ("0.9.5", "1.5.1", "2.0.0b1"))],
+)
+def test_a_release_passes_its_check(mxnet):
+    assert probe(stack_plan({"mxnet": mxnet, "device": "cpu"}), Listener())[1] is None

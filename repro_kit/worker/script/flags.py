@@ -21,7 +21,7 @@ def override_flags(spec: Job, channel: Channel) -> None:
         dropped.append("static_shape")
     chosen = dict(spec["flags"])
     if chosen.get("static_shape"):
-        chosen["static_alloc"] = True  # MXNet aborts without it
+        chosen["static_alloc"] = True  # MXNet raises an error without it
 
     def overridden(hybridize: Method, block: Any, active: bool = True, *args: Any, **flags: Any) -> None:
         nonlocal was_called
