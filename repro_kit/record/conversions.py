@@ -19,13 +19,25 @@ def load_curves(curves: Mapping[str, parts.Curve]) -> dict[str, Curve]:
 
 def store_ending(ending: Ending) -> parts.Ending:
     return parts.Ending(
-        ending.how, ending.detail, ending.place, ending.exception, ending.is_mxnets_assertion, ending.way_out
+        ending.how,
+        ending.detail,
+        ending.place,
+        ending.exception,
+        ending.is_mxnets_assertion,
+        ending.way_out,
+        ending.declined,
     )
 
 
 def load_ending(ending: parts.Ending) -> Ending:
     return Ending(
-        ending.how, ending.detail, ending.place, ending.exception, ending.is_mxnets_assertion, ending.way_out
+        ending.how,
+        ending.detail,
+        ending.place,
+        ending.exception,
+        ending.is_mxnets_assertion,
+        ending.way_out,
+        ending.declined,
     )
 
 

@@ -48,6 +48,7 @@ class Ending:
     exception: str = ""  # the name of its class
     is_mxnets_assertion: bool = False  # an `assert` in MXNet's code, and not the script's own check
     way_out: WayOut | None = None  # not in words, since a cached run is read through any door
+    declined: str = ""  # MXNet's words, where it has what was asked for and turned down this use of it
 
     def status(self, *, has_begun: bool) -> Status:
         if self.how in ("finished", "refused", "killed", "timed-out"):
@@ -65,7 +66,7 @@ class Ending:
 
     def with_text(self, change: Callable[[str], str]) -> Self:
         detail = change(self.detail) if isinstance(self.detail, str) else self.detail
-        return replace(self, detail=detail, place=change(self.place))
+        return replace(self, detail=detail, place=change(self.place), declined=change(self.declined))
 
     @property
     def failure(self) -> Failure | None:
@@ -85,13 +86,14 @@ class Ending:
 
     def __str__(self) -> str:
         """A clause with no full stop. It is empty for a run that finished."""
+        last_words = f' after "{self.declined}"' if self.declined else ""
         match self.how, self.detail:
             case "exited", code:
-                return f"it exited with status {code}"
+                return f"it exited with status {code}{last_words}"
             case "prompted", _:
                 return f"it asked for keyboard input at {self.place}, and a run has none"
             case "died", int(number):
-                return f"it died of {signal.strsignal(number)} (signal {number})"
+                return f"it died of {signal.strsignal(number)} (signal {number}){last_words}"
             case "killed", int(number):
                 name = signal.Signals(number).name
                 return f"it was killed from outside by {name}, by a person or for memory"

@@ -1,28 +1,66 @@
 """An exception, as the facts from which the host tells a fault from a missing feature."""
 
 import traceback
+from typing import Any, List, Optional
 
+from .guard import Guard
 from .protocol import Raised
 from .script.callers import owner, place
 
+_MOST_PRINTED = 100
+_printed: List[Raised] = []
+
+
+def note_printed_errors(guard: Guard) -> None:
+    """A test runner catches each error, prints it and exits with a status. All of them print through this class."""
+    start = traceback.TracebackException.__init__
+
+    def starting(self: Any, exc_type: Any, exc_value: Any, *args: Any, **kwargs: Any) -> None:
+        start(self, exc_type, exc_value, *args, **kwargs)
+        is_a_cause = kwargs.get("_seen") is not None  # of the error that is printed
+        if getattr(exc_value, "__traceback__", None) and not is_a_cause and len(_printed) < _MOST_PRINTED:
+            with guard("the errors that it printed"):
+                _printed.append(_describe(exc_value, ""))
+
+    traceback.TracebackException.__init__ = starting  # type: ignore[method-assign]
+
 
 def describe_error(error: BaseException) -> Raised:
+    missing = _missing_behind(error) if isinstance(error, SystemExit) else None
+    return missing or _describe(error, "".join(traceback.format_exception_only(type(error), error)))
+
+
+def _missing_behind(leaving: SystemExit) -> Optional[Raised]:
+    """The error for which it exits, if a missing feature is all that went wrong."""
+    from .lookup.site import reworded
+
+    handled = reworded(leaving)
+    errors = [*_printed, _describe(handled, str(handled))] if handled else _printed
+    # unittest tells of a failed import with a second ImportError of its own.
+    has_failed = any(not error.is_missing and "ImportError" not in error.classes for error in errors)
+    return None if has_failed else next((error for error in errors if error.is_missing), None)
+
+
+def _describe(error: BaseException, message: str) -> Raised:
+    from .lookup import finds_missing
+    from .lookup.site import reworded
+
+    cause = reworded(error) or error
     frames = list(traceback.walk_tb(error.__traceback__))
     theirs = [(frame, line) for frame, line in frames if owner(frame) != "kit"] or frames
     users = [(frame, line) for frame, line in frames if owner(frame) == "user"]
     shown = theirs[theirs.index(users[0]) :] if users else frames
     lines = ["Traceback (most recent call last):\n", *traceback.StackSummary.extract(iter(shown)).format()]
     code = error.code if isinstance(error, SystemExit) else None
-    stack, message = "".join(lines), "".join(traceback.format_exception_only(type(error), error))
     return Raised(
         summary=_summary(error)[:500],
-        traceback=stack[-3000:] + message[:3000],
+        traceback="".join(lines)[-3000:] + message[:3000],
         classes=[kind.__name__ for kind in type(error).__mro__],
         place=place(*users[-1]) if users else "",
         raised_by=owner(theirs[-1][0]),
         is_in_test_utils=theirs[-1][0].f_globals.get("__name__") == "mxnet.test_utils",
-        function=theirs[-1][0].f_code.co_name,
-        missing_module=(error.name or "").partition(".")[0] if isinstance(error, ImportError) else None,
+        is_missing=finds_missing(error) or (cause is not error and finds_missing(cause)),
+        missing_module=(cause.name or "").partition(".")[0] if isinstance(cause, ModuleNotFoundError) else "",
         exit_status=int(code) if isinstance(code, int) else 1,
     )
 

@@ -57,8 +57,8 @@ class Raised(NamedTuple):
     place: str  # in the user's code
     raised_by: str  # as `callers.owner` names it
     is_in_test_utils: bool
-    function: str
-    missing_module: Optional[str]
+    is_missing: bool  # what it asked for was looked up in the stack, and is not there
+    missing_module: str
     exit_status: int
 
 

@@ -8,7 +8,6 @@ from conclusions import deciding
 
 import repro_kit
 from repro_kit.compare.differences import BlowsUpLater, ChildCrash, CouldNotRun, Crash
-from repro_kit.programs.script.failures import says_it_lacks
 from repro_kit.ui.display import bundle
 
 IN_A_CHILD = (
@@ -46,23 +45,6 @@ def test_a_snippet_whose_good_side_fails(compared, fault, cause):
     result = compared(fault)
     assert result.verdict == "cannot-tell" and cause in result.finding
     assert fault in result.to_dict()["good_side_details"]
-
-
-def test_an_operator_that_an_earlier_release_supported_has_regressed(compared):
-    source = "if BAD: raise mx.MXNetError('this type is not supported')"
-    assert compared(source, mxnet="1.5.0", against="mxnet=1.0.0.post4 env.SIDE=good").verdict == "crashes"
-    assert compared(source, against="mxnet=1.5.0 env.SIDE=good").verdict == "cannot-tell"
-
-
-def test_an_abort_or_a_test_runner_can_say_that_a_feature_is_missing():
-    assert says_it_lacks("[12:00:01] src/operator/rnn.cc:35: RNN is only available for gpu at the moment.")
-    assert says_it_lacks(
-        "ERROR: test_it\nAttributeError: module 'mxnet' has no attribute 'np'\nFAILED (errors=1)"
-    )
-    assert not says_it_lacks("[12:00:01] mkldnn_base.cc:290: Unsupported MKLDNN dimensions: 3")
-    assert not says_it_lacks(
-        "[12:00:01] a.cc:1: not supported, so...\n[12:00:02] b.cc:2: Check failed: a == b"
-    )
 
 
 @pytest.mark.parametrize(("end", "how"), [("sys.exit(1)", "exited"), ("input('press enter')", "prompted")])

@@ -31,6 +31,16 @@ from repro_kit.worker.sketch import signed_sums
 NAN = math.nan
 GAP = verdict(workload(off(0.01, 7)), workload())
 LACKS = "lacked", "AttributeError: no np", "line 2", "AttributeError"
+DECLINED = (
+    "crashed",
+    "raised",
+    "MXNetError: not supported",
+    "line 2",
+    "MXNetError",
+    False,
+    None,
+    "not supported",
+)
 
 
 def drawn(spread):
@@ -332,8 +342,9 @@ def test_a_printed_loss_labels_a_divergence_with_its_own_steps():
 @pytest.mark.parametrize(
     ("ours", "theirs", "ending", "kind"),
     [
-        ("1.6.0", "1.5.0", ("failed", "lacked", "MXNetError: not supported", "line 2"), diff.Crash),
-        ("1.5.0", "1.6.0", ("failed", "lacked", "MXNetError: not supported", "line 2"), diff.CouldNotRun),
+        ("1.6.0", "1.5.0", DECLINED, diff.Crash),
+        ("1.6.0", "1.6.0", DECLINED, diff.Crash),
+        ("1.5.0", "1.6.0", DECLINED, diff.CouldNotRun),
         ("2.0.0", "1.9.1", ("crashed", "raised", "TypeError", "line 2", "TypeError"), diff.CouldNotRun),
         ("2.0.0", "1.9.1", ("crashed", "raised", "AssertionError", "line 2", "AssertionError"), diff.Crash),
         ("2.0.0", "1.9.1", ("crashed", "raised", "", "line 2", "AssertionError", True), diff.CouldNotRun),

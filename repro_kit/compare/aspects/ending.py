@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from repro_kit.compare import differences as diff
 from repro_kit.compare.align import Alignment, ends_alike
 from repro_kit.core.curves import main_metric, steps_in
-from repro_kit.programs.script.failures import is_unsupported_by_an_operator
+from repro_kit.programs.script.failures import is_declined_in_print
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.recording import Recording
 from repro_kit.stacks.versions import are_of_two_majors, release_number
@@ -16,25 +16,32 @@ def differences(aligned: Alignment) -> Iterator[diff.Difference]:
     has_steps = steps_in(run.curves) > 0
     if run.status == "refused":
         yield diff.Refused()
-    elif run.status == "failed" and not _has_lost_support(run, baseline):
+    elif run.status == "failed" or _has_yet_to_learn_it(run, baseline):
         yield diff.LacksFeatureLater() if has_steps else diff.CouldNotRun()
-    elif run.status in ("crashed", "failed") and not ends_alike(run, baseline):
+    elif run.status == "crashed" and not ends_alike(run, baseline):
         if _meets_another_major(run, baseline) and not has_steps:
             yield diff.CouldNotRun()
         else:
             yield diff.Crash(step=_first_step_not_made(aligned))
     elif run.status == "killed" or (run.status == "timed-out" and not has_steps):
         yield diff.Unfinished()
-    elif baseline.is_traced and run.trace.child_errors and not baseline.trace.child_errors:
-        yield diff.ChildCrash(run.trace.child_errors[0])
+    elif baseline.is_traced and not baseline.trace.child_errors:
+        yield from map(diff.ChildCrash, _faults_in_children(run, baseline)[:1])
 
 
-def _has_lost_support(run: Recording, baseline: Baseline) -> bool:
-    """An operator that turns down what an earlier release of it took has regressed."""
-    ours, theirs = release_number(run.stack), release_number(baseline.stack)
-    is_later = ours[:1] == theirs[:1] and ours >= theirs
-    is_comparable = run.spec.is_script and run.spec.device == baseline.spec.device
-    return is_comparable and is_later and is_unsupported_by_an_operator(run.ending)
+def _has_yet_to_learn_it(run: Recording, baseline: Baseline) -> bool:
+    return bool(run.ending.declined) and _may_decline(run, baseline) and not ends_alike(run, baseline)
+
+
+def _faults_in_children(run: Recording, baseline: Baseline) -> list[str]:
+    may_decline = _may_decline(run, baseline)
+    return [error for error in run.trace.child_errors if not (may_decline and is_declined_in_print(error))]
+
+
+def _may_decline(run: Recording, baseline: Baseline) -> bool:
+    """A release that turns down what it or an earlier one took, on the same device, has a fault."""
+    is_older = release_number(run.stack) < release_number(baseline.stack)
+    return is_older or are_of_two_majors(run.stack, baseline.stack) or run.spec.device != baseline.spec.device
 
 
 def _meets_another_major(run: Recording, baseline: Baseline) -> bool:

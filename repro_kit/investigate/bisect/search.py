@@ -188,7 +188,8 @@ class _Releases(Trials):
                     "differently, was taken as good. That does not show which of the two is right."
                 )
                 return position
-            if result.recording and result.recording.status in ("failed", "refused"):
+            run = result.recording
+            if run and (run.status in ("failed", "refused") or run.ending.declined):
                 return _NoGoodEnd(self._unjudged("bad", bad, result))
         if itself.verdict == "cannot-tell":  # had it crashed, another release would have shown that
             return _NoGoodEnd(self._unjudged("bad", bad, itself))

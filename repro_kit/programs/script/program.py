@@ -17,7 +17,7 @@ from repro_kit.core.workloads import WORKLOADS
 from repro_kit.io.paths import portable_path
 from repro_kit.programs.interface import Meter, Program, Workspace
 from repro_kit.programs.script import printed
-from repro_kit.programs.script.failures import ending_of_error, says_it_lacks
+from repro_kit.programs.script.failures import ending_of_error, with_last_words
 from repro_kit.programs.script.files import SCRIPT, script_hash, still_holds
 from repro_kit.programs.script.meter import ScriptMeter
 from repro_kit.programs.script.notebook import is_notebook, read_cells
@@ -100,8 +100,7 @@ class Script(Program):
             seen = ending_of_error(heard.end)
         if seen == Ending("exited", 0):
             seen = Ending("finished")
-        if seen.how in ("exited", "died") and (lacking := says_it_lacks(output)):
-            return Ending("lacked", clipped(lacking, 300))
+        seen = with_last_words(seen, output)
         if heard.stack is None:
             if seen.how == "finished":
                 return Ending("refused", "the script never imported MXNet")

@@ -40,6 +40,7 @@ class Ending(Stored):
     exception: str = ""
     is_mxnets_assertion: bool = False
     way_out: Literal["gluonnlp", "package", "older numpy", "fewer lines"] | None = None
+    declined: str = ""
 
     def __post_init__(self) -> None:
         if self.how in ("hung", "timed-out") and isinstance(self.detail, str):

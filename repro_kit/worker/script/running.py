@@ -9,6 +9,7 @@ import threading
 from typing import Any, Callable, Optional
 
 from ..channel import Channel, Job, Refused
+from ..failure import note_printed_errors
 from .confinement import enter_overlay, forbid_writes
 from .files import Files
 from .imports import hook_imports
@@ -61,6 +62,7 @@ def run(job: Job, channel: Channel) -> None:
         hurry_the_clock(variation["nudge_seed"])
     seed_python(recorder, spec["seed"], (variation["determinism"] or {}).get("pins_seeds", False))
     hook_prints(recorder)
+    note_printed_errors(recorder.guard)
     sys.meta_path.insert(0, _AfterImport("mxnet", mxnet_imported))
     os.chdir(places["copy"] + spec["directory"])
     os.environ["PWD"] = os.getcwd()
