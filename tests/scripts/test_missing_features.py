@@ -55,6 +55,7 @@ ERRORS = {
         "declined": [
             "mx.nd.take(x, mx.nd.zeros(1), axis=1)",
             "mx.nd.argmax(x, axis=(0, 1))",
+            "x[None]",
             "mx.sym.Variable('x').__iadd__(1)",
         ],
         "raised": [

@@ -21,8 +21,8 @@ _DECLINES = re.compile(
 _NOT_REGISTERED = re.compile(
     r"Cannot find argument|Invalid Input|not registered|non-differentiable|\bUSE_[A-Z]|GPU is not enabled"
 )
-# MXNet should have done without MKL-DNN, and None is a result that went missing.
-_NO_EXCUSE = re.compile(r"(?i)mkl-?dnn|onednn|NoneType")
+# MXNet should have done without MKL-DNN, and an operand that is None is a result that went missing.
+_NO_EXCUSE = re.compile(r"(?i)mkl-?dnn|onednn|^TypeError.*NoneType")
 _UNCAUGHT = re.compile(r"(?m)^ +what\(\): +(.*)")
 _PRINTED = re.compile(r"(?m)^(?:E +)?[\w.]*?\b((?:Assertion|MXNet)Error.*)")
 _ELSEWHERE = re.compile(
