@@ -58,12 +58,16 @@ def read_recordings() -> Iterator[Scored]:
     for line in lzma.decompress(FILE.read_bytes()).splitlines():
         stored = json.loads(line)
         evidence = Evidence(pairs=dict(map(_loaded_pair, stored.pop("pairs"))), streams=stored.pop("streams"))
+        if bare := stored.pop("bare", None):
+            evidence.bare = Recording.from_dict(bare)
         yield Scored(**stored, evidence=evidence)
 
 
 def _stored(scored: Scored) -> dict[str, Any]:
     facts = {name: value for name, value in vars(scored).items() if name != "evidence"}
     pairs = [_stored_pair(request, pair) for request, pair in scored.evidence.pairs.items()]
+    if scored.evidence.bare:
+        facts["bare"] = _small(scored.evidence.bare)
     return facts | {"streams": scored.evidence.streams, "pairs": pairs}
 
 
@@ -90,12 +94,13 @@ def _loaded_pair(stored: dict[str, Any]) -> tuple[TrainBoth, Pair]:
 def _small(run: Recording) -> dict[str, Any]:
     """Only what a verdict goes by, and no path of the machine that ran it."""
     values = tuple(replace(value, text="") for value in run.trace.values)
+    hooks = tuple(hook._replace(error="") for hook in run.trace.failed_hooks)
     return Recording(
         replace(run.spec, workload=os.path.basename(run.spec.workload), directory=None),
         run.status,
         {name: curve for name, curve in run.curves.items() if curve.role != "shown" or run.spec.is_script},
         run.ending.with_text(lambda text: _FOLDERS.sub("", text)),
-        replace(run.trace, values=values),
+        replace(run.trace, values=values, failed_hooks=hooks),
         run.determinism,
         stack={name: run.stack[name] for name in ("identity", "mxnet_version") if name in run.stack},
         readback={"nudged": True} if run.readback.get("nudged") else {},

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from repro_kit.compare import tolerance
 from repro_kit.compare.curve_gaps import Overlay, overlay
 from repro_kit.compare.tensor_gaps import TensorGap, tensor_gaps
+from repro_kit.compare.unseen import without_the_unseen
 from repro_kit.compare.value_gaps import ValueGap, value_gaps
 from repro_kit.core.curves import Curve, Curves, main_metric, steps_in
 from repro_kit.programs import program_of
@@ -78,6 +79,7 @@ class Alignment:
 
 
 def align(run: Recording, baseline: Baseline) -> Alignment:
+    run, baseline = without_the_unseen(run, baseline)
     named = program_of(run.spec).named_as_in(baseline.curves, run.curves)
     run = replace(run, curves=on_printed_steps(named, baseline.curves, baseline.trace.updates))
     basis = _basis(run, baseline)

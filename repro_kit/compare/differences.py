@@ -6,7 +6,8 @@ from enum import Enum, auto
 from repro_kit.compare.curve_gaps import Point
 from repro_kit.compare.tensor_gaps import TensorGap
 from repro_kit.compare.value_gaps import ValueGap
-from repro_kit.record.trace import Draw, Reading
+from repro_kit.record.ending import Ending
+from repro_kit.record.trace import Draw, HookFailed, Reading
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +43,25 @@ class ChildCrash(Difference):
     """In a thread or a child process."""
 
     error: str
+
+
+# The kit's own faults.
+
+
+@dataclass(frozen=True)
+class FailsOnlyUnderHooks(Difference):
+    """A run with no hooks did not confirm its failure."""
+
+    bare: Ending
+
+
+@dataclass(frozen=True)
+class HooksFailed(Difference):
+    hooks: tuple[HookFailed, ...]
+
+
+class NothingSeen(Difference):
+    """Those hooks left nothing to compare."""
 
 
 # How it started.
@@ -230,6 +250,10 @@ class NewInputs(Doubt):
 @dataclass(frozen=True)
 class NoDeterministicBaseline(Doubt):
     ways: tuple[Chance, ...]
+
+
+class SidesMayBeUnlike(Doubt):
+    """A hook failed that was to give them the same start, or to see that they had it."""
 
 
 class OtherHiddenDraws(Doubt):

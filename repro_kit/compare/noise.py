@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -41,7 +42,9 @@ def baseline_from(good: Recording, reruns: Sequence[Rerun] = (), dtype: Dtype = 
         coarse=[curves_of(rerun.run) for rerun in reruns if rerun.is_coarse],
         may_be_random=good.spec.is_script,
     )
-    trace = good.trace
+    # What a rerun could not read, or was not nudged in, has no measured noise.
+    in_reruns = (hook for rerun in reruns for hook in rerun.run.trace.failed_hooks)
+    trace = replace(good.trace, failed_hooks=tuple(dict.fromkeys((*in_reruns, *good.trace.failed_hooks))))
     noise = Noise(
         bands,
         dtype,

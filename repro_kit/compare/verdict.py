@@ -22,10 +22,12 @@ RANKING: dict[type[Difference], VerdictName] = {
     diff.OtherInputs: "cannot-tell",
     diff.MissingInputs: "cannot-tell",
     # It did not reach its end.
+    diff.FailsOnlyUnderHooks: "cannot-tell",
     diff.Crash: "crashes",
     diff.Unfinished: "cannot-tell",
     diff.ChildCrash: "crashes",
     # There is a gap, but something else may explain it.
+    diff.SidesMayBeUnlike: "cannot-tell",
     diff.NewInputs: "cannot-tell",
     diff.NoDeterministicBaseline: "cannot-tell",
     diff.OtherHiddenDraws: "cannot-tell",
@@ -43,6 +45,7 @@ RANKING: dict[type[Difference], VerdictName] = {
     diff.SeriesDiverges: "diverges",
     # Nothing diverged, but too little was seen to say that it agrees.
     diff.LacksFeatureLater: "cannot-tell",
+    diff.NothingSeen: "cannot-tell",
     diff.NoSharedLoss: "cannot-tell",
     diff.StepsMissing: "cannot-tell",
     diff.TooNoisy: "cannot-tell",
@@ -61,6 +64,7 @@ RANKING: dict[type[Difference], VerdictName] = {
     diff.OtherWords: "matches",
     diff.PrintedMetricsDiffer: "matches",
     diff.PrintedLineDiffers: "matches",
+    diff.HooksFailed: "matches",  # any other verdict gets its sentence too
 }
 _RANKS = {kind: rank for rank, kind in enumerate(RANKING)}
 _IN_A_CURVE = diff.CurveDiverges | diff.BlowsUpLater

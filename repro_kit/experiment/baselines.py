@@ -9,11 +9,14 @@ from typing import cast
 
 from repro_kit.compare.noise import Rerun, baseline_from
 from repro_kit.compare.tolerance import COARSE_NUDGE, NUDGE, NUDGED_RERUNS
+from repro_kit.compare.wording.hooks import not_confirmed
 from repro_kit.core.advice import Option
 from repro_kit.core.doors import thread_pool
 from repro_kit.core.errors import Unsupported
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec
+from repro_kit.experiment.bare_runs import run_bare
+from repro_kit.experiment.confirmation import ending_as, fails_alike, may_be_the_hooks
 from repro_kit.experiment.on_card import with_the_builds_own_noise, with_the_references_gap
 from repro_kit.experiment.result import Origin
 from repro_kit.io import paths
@@ -39,7 +42,7 @@ class BaselineRuns:
         self.require_support(plan)
         good, dtype = self.train(plan, variation), dtype or _dtype_of(plan)
         if not good.can_be_a_baseline:
-            raise failed_baseline(good)
+            raise self.failure_of(plan, good)
         return baseline_from(good, self.nudged(plan, variation, dtype), dtype)
 
     def nudged(self, plan: Plan, variation: Variation, dtype: Dtype = "float32") -> tuple[Rerun, ...]:
@@ -64,6 +67,17 @@ class BaselineRuns:
 
     def train(self, plan: Plan, variation: Variation) -> Recording:
         return train(plan, self.listener, variation, cached=self.cached, kept=self.kept)
+
+    def failure_of(self, plan: Plan, good: Recording, run: Recording | None = None) -> Unsupported:
+        """A script's failure is blamed on it, or on its release, only if it comes with no hooks too."""
+        if not may_be_the_hooks(good):
+            return failed_baseline(good, run)
+        bare = run_bare(plan, good.seconds, self.listener, self.kept)
+        # A bare run cannot count its updates, so it may go on to a failure that the user did not ask about.
+        if bare.status in ("crashed", "failed") and (fails_alike(good, bare) or not plan.spec.steps):
+            return failed_baseline(ending_as(good, bare), run)
+        cause = f"the good side on {not_confirmed(good.ending, bare.ending, good.spec.stack_name)}"
+        return Unsupported(cause, details=good.details)
 
     @staticmethod
     def require_support(plan: Plan) -> None:

@@ -9,7 +9,7 @@ rounding have to be ruled out before the gap counts:
   from itself, chance is taken out too.
 
 A long script does this on its first steps only, where those are enough. A built-in workload's baseline and a saved
-one come with their noise, from `baselines.py`.
+one come with their noise, from `baselines.py`. A script that fails is run once more, with no hooks.
 """
 
 from collections.abc import Mapping
@@ -19,10 +19,12 @@ from functools import cached_property
 
 from repro_kit.compare import chance
 from repro_kit.compare import differences as diff
+from repro_kit.compare.aspects import hooks
 from repro_kit.compare.differences import Chance
 from repro_kit.compare.noise import Rerun
 from repro_kit.compare.verdict import Verdict, judge
 from repro_kit.core.spec import MAX_STEPS
+from repro_kit.experiment.confirmation import confirmed, needs_confirming
 from repro_kit.experiment.saved_maths import files_new_to, unlike_arguments
 from repro_kit.record.baseline import Baseline, Streams
 from repro_kit.record.determinism import Determinism
@@ -50,7 +52,14 @@ class ProbeStreams:
     """A request for the fingerprints of both stacks' random streams."""
 
 
-Request = TrainBoth | ProbeStreams
+@dataclass(frozen=True)
+class RunBare:
+    """A request for the judged side with no hooks, to confirm how it failed in the pair that `of` asked for."""
+
+    of: TrainBoth
+
+
+Request = TrainBoth | ProbeStreams | RunBare
 
 
 @dataclass(frozen=True)
@@ -78,6 +87,7 @@ class Evidence:
     pairs: Mapping[TrainBoth, Pair] = field(default_factory=dict)
     streams: tuple[Streams, Streams] | None = None  # the run's and the baseline's
     files_gone: tuple[str, ...] = ()  # that the saved baseline read
+    bare: Recording | None = field(default=None, kw_only=True)  # the answer to `RunBare`
 
 
 class Unsteady(Enum):
@@ -95,7 +105,22 @@ class Conclusion:
     made_deterministic_for: Unsteady | tuple[Chance, ...] | None = None
 
 
-def next_step(evidence: Evidence, steps: int | None = None) -> Request | Conclusion:
+def next_step(evidence: Evidence) -> Request | Conclusion:
+    """The kit suspects itself before it lets a verdict blame the script or a release."""
+    step = _compare(evidence)
+    if not isinstance(step, Conclusion):
+        return step
+    verdict = step.verdict
+    if needs_confirming(verdict):
+        if evidence.bare is None:
+            return RunBare(step.request)
+        verdict = confirmed(verdict, evidence.bare, evidence.pairs[step.request].baseline_run)
+    elif verdict.name in ("drifts", "diverges") and (doubt := hooks.doubt(verdict.aligned)):
+        verdict = verdict.also(doubt)
+    return replace(step, verdict=verdict)
+
+
+def _compare(evidence: Evidence, steps: int | None = None) -> Request | Conclusion:
     saved, plain = evidence.saved, TrainBoth(steps=steps)
     if saved and saved.determinism:
         return _without_chance(evidence, plain, saved.determinism, Unsteady.SAVED_WITHOUT_CHANCE)
@@ -133,7 +158,7 @@ def _on_the_first_steps(evidence: Evidence, first: Pair) -> Request | Conclusion
     steps = first.verdict.aligned.agreeing_updates + _STEPS_PAST_THE_GAP
     if _LEAST_SHORTENING * steps > min(whole.trace.updates, whole.spec.steps or MAX_STEPS):
         return None
-    shortened = next_step(evidence, steps)
+    shortened = _compare(evidence, steps)
     if isinstance(shortened, Conclusion) and shortened.verdict.name != "diverges":
         return None
     return shortened

@@ -8,8 +8,18 @@ from typing import Any
 from repro_kit.compare.curve_gaps import tolerances
 from repro_kit.compare.noise import baseline_from
 from repro_kit.core.spec import change_words
-from repro_kit.experiment.baselines import BaselineRuns, failed_baseline, reference_baseline, runs_beside
-from repro_kit.experiment.policy import Conclusion, Evidence, Pair, ProbeStreams, TrainBoth, next_step
+from repro_kit.experiment.bare_runs import run_bare
+from repro_kit.experiment.baselines import BaselineRuns, reference_baseline, runs_beside
+from repro_kit.experiment.confirmation import good_side_seconds
+from repro_kit.experiment.policy import (
+    Conclusion,
+    Evidence,
+    Pair,
+    ProbeStreams,
+    RunBare,
+    TrainBoth,
+    next_step,
+)
 from repro_kit.experiment.result import Origin
 from repro_kit.experiment.saved_maths import files_gone
 from repro_kit.experiment.sides import Sides
@@ -31,17 +41,20 @@ class Experiment:
     pairs: dict[TrainBoth, Pair] = field(default_factory=dict)
     origins: dict[TrainBoth, Origin] = field(default_factory=dict)  # of each pair's baseline
     streams: tuple[Streams, Streams] | None = None
+    bare: Recording | None = None
 
     @property
     def evidence(self) -> Evidence:
         gone = files_gone(self.saved, self.sides.run.spec) if self.saved else ()
-        return Evidence(self.saved, self.pairs, self.streams, gone)
+        return Evidence(self.saved, self.pairs, self.streams, gone, bare=self.bare)
 
     def conclude(self) -> Conclusion:
         while True:
             match step := next_step(self.evidence):
                 case Conclusion():
                     return step
+                case RunBare():
+                    self.bare = self._run_bare(step.of)
                 case ProbeStreams():
                     self.streams = self._probe_streams()
                 case TrainBoth(with_noise=True):
@@ -86,7 +99,7 @@ class Experiment:
             run = self._train(request, beside=running)
             good = running.result()
         if not good.can_be_a_baseline or (good.ends_by_itself and run.status == "finished"):
-            raise failed_baseline(good, run)
+            raise runs.failure_of(baseline_plan, good, run)
         return Pair(run, baseline_from(good), good)
 
     def _measure_noise(self, request: TrainBoth) -> tuple[Pair, Origin]:
@@ -124,6 +137,13 @@ class Experiment:
             good_side=beside,
             kept=self.baseline_runs.kept,
         )
+
+    def _run_bare(self, request: TrainBoth) -> Recording:
+        pair, runs = self.pairs[request], self.baseline_runs
+        seconds = pair.run.seconds
+        if pair.run.ending.how == "hung":
+            seconds = max(seconds, good_side_seconds(pair.baseline, pair.baseline_run))
+        return run_bare(self.sides.run, seconds, runs.listener, runs.kept, pair.baseline.longest_pause)
 
     def _baseline_plan(self, request: TrainBoth) -> Plan:
         assert self.sides.good

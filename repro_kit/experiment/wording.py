@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from repro_kit.compare.chance import dropout_rates
 from repro_kit.compare.curve_gaps import smallest_gap_seen
+from repro_kit.compare.differences import HooksFailed
 from repro_kit.compare.wording.finding import finding
-from repro_kit.compare.wording.sentences import two_sides
+from repro_kit.compare.wording.sentences import sentence, two_sides
 from repro_kit.core.advice import Option
 from repro_kit.core.spec import SETTINGS, Spec
 from repro_kit.core.text import listed
@@ -24,7 +25,8 @@ _UNSTEADY = {
 
 def concluded(conclusion: Conclusion, asked: Spec) -> str:
     """`asked` is the run's spec before any chance was taken out."""
-    sentences = [finding(conclusion.verdict)]
+    verdict = conclusion.verdict
+    sentences = [finding(verdict)]
     if why := conclusion.made_deterministic_for:
         seen = _UNSTEADY[why] if isinstance(why, Unsteady) else f"The {two_sides(*why)}"
         made = listed(_made_alike(conclusion, asked)) or "the same start"
@@ -33,6 +35,10 @@ def concluded(conclusion: Conclusion, asked: Spec) -> str:
         )
     if steps := conclusion.request.steps:
         sentences.append(f"The gap opens early, so it was confirmed with {Option('steps', steps)}.")
+    if verdict.name != "matches":  # which has all its remarks already
+        sentences += [
+            sentence(each, verdict) for each in verdict.differences if isinstance(each, HooksFailed)
+        ]
     return " ".join(sentences)
 
 

@@ -92,7 +92,9 @@ class Baseline:
                 is_steady = value.key not in self.noise.values
                 values.append(replace(value.with_checksums() if is_steady else value, text=""))
         errors = ("",) * len(self.trace.child_errors)
-        return replace(self, trace=replace(self.trace, values=tuple(values), child_errors=errors))
+        hooks = tuple(hook._replace(error="") for hook in self.trace.failed_hooks)
+        trace = replace(self.trace, values=tuple(values), child_errors=errors, failed_hooks=hooks)
+        return replace(self, trace=trace)
 
     def save(self, path: str | Path) -> None:
         Output.at(path, BASELINE).write(readable_json(self.to_dict()))

@@ -26,6 +26,7 @@ class Variation:
     determinism: Determinism | None = None
     watch: Depth | None = None
     tape: dict[str, Any] | None = None  # for `explain`: where to tape the operators, and how many passes
+    is_bare: bool = False  # a script with no hooks, so nothing but its ending and its output is known
 
 
 @dataclass(frozen=True)

@@ -31,14 +31,18 @@ class Supervision:
         meter: Meter,
         known_pause: float | None,
         good_side: Future[Recording] | None = None,
+        *,
+        reports_its_work: bool = True,
     ) -> None:
         """`known_pause` is the good side's longest silence. With None, only the time limit ends a silence.
 
         `good_side` is for one that is still running, and tells that pause when it ends.
+        A run that does not report its work may compute in silence for any time.
         """
         self._worker, self._plan, self._meter = worker, plan, meter
         self._known_pause, self._good_side = known_pause, good_side
-        self.hangs = HangWatch(worker.pid, plan.program.least_spin, on_card=plan.spec.device == "gpu")
+        least_spin = plan.program.least_spin if reports_its_work else math.inf
+        self.hangs = HangWatch(worker.pid, least_spin, on_card=plan.spec.device == "gpu")
         self.heard = Heard()
         self._open_line = self._tail = b""
         self._python_stack = ""

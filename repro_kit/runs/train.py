@@ -23,7 +23,7 @@ from repro_kit.runs.pruning import size_limit, tidy_cache
 from repro_kit.runs.supervision import Supervision
 from repro_kit.stacks.install import is_installed
 from repro_kit.stacks.machine import describe_machine
-from repro_kit.worker.protocol import CATCHING, Done
+from repro_kit.worker.protocol import CATCHING, STACK_FACTS, Done
 
 AS_SPECIFIED = Variation()
 Kept = dict[Path, Recording]
@@ -53,9 +53,10 @@ def train(
     limit = size_limit()
     run, proof = _run_afresh(plan, listener, variation, is_judged, known_pause, good_side)
     run = replace(run, inputs={**inputs, **run.inputs})
-    # A hang is one only beside its good side, and a script's own Python may read files unseen.
+    # A hang is one only beside its good side, and files may be read where no hook sees it.
     is_lasting = run.status == "finished" or (run.status == "crashed" and run.ending.how != "hung")
-    if is_lasting and not variation.tape and proof is not None and not (proof and plan.build.brings_python):
+    may_have_read_more = variation.is_bare or run.trace.failed_hooks or (proof and plan.build.brings_python)
+    if is_lasting and not variation.tape and proof is not None and not may_have_read_more:
         cache.store(entry, run, proof)
     elif kept is not None and (run.status == "finished" or not (is_judged or run.status == "killed")):
         kept[entry] = run
@@ -72,7 +73,8 @@ def _run_afresh(
     good_side: Future[Recording] | None,
 ) -> tuple[Recording, Mapping[str, str] | None]:
     program, spec, stack = plan.program, plan.spec, plan.stack(listener)
-    text = f"{'Measuring noise' if variation.nudge_seed else 'Training'} on {spec.stack_name}"
+    doing = "Checking with no hooks" if variation.is_bare else "Training"
+    text = f"{'Measuring noise' if variation.nudge_seed else doing} on {spec.stack_name}"
     listener.progress("train", text)
 
     def show(curves: Curves) -> None:
@@ -84,19 +86,20 @@ def _run_afresh(
     job = {"spec": spec.to_dict() | {"flags": spec.cached_op_flags}, "variation": asdict(variation)}
     meter, started = program.meter(spec), time.time()
     pause = program.usual_pause if known_pause is None else known_pause
-    is_plain = not (variation.nudge_seed or variation.watch or variation.tape)
+    is_plain = not (variation.nudge_seed or variation.watch or variation.tape or variation.is_bare)
     with (
         program.workspace(spec, stack.python_path, listener, keeps_files=is_plain) as space,
         closing(take_worker(_launch(plan, listener))) as worker,
     ):
         worker.give(job | program.job(spec, listener) | space.job())
-        followed = Supervision(worker, plan, meter, pause, good_side)
+        followed = Supervision(worker, plan, meter, pause, good_side, reports_its_work=not variation.is_bare)
         ending = program.ending(spec, followed.follow(listener, show), followed.heard, followed.output())
         ending = ending.unless_starved(followed.last_words())
         ending = space.ending(ending, [*meter.complaints, followed.last_words()])
-        ending = plan.unless_a_flag_was_idle(ending, followed.heard.readback)
     ending = _unless_every_error_aborts(ending, plan, listener)
     heard, trace = followed.heard, meter.trace()
+    if all(hook.what != STACK_FACTS for hook in trace.failed_hooks):
+        ending = plan.unless_a_flag_was_idle(ending, heard.readback)
     has_an_error = ending.how != "finished" or trace.child_errors
     run = Recording(
         spec,

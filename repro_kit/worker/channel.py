@@ -19,7 +19,7 @@ class Refused(Exception):
 class Channel:
     def __init__(self, descriptor: int) -> None:
         self._pipe = os.fdopen(descriptor, "wb")
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # a signal handler may print while a message is being sent
         self._owner = os.getpid()
 
     def send(self, message: Message) -> None:

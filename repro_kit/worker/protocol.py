@@ -7,6 +7,27 @@ from typing import Any, Dict, NamedTuple, Optional, Sequence, Tuple, Union
 
 SKETCH_SIZE = 32
 
+# What a hook is for, as `HookFailed` names it. `compare/unseen.py` says what each costs a comparison.
+ARRAYS_READ = "the arrays that the script reads"
+PREDICTIONS = "the predictions"
+LOSSES = "the loss"
+UPDATES = "the weights that an optimizer trains"
+GRADIENTS = "the gradients"
+WEIGHTS = "the weights"
+PRINTED_LINES = "the printed lines"
+CAUGHT_ERRORS = "MXNet's errors"
+BLOCK_OUTPUTS = "the blocks' outputs"
+DRAWS = "the random draws"
+DATA_ORDER = "the order of the data"
+DROPOUT = "its dropout"
+NUDGE = "a nudge"
+OPERATORS = "the operators"
+SEEDS = "the seeds"
+FILES_USED = "the files that the script uses"
+STACK_FACTS = "how MXNet is set up"
+MXNETS_QUEUE = "MXNet's queue"
+CLOCK = "the clock"
+
 
 class Sketch(NamedTuple):
     """A tensor as a few signed sums. Two sketches are about as far apart as their tensors."""

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from made_up_runs import FALLING, baseline, ended, off, on, snippet, training, workload
+from made_up_runs import FALLING, baseline, off, on, snippet, training, workload
 
 from repro_kit import Spec
 from repro_kit.compare import differences as diff
@@ -46,12 +46,9 @@ def follow(answers, saved=None):
     return asked, step
 
 
-@pytest.mark.parametrize(
-    ("run", "name"), [(training(), "matches"), (ended(training(), "crashed", "died", 11), "crashes")]
-)
-def test_a_match_or_a_crash_needs_no_rerun(run, name):
-    asked, conclusion = follow({PLAIN: scripts(run, training())})
-    assert (asked, conclusion.verdict.name) == ([PLAIN], name)
+def test_a_match_needs_no_rerun():
+    asked, conclusion = follow({PLAIN: scripts(training(), training())})
+    assert (asked, conclusion.verdict.name) == ([PLAIN], "matches")
 
 
 def test_a_built_in_workloads_baseline_comes_with_its_noise():

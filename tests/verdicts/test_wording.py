@@ -25,7 +25,8 @@ from repro_kit.compare import differences as diff
 from repro_kit.compare.differences import Chance
 from repro_kit.compare.verdict import RANKING, judge
 from repro_kit.compare.wording.finding import finding
-from repro_kit.record.trace import Draw, Reading
+from repro_kit.record.ending import Ending
+from repro_kit.record.trace import Draw, HookFailed, Reading
 from repro_kit.worker.sketch import signed_sums
 
 NAN = math.nan
@@ -83,6 +84,24 @@ DECIDING = {
     diff.Crash: (
         verdict(ended(workload(FALLING[:4]), "crashed", "died", 11), workload()),
         "ended after step 4, where the baseline went on: it died of Segmentation fault (signal 11).",
+    ),
+    diff.FailsOnlyUnderHooks: (
+        verdict(ended(snippet(), "crashed", "died", 11), snippet()).also(diff.FailsOnlyUnderHooks(Ending())),
+        "(signal 11)), but with no hooks it does not fail. The likely cause is the kit's own hooks, or else a",
+    ),
+    diff.HooksFailed: (
+        verdict(
+            snippet(read(1), failed_hooks=(HookFailed("the predictions", "KeyError: 1"),)), snippet(read(1))
+        ),
+        "1 array. The kit could not see the predictions, which is its own fault (KeyError: 1).",
+    ),
+    diff.NothingSeen: (
+        verdict(snippet(failed_hooks=(HookFailed("the predictions", ""),)), snippet()),
+        "Nothing that the script computed was compared. Have it print",
+    ),
+    diff.SidesMayBeUnlike: (
+        GAP.also(diff.SidesMayBeUnlike()),
+        "But a hook failed, so the kit cannot rule out chance or rounding.",
     ),
     diff.Unfinished: (
         verdict(ended(workload(), "killed", "killed", 9), workload()),

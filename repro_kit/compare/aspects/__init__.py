@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from repro_kit.compare.align import Alignment
-from repro_kit.compare.aspects import curves, ending, format_1, printed, start, updates, values
+from repro_kit.compare.aspects import curves, ending, format_1, hooks, printed, start, updates, values
 from repro_kit.compare.differences import Difference
 
 # Their order means nothing. `verdict.RANKING` says which difference decides.
@@ -15,4 +15,5 @@ ASPECTS: tuple[Callable[[Alignment], Iterable[Difference]], ...] = (
     values.differences,
     printed.differences,
     format_1.differences,
+    hooks.differences,
 )

@@ -25,7 +25,7 @@ def finding(verdict: Verdict) -> str:
     if isinstance(decisive, diff.Doubt):
         undoubted = decide(verdict.differences[1:], verdict.aligned)
         return f"{finding(undoubted)} {sentence(decisive, verdict)}"
-    if isinstance(decisive, _NOT_COMPARED):
+    if isinstance(decisive, _NOT_COMPARED | diff.FailsOnlyUnderHooks):
         return sentence(decisive, verdict)
     return " ".join([*_what_was_found(verdict), *_how_the_sides_ended(verdict)])
 

@@ -8,6 +8,7 @@ from repro_kit.compare.differences import Chance
 from repro_kit.compare.value_gaps import ValueGap
 from repro_kit.compare.verdict import Verdict
 from repro_kit.compare.wording.curves import at, curves_differ, spoken
+from repro_kit.compare.wording.hooks import could_not_see, not_confirmed
 from repro_kit.compare.wording.numbers import place_and_values, tensor_differs
 from repro_kit.core.advice import Command, Option
 from repro_kit.core.curves import main_metric, steps_in
@@ -66,6 +67,33 @@ def _(difference: diff.Crash, verdict: Verdict) -> str:
 def _(difference: diff.ChildCrash, verdict: Verdict) -> str:
     error = clipped(difference.error.rstrip("."), 300)
     return f"A thread or a child process fails here, and not on the good side: {error}."
+
+
+# The kit's own faults.
+
+
+@sentence.register
+def _(difference: diff.FailsOnlyUnderHooks, verdict: Verdict) -> str:
+    run = verdict.aligned.run
+    return f"The run on {not_confirmed(run.ending, difference.bare, run.spec.stack_name)}."
+
+
+@sentence.register
+def _(difference: diff.HooksFailed, verdict: Verdict) -> str:
+    return could_not_see(difference.hooks)
+
+
+@sentence.register
+def _(difference: diff.NothingSeen, verdict: Verdict) -> str:
+    return "Nothing that the script computed was compared. Have it print its loss or its results."
+
+
+@sentence.register
+def _(difference: diff.SidesMayBeUnlike, verdict: Verdict) -> str:
+    return (
+        "But a hook failed, so the kit cannot rule out chance or rounding. Have the script take its weights, "
+        "its draws and its data order from a seeded NumPy."
+    )
 
 
 # How it started.

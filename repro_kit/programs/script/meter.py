@@ -128,7 +128,7 @@ class ScriptMeter(Meter):
         whole = Trace(
             self._steps,
             first_weights=tuple(each.tensor for each in said[protocol.FirstWeight]),
-            tensors=tuple(tuple(self._tensors[step]) for step in sorted(self._tensors)),
+            tensors=tuple(tuple(self._tensors[step]) for step in range(1, max(self._tensors, default=0) + 1)),
             values=tuple(map(_reading, said[protocol.ArrayRead])),
             error_places=tuple(each.place for each in said[protocol.ErrorSeen]),
             child_errors=tuple(child_errors(self._printed.text)[:10]),

@@ -6,13 +6,16 @@ from typing import Any
 
 import mxnet as mx
 
+from ..guard import Guard
+from ..protocol import BLOCK_OUTPUTS
 from ..sketch import sketch
+from ..wrapping import argument, replace
 from .updates import Updates
 
 _MOST_OUTPUTS = 2000  # in one step
 
 
-def hook_blocks(updates: Updates) -> None:
+def hook_blocks(guard: Guard, updates: Updates) -> None:
     calls: "Counter[str]" = Counter()
 
     def keep(name: str, output: Any) -> None:
@@ -26,30 +29,33 @@ def hook_blocks(updates: Updates) -> None:
     if hasattr(mx, "gluon"):
         call = mx.gluon.Block.__call__
 
-        def called(block: Any, *args: Any, **kwargs: Any) -> Any:
-            result = call(block, *args, **kwargs)
-            if mx.autograd.is_training():
-                first = result[0] if isinstance(result, (list, tuple)) and result else result
-                keep(getattr(block, "name", "") or type(block).__name__, first)
+        def called(self: Any, *args: Any, **kwargs: Any) -> Any:
+            result = call(self, *args, **kwargs)
+            with guard(BLOCK_OUTPUTS):
+                if mx.autograd.is_training():
+                    first = result[0] if isinstance(result, (list, tuple)) and result else result
+                    keep(getattr(self, "name", "") or type(self).__name__, first)
             return result
 
-        mx.gluon.Block.__call__ = called
+        replace(mx.gluon.Block, "__call__", called)
     if not hasattr(mx, "mod"):
         return
     forward = mx.executor.Executor.forward
 
-    def monitored(executor: Any, is_train: bool = False, **inputs: Any) -> Any:
+    def monitored(self: Any, *args: Any, **inputs: Any) -> Any:
         def computed(name: bytes, handle: int) -> None:
-            output = mx.nd.NDArray(ctypes.cast(handle, mx.base.NDArrayHandle), writable=False)
-            if executor._repro_is_training and name.endswith(b"_output"):
-                keep(name.decode()[: -len("_output")], output)
+            with guard(BLOCK_OUTPUTS):
+                output = mx.nd.NDArray(ctypes.cast(handle, mx.base.NDArrayHandle), writable=False)
+                if self._repro_is_training and name.endswith(b"_output"):
+                    keep(name.decode()[: -len("_output")], output)
 
-        if not hasattr(executor, "_repro_is_training"):
-            executor.set_monitor_callback(computed)
-        executor._repro_is_training = is_train
+        with guard(BLOCK_OUTPUTS):
+            self._repro_is_training = argument(forward, 1, (self, *args), inputs)
+            if self._monitor_callback is None:  # there is room for one, and the script may have its own
+                self.set_monitor_callback(computed)
         try:
-            return forward(executor, is_train, **inputs)
+            return forward(self, *args, **inputs)
         finally:
-            executor._repro_is_training = False
+            self._repro_is_training = False
 
-    mx.executor.Executor.forward = monitored
+    replace(mx.executor.Executor, "forward", monitored)

@@ -33,7 +33,7 @@ def place(frame: Frame, line: int = 0) -> str:
 
 def user_behind(may_pass: Callable[[Frame], bool]) -> Optional[Frame]:
     """The user's frame that led to the calling hook, if only frames that `may_pass` lie between them."""
-    frame: Frame = sys._getframe(2)
+    frame: Frame = sys._getframe(1).f_back  # none where C code called the hook
     while frame and owner(frame) != "user":
         if not may_pass(frame):
             return None

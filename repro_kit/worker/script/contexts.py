@@ -4,24 +4,26 @@ from typing import Any, Set
 
 import mxnet as mx
 
-from ..channel import Channel
-from ..protocol import Readback
+from ..protocol import STACK_FACTS, Readback
+from ..wrapping import replace
+from .recorder import Recorder
 
 
-def hook_contexts(channel: Channel) -> None:
+def hook_contexts(recorder: Recorder) -> None:
     """Whatever is computed on a card leaves it by one of two methods."""
     seen: Set[str] = set()
 
     def noting(method: Any) -> Any:
-        def noted(array: Any, *args: Any, **kwargs: Any) -> Any:
-            context = str(array.context)
-            if context not in seen:
-                seen.add(context)
-                channel.send(Readback({"contexts": sorted(seen)}))
-            return method(array, *args, **kwargs)
+        def noted(self: Any, *args: Any, **kwargs: Any) -> Any:
+            with recorder.guard(STACK_FACTS):
+                context = str(self.context)
+                if context not in seen:
+                    seen.add(context)
+                    recorder.send(Readback({"contexts": sorted(seen)}))
+            return method(self, *args, **kwargs)
 
         return noted
 
-    channel.send(Readback({"contexts": []}))
+    recorder.send(Readback({"contexts": []}))
     for name in ("asnumpy", "copyto"):
-        setattr(mx.nd.NDArray, name, noting(getattr(mx.nd.NDArray, name)))
+        replace(mx.nd.NDArray, name, noting(getattr(mx.nd.NDArray, name)))

@@ -1,16 +1,18 @@
 """The random numbers that a script draws from MXNet. In a deterministic run they come from NumPy instead."""
 
+import functools
 import numbers
 import threading
 import zlib
 from collections import OrderedDict
-from typing import Any, Callable, Dict, Optional
+from typing import Any, Callable, Dict, List, Optional
 
 import mxnet as mx
 import numpy as np
 
-from ..protocol import Draw
+from ..protocol import DATA_ORDER, DRAWS, Draw
 from ..sketch import Array
+from ..wrapping import argument, parameter_names, replace
 from .callers import owner, user_behind
 from .operators import wrap_operators
 from .recorder import Recorder
@@ -37,8 +39,9 @@ class Draws:
         self._weights_by, self._replaces = weights_by, weights_by is not None
         self._local = threading.local()
         kinds = [*_PARAMETERS, *_SHORTHAND, *_OTHERS]
-        wrap_operators([prefix + kind for prefix in ("", *_PREFIXES) for kind in kinds], self._wrapped)
-        self._hook_initializers()
+        with recorder.guard(DRAWS, is_a_change=self._replaces or rewrites):
+            wrap_operators([prefix + kind for prefix in ("", *_PREFIXES) for kind in kinds], self._wrapped)
+            self._hook_initializers()
 
     def restart(self, seed: int) -> None:
         """A script that sets one seed twice expects the same draws twice."""
@@ -58,22 +61,20 @@ class Draws:
                 if kind == "shuffle":
                     return self._shuffled(function, args, kwargs)
                 result = function(*args, **kwargs)
-                self._drawn(kind, () if kind in _SHORTHAND else args, kwargs, kwargs.get("out", result))
+                with self._recorder.guard(DRAWS, is_a_change=self._replaces or self._rewrites):
+                    given = _parameters_given(kind, function, args, kwargs)
+                    self._drawn(
+                        _SHORTHAND.get(kind, kind), given, kwargs.get("out") if result is None else result
+                    )
                 return result
             finally:
                 self._local.is_drawing = False
 
         return drawing
 
-    def _drawn(self, kind: str, args: Any, kwargs: Dict[str, Any], result: Any) -> None:
-        kind = _SHORTHAND.get(kind, kind)
-        defaults = _PARAMETERS.get(kind, {})
-        given = [
-            kwargs.get(name, args[at] if at < len(args) else defaults[name])
-            for at, name in enumerate(defaults)
-        ]
+    def _drawn(self, kind: str, given: List[Any], result: Any) -> None:
         is_plain = all(value is None or isinstance(value, numbers.Real) for value in given)
-        if not (defaults and is_plain and isinstance(result, mx.nd.NDArray) and _is_dense(result)):
+        if not (given and is_plain and isinstance(result, mx.nd.NDArray) and _is_dense(result)):
             # Inside a graph, or shaped by what the script computed, so it can be neither compared nor replaced.
             return self._recorder.mention("hidden draws")
         nth = self._recorder.count("draws")
@@ -81,6 +82,7 @@ class Draws:
             return None
         self._recorder.mention("draws")
         if self._replaces:
+            result.wait_to_read()  # MXNet may have turned these parameters down
             values = getattr(self._stream(kind, result.size), kind)(*given, size=result.shape)
             values = np.asarray(values, dtype=result.dtype)
         else:
@@ -99,14 +101,22 @@ class Draws:
         self._recorder.send(Draw(call, flat.size, step, flat[:4].tolist(), flat.mean(), flat.std(), weight))
 
     def _shuffled(self, shuffle: Callable[..., Any], args: Any, kwargs: Dict[str, Any]) -> Any:
+        guard, before = self._recorder.guard, None
         array = args[0] if args else kwargs.get("data", kwargs.get("x"))
-        if not isinstance(array, mx.nd.NDArray):
-            self._recorder.mention("hidden draws")
-            return shuffle(*args, **kwargs)
         is_data_order = user_behind(lambda frame: owner(frame) == "kit") is None
-        before = array.asnumpy() if self._replaces else None
+        what = DATA_ORDER if is_data_order else DRAWS
+        if self._replaces and isinstance(array, mx.nd.NDArray):
+            with guard(what, is_a_change=True):
+                before = array.asnumpy()
         result = shuffle(*args, **kwargs)
-        shuffled = array if result is None else result
+        with guard(what, is_a_change=self._replaces):
+            if isinstance(array, mx.nd.NDArray):
+                self._keep_shuffled(array if result is None else result, before, is_data_order)
+            else:
+                self._recorder.mention("hidden draws")
+        return result
+
+    def _keep_shuffled(self, shuffled: Any, before: Optional[Array], is_data_order: bool) -> None:
         if before is not None:
             order = self._stream("shuffle", before.size).permutation(len(before))
             shuffled._sync_copyfrom(before if is_data_order else before[order])
@@ -116,7 +126,6 @@ class Draws:
             self._recorder.mention("draws")
             if self._recorder.count("draws") <= _DRAWS_KEPT and shuffled.size:
                 self._keep("shuffle", (), shuffled.asnumpy())
-        return result
 
     def _stream(self, kind: str, size: int) -> Any:
         """Releases initialize weights in different orders, so each weight has a stream of its own."""
@@ -128,16 +137,36 @@ class Draws:
         return np.random.RandomState([self._seed % 2**32, zlib.crc32(key.encode())])
 
     def _hook_initializers(self) -> None:
-        initialize = mx.init.Initializer.__call__
+        initialize, local, guard = mx.init.Initializer.__call__, self._local, self._recorder.guard
 
-        def initializing(initializer: Any, name: Any, array: Any) -> None:
-            self._local.weight = str(name)
+        def initializing(*args: Any, **kwargs: Any) -> Any:
+            outer = getattr(local, "weight", None)
+            with guard(DRAWS, is_a_change=self._replaces):
+                local.weight = str(argument(initialize, 1, args, kwargs))
             try:
-                initialize(initializer, name, array)
+                return initialize(*args, **kwargs)
             finally:
-                self._local.weight = None
+                local.weight = outer
 
-        mx.init.Initializer.__call__ = initializing
+        replace(mx.init.Initializer, "__call__", initializing)
+
+
+def _parameters_given(
+    kind: str, function: Callable[..., Any], args: Any, kwargs: Dict[str, Any]
+) -> List[Any]:
+    """As NumPy takes them. One distribution has other names for them in each of MXNet's functions."""
+    defaults = _PARAMETERS.get(_SHORTHAND.get(kind, kind), {})
+    names = _names_in(function)
+    if kind in _SHORTHAND or len(names) < len(defaults):
+        names, args = list(defaults), () if kind in _SHORTHAND else args
+    named = dict(zip(names, args), **kwargs)
+    given = [named.get(name, default) for name, default in zip(names, defaults.values())]
+    if kind == "exponential" and names[0] == "lam" and isinstance(given[0], numbers.Real):
+        return [1 / given[0] if given[0] else None]
+    return given
+
+
+_names_in = functools.lru_cache(maxsize=None)(parameter_names)
 
 
 def _is_dense(array: Any) -> bool:

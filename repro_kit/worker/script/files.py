@@ -9,6 +9,9 @@ import sys
 import threading
 from typing import Any, Dict, Iterator, List, Set, Tuple
 
+from ..channel import Refused
+from ..guard import Guard
+from ..protocol import FILES_USED
 from .links import copy_links_on, is_within
 
 _SYSTEM = ["/dev", "/proc", "/sys", "/etc"]
@@ -16,10 +19,15 @@ _SYSTEM = ["/dev", "/proc", "/sys", "/etc"]
 _DENIALS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EOVERFLOW, errno.EXDEV, errno.EBUSY)
 
 
+class Denied(PermissionError):
+    """The one error that the kit means a script to get."""
+
+
 class Files:
     """Its methods take a whole path as the script gave it, and are called before the script's own call."""
 
-    def __init__(self, places: Dict[str, Any]) -> None:
+    def __init__(self, places: Dict[str, Any], guard: Guard) -> None:
+        self._guard = guard
         self._copy: str = places["copy"]  # the root of the project's copy, or nothing under an overlay
         self._private, self._shared = places["private"], places["shared"]
         self._unwatched = [*_SYSTEM, sys.prefix, sys.base_prefix, *places["unwatched"]]
@@ -43,10 +51,34 @@ class Files:
         finally:
             self._thread.is_at_work = before
 
+    @contextlib.contextmanager
+    def guard(self) -> Iterator[None]:
+        """A run that used a file unseen must not be cached. From a fork, only the journal can say so."""
+        try:
+            yield
+        except Denied:
+            raise
+        except Exception as error:
+            self._guard.report(FILES_USED, error)
+            with contextlib.suppress(Exception):
+                os.write(self._journal, b'["unseen", "hook"]\n')
+
+    @contextlib.contextmanager
+    def guarding_writes(self) -> Iterator[None]:
+        """Around putting in a hook that a copy is not safe without."""
+        with self.guard():
+            yield
+            return
+        if self._copy:
+            raise Refused(
+                "the kit could not protect your files, which is its own fault, so it ended the script"
+            )
+
     def note(self, what: str, text: str) -> None:
         if (what, text) not in self._noted:
             self._noted.add((what, text))
-            os.write(self._journal, json.dumps([what, text]).encode() + b"\n")
+            with self.guard():
+                os.write(self._journal, json.dumps([what, text]).encode() + b"\n")
 
     def is_watched(self, path: str) -> bool:
         real = self._real(path)
@@ -54,19 +86,30 @@ class Files:
 
     def sees(self, what: str, path: str) -> None:
         """`what` is read, look, list, module, or alias for a file that gets another name."""
-        real = self._real(path)
-        if real not in self._written and self.is_watched(real):
-            self.note(what, real)
+        with self.guard():
+            real = self._real(path)
+            if real not in self._written and self.is_watched(real):
+                self.note(what, real)
 
     def has_written(self, path: str) -> bool:
-        return self._real(path) in self._written
+        with self.guard():
+            return self._real(path) in self._written
+        return False
 
     def may_still_read(self, path: str) -> None:
         """What was in this file before the run is still there, though the run has written to it."""
-        self._written.discard(self._real(path))
+        with self.guard():
+            self._written.discard(self._real(path))
 
     def changes(self, path: str, follows_links: bool = True, keeps_content: bool = True) -> None:
-        """Raises PermissionError for an original in reach of a copy, since not every kernel has Landlock."""
+        """Raises Denied for an original in reach of a copy, since not every kernel has Landlock."""
+        with self.guard():
+            return self._prepare_to_change(path, follows_links, keeps_content)
+        if self._copy:  # the path may still lead to the original
+            self.note("blocked", path)
+            raise Denied(errno.EACCES, os.strerror(errno.EACCES), path)
+
+    def _prepare_to_change(self, path: str, follows_links: bool, keeps_content: bool) -> None:
         with self.at_work():
             folder, name = (path, "") if follows_links else os.path.split(path.rstrip(os.sep))
             if self._copy:
@@ -83,11 +126,11 @@ class Files:
                 self._written.add(self._real(path))
             elif os.path.isdir(os.path.dirname(target)):
                 self.note("denied", target)
-                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
+                raise Denied(errno.EACCES, os.strerror(errno.EACCES), path)
 
     def folder_to_work_in(self, path: str) -> str:
         """In a copy, the copy of that folder, or every relative path from there would lead to an original."""
-        with self.at_work():
+        with self.guard(), self.at_work():
             if not (self._copy and os.path.isdir(path)):
                 return path
             real = self._real(os.path.realpath(path))
@@ -96,9 +139,10 @@ class Files:
             with contextlib.suppress(PermissionError):
                 copy_links_on(self._copy + real, self._copy, self._is_shared, keeps_content=True)
             return self._copy + real
+        return path
 
     def failed_to_change(self, path: str, error: OSError) -> None:
-        self._written.discard(self._real(path))
+        self.may_still_read(path)
         if error.errno in _DENIALS:
             is_about_rights = error.errno in (errno.EACCES, errno.EPERM)
             self.note("denied" if is_about_rights else "blocked", path)

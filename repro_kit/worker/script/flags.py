@@ -5,13 +5,15 @@ from typing import Any, Callable, Dict, Iterator, List
 import mxnet as mx
 
 from ..cached_ops import cached_op_facts
-from ..channel import Channel, Job
-from ..protocol import Readback
+from ..channel import Job
+from ..protocol import STACK_FACTS, Readback
+from ..wrapping import disguised
+from .recorder import Recorder
 
-Method = Callable[..., None]
+Method = Callable[..., Any]
 
 
-def override_flags(spec: Job, channel: Channel) -> None:
+def override_flags(spec: Job, recorder: Recorder) -> None:
     """Change the script's own hybridize() calls, so that flags can be tried one at a time."""
     if not hasattr(mx, "gluon"):
         return
@@ -23,29 +25,34 @@ def override_flags(spec: Job, channel: Channel) -> None:
     if chosen.get("static_shape"):
         chosen["static_alloc"] = True  # MXNet raises an error without it
 
-    def overridden(hybridize: Method, block: Any, active: bool = True, *args: Any, **flags: Any) -> None:
+    def overridden(hybridize: Method, self: Any, active: bool = True, *args: Any, **flags: Any) -> Any:
         nonlocal was_called
         flags = {name: value for name, value in dict(flags, **chosen).items() if name not in dropped}
         active = spec.get("hybridize", active)
         if not was_called:
             was_called = True
-            channel.send(Readback({"hybridize": active, "flags": flags if active else {}}))
-        hybridize(block, active, *args, **(flags if active else {}))
+            with recorder.guard(STACK_FACTS):
+                # A script's own flags may be anything, such as an array of indices.
+                plain = {name: value for name, value in flags.items() if isinstance(value, (int, str))}
+                recorder.send(Readback({"hybridize": bool(active), "flags": plain if active else {}}))
+        return hybridize(self, active, *args, **(flags if active else {}))
 
     _wrap("hybridize", overridden)
-    _report_cached_ops(channel)
+    _report_cached_ops(recorder)
 
 
-def _report_cached_ops(channel: Channel) -> None:
+def _report_cached_ops(recorder: Recorder) -> None:
     """Only here is it known what the run's flags come to beside the script's own."""
     distinct: List[Dict[str, Any]] = []
 
-    def reporting(build_cache: Method, block: Any, *args: Any, **options: Any) -> None:
-        build_cache(block, *args, **options)
-        facts = cached_op_facts(block)
-        if facts not in distinct:
-            distinct.append(facts)
-            channel.send(Readback({"cached_ops": distinct}))
+    def reporting(build_cache: Method, self: Any, *args: Any, **options: Any) -> Any:
+        result = build_cache(self, *args, **options)
+        with recorder.guard(STACK_FACTS):
+            facts = cached_op_facts(self)
+            if facts not in distinct:
+                distinct.append(facts)
+                recorder.send(Readback({"cached_ops": distinct}))
+        return result
 
     _wrap("_build_cache", reporting)
 
@@ -54,7 +61,7 @@ def _wrap(name: str, wrapper: Method) -> None:
     """In subclasses too, since MXNet 2's @use_np gives each layer its own copy of the methods it inherits."""
 
     def around(method: Method) -> Method:
-        return lambda *args, **options: wrapper(method, *args, **options)
+        return disguised(lambda *args, **options: wrapper(method, *args, **options), method)
 
     for block_class in set(_with_subclasses(mx.gluon.HybridBlock)):
         if name in vars(block_class):

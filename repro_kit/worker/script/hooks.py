@@ -2,19 +2,19 @@
 
 import mxnet as mx
 
-from .. import compat, describe
-from ..channel import Job
+from .. import compat, describe, protocol
+from ..channel import Job, Refused
+from ..engine import wait_before_the_kits_reads
 from ..explain.taping import start_taping
 from ..protocol import Alive, ErrorSeen, Readback, StackFacts
+from ..wrapping import replace
 from .blocks import hook_blocks
 from .callers import place, user_behind
 from .contexts import hook_contexts
 from .draws import Draws
 from .dropout import hook_dropout
-from .files import Files
 from .flags import override_flags
 from .losses import hook_losses
-from .mxnet_files import hook_mxnet_files
 from .nudge import nudge_arrays
 from .orders import hook_orders
 from .recorder import Recorder
@@ -23,42 +23,78 @@ from .updates import Updates
 from .values import Values
 
 
-def install_hooks(job: Job, recorder: Recorder, files: Files) -> None:
-    spec, variation, channel = job["spec"], job["variation"], recorder.channel
-    is_deterministic, determinism = variation["determinism"] is not None, variation["determinism"] or {}
-    channel.report_faults()
-    channel.send(StackFacts(describe.stack_facts()))
-    describe.refuse_unread_switches(list(spec.get("env", ())))
-    channel.send(Readback({"switches": describe.switches()}))
-    hook_mxnet_files(files)
-    if spec.get("device") == "gpu" or "CUDA" in (compat.build_features() or ()):
-        hook_contexts(channel)
-    compat.seed(spec["seed"], spec.get("device"))
-    draws = Draws(recorder, determinism.get("weights_by"), spec["seed"], rewrites=bool(variation["nudge"]))
-    hook_seed(mx.random, recorder, spec["seed"] if determinism.get("pins_seeds") else None, draws.restart)
-    hook_orders(recorder, is_deterministic)
-    hook_dropout(recorder, is_off=is_deterministic or spec.get("dropout") == 0)
-    updates = Updates(recorder, watches=bool(variation["watch"]))
-    hook_losses(recorder, updates, Values(recorder))
-    _report_caught_errors(recorder)
-    if spec["flags"] or {"hybridize", "static_alloc", "static_shape"} & set(spec):
-        override_flags(spec, channel)
-    if variation["nudge"]:
-        nudge_arrays(recorder, variation["nudge"], variation["nudge_seed"])
-    if variation["watch"] == "blocks":
-        hook_blocks(updates)
-    if variation["tape"]:
-        start_taping(variation["tape"])
+def set_mxnet_up(job: Job, recorder: Recorder) -> None:
+    """What even a run with no hooks gets: its seed, and the settings that the user chose."""
+    spec, channel, facts = job["spec"], recorder.channel, {"mxnet_version": mx.__version__}
+    with recorder.guard(protocol.STACK_FACTS):
+        channel.report_faults()
+        facts = describe.stack_facts()
+    channel.send(StackFacts(facts))
+    with recorder.guard(protocol.STACK_FACTS):
+        channel.send(Readback({"switches": describe.switches()}))
+        describe.refuse_unread_switches(list(spec.get("env", ())))
+    with recorder.guard(protocol.SEEDS, is_a_change=True):
+        compat.seed(spec["seed"], spec.get("device"))
+    try:
+        if spec["flags"] or {"hybridize", "static_alloc", "static_shape"} & set(spec):
+            override_flags(spec, recorder)
+        if job["variation"]["is_bare"] and spec.get("dropout") == 0:
+            hook_dropout(recorder, is_off=True)
+    except Exception as error:
+        raise Refused(
+            "the kit could not apply these settings, which is its own fault ({!r})".format(error)
+        ) from None
     channel.send(Alive())
+
+
+def install_hooks(job: Job, recorder: Recorder) -> None:
+    """Each is put in by itself, so that one which does not fit this release leaves the others."""
+    spec, variation, guard = job["spec"], job["variation"], recorder.guard
+    is_deterministic, determinism = variation["determinism"] is not None, variation["determinism"] or {}
+    with guard(protocol.MXNETS_QUEUE, is_a_change=True):
+        wait_before_the_kits_reads(guard)
+    with guard(protocol.STACK_FACTS):
+        if spec.get("device") == "gpu" or "CUDA" in (compat.build_features() or ()):
+            hook_contexts(recorder)
+    draws = Draws(recorder, determinism.get("weights_by"), spec["seed"], rewrites=bool(variation["nudge"]))
+    with guard(protocol.SEEDS, is_deterministic):
+        hook_seed(mx.random, recorder, spec["seed"] if determinism.get("pins_seeds") else None, draws.restart)
+    with guard(protocol.DATA_ORDER, is_deterministic):
+        hook_orders(recorder, is_deterministic)
+    is_dropout_off = is_deterministic or spec.get("dropout") == 0
+    with guard(protocol.DROPOUT, is_dropout_off):
+        hook_dropout(recorder, is_off=is_dropout_off)
+    values = Values(recorder)
+    with guard(protocol.UPDATES):
+        updates = Updates(recorder, watches=bool(variation["watch"]))
+        with guard(protocol.LOSSES):
+            hook_losses(recorder, updates, values)
+        if variation["watch"] == "blocks":
+            with guard(protocol.BLOCK_OUTPUTS):
+                hook_blocks(guard, updates)
+    with guard(protocol.CAUGHT_ERRORS):
+        _report_caught_errors(recorder)
+    if variation["nudge"]:
+        with guard(protocol.NUDGE, is_a_change=True):
+            nudge_arrays(recorder, variation["nudge"], variation["nudge_seed"])
+    if variation["tape"]:
+        with guard(protocol.OPERATORS):
+            start_taping(variation["tape"])
+    recorder.send(Alive())
 
 
 def _report_caught_errors(recorder: Recorder) -> None:
     """A reproducer may catch its error and print it."""
+    create = mx.MXNetError.__init__
 
-    def raised(error: Exception, *args: object) -> None:
-        Exception.__init__(error, *args)
-        frame = user_behind(lambda frame: True)
-        if frame and recorder.count(("error", place(frame))) == 1:
-            recorder.send(ErrorSeen(place(frame)))
+    def raised(error: Exception, *args: object, **kwargs: object) -> None:
+        create(error, *args, **kwargs)
+        # Gluon raises and catches this one itself, to find a layer's shapes.
+        if recorder.guard.is_on or type(error).__name__ == "DeferredInitializationError":
+            return
+        with recorder.guard(protocol.CAUGHT_ERRORS):
+            frame = user_behind(lambda frame: True)
+            if frame and recorder.count(("error", place(frame))) == 1:
+                recorder.send(ErrorSeen(place(frame)))
 
-    mx.MXNetError.__init__ = raised
+    replace(mx.MXNetError, "__init__", raised)

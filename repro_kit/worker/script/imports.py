@@ -7,6 +7,7 @@ import zipimport
 from importlib import machinery
 from typing import Any, Iterable, Optional
 
+from ..wrapping import replace
 from .callers import is_python, user_behind
 from .files import Files
 from .python_files import whole_path
@@ -32,12 +33,13 @@ class _Searches:
     def __init__(self, files: Files) -> None:
         self._files = files
 
-    def find_spec(self, name: str, path: Optional[Iterable[str]] = None, target: Any = None) -> None:
-        for entry in sys.path if path is None else path:
-            folder = whole_path(entry or os.curdir)
-            if folder and self._files.is_watched(folder):
-                self._files.sees("module", os.path.join(folder, name.rpartition(".")[2]))
-                self._note_archive(entry)
+    def find_spec(self, fullname: str, path: Optional[Iterable[str]] = None, target: Any = None) -> None:
+        with self._files.guard():
+            for entry in sys.path if path is None else path:
+                folder = whole_path(entry or os.curdir)
+                if folder and self._files.is_watched(folder):
+                    self._files.sees("module", os.path.join(folder, fullname.rpartition(".")[2]))
+                    self._note_archive(os.fsdecode(entry))
 
     def _note_archive(self, entry: str) -> None:
         with self._files.at_work():
@@ -51,11 +53,12 @@ class _Searches:
 def _hook_python_code(loader: Any, files: Files) -> None:
     get_code = loader.get_code
 
-    def getting_code(self: Any, name: str) -> Any:
-        files.sees("read", whole_path(self.path))
-        return get_code(self, name)
+    def getting_code(self: Any, *args: Any, **kwargs: Any) -> Any:
+        with files.guard():
+            files.sees("read", whole_path(self.path))
+        return get_code(self, *args, **kwargs)
 
-    loader.get_code = getting_code
+    replace(loader, "get_code", getting_code)
 
 
 def _hook_machine_code(files: Files) -> None:
@@ -64,17 +67,19 @@ def _hook_machine_code(files: Files) -> None:
     create_module, load_library = loader.create_module, ctypes.CDLL.__init__
 
     def creating(self: Any, spec: Any) -> Any:
-        if files.is_watched(whole_path(self.path)):
-            files.sees("read", whole_path(self.path))
-            files.note("unseen", "library")
+        with files.guard():
+            if files.is_watched(whole_path(self.path)):
+                files.sees("read", whole_path(self.path))
+                files.note("unseen", "library")
         return create_module(self, spec)
 
     def loading(self: Any, name: Any, *args: Any, **kwargs: Any) -> None:
-        if user_behind(is_python):
-            if name and os.sep in os.fsdecode(name):
-                files.sees("read", whole_path(name))
-            files.note("unseen", "library")
+        with files.guard():
+            if user_behind(is_python):
+                if name and os.sep in os.fsdecode(name):
+                    files.sees("read", whole_path(name))
+                files.note("unseen", "library")
         load_library(self, name, *args, **kwargs)
 
-    loader.create_module = creating
-    ctypes.CDLL.__init__ = loading  # type: ignore[method-assign]
+    replace(loader, "create_module", creating)
+    replace(ctypes.CDLL, "__init__", loading)

@@ -6,7 +6,9 @@ from typing import Any, Dict, List, Optional, Tuple
 import mxnet as mx
 import numpy as np
 
+from ..protocol import LOSSES
 from ..sketch import Array
+from ..wrapping import argument, replace
 from .callers import user_behind
 from .recorder import Recorder
 from .updates import Updates
@@ -20,37 +22,39 @@ Head = Tuple[str, Optional[str], Dict[str, str]]  # the operator, its label's na
 def hook_losses(recorder: Recorder, updates: Updates, values: Values) -> None:
     def keep(losses: List[Array], caller: Any) -> None:
         for loss in losses:
-            if len(updates.losses) < _MOST_PASSES:
+            if loss.size and len(updates.losses) < _MOST_PASSES:
                 updates.losses.append(loss.ravel() if loss.size <= 4096 else loss.mean(keepdims=True).ravel())
             if not recorder.steps:
                 values.keep("differentiated", caller, loss)
 
     def reading_heads(backward: Any) -> Any:
         def read(*args: Any, **kwargs: Any) -> Any:
-            heads = args[0] if args else kwargs["heads"]
-            heads = heads if isinstance(heads, (list, tuple)) else [heads]
-            arrays = [head.asnumpy() for head in heads if isinstance(head, mx.nd.NDArray)]
-            keep(arrays, user_behind(lambda frame: False))
+            with recorder.guard(LOSSES):
+                heads = argument(backward, 0, args, kwargs)
+                heads = heads if isinstance(heads, (list, tuple)) else [heads]
+                arrays = [head.asnumpy() for head in heads if isinstance(head, mx.nd.NDArray)]
+                keep(arrays, user_behind(lambda frame: False))
             return backward(*args, **kwargs)
 
         return read
 
     if hasattr(mx, "gluon"):
-        mx.nd.NDArray.backward = reading_heads(mx.nd.NDArray.backward)
-        mx.autograd.backward = reading_heads(mx.autograd.backward)
+        for owner in (mx.nd.NDArray, mx.autograd):
+            replace(owner, "backward", reading_heads(owner.backward))
     if not hasattr(mx, "mod"):  # MXNet 2's executors go through autograd
         return
     backward = mx.executor.Executor.backward
 
-    def reading_outputs(executor: Any, *args: Any, **kwargs: Any) -> None:
-        if not hasattr(executor, "_repro_heads"):
-            executor._repro_heads = _heads(executor._symbol)
-        pairs = zip(executor._repro_heads, executor.outputs)
-        losses = [_loss(head, output, executor) for head, output in pairs if head[0] != "BlockGrad"]
-        keep(losses, user_behind(lambda frame: False))
-        backward(executor, *args, **kwargs)
+    def reading_outputs(self: Any, *args: Any, **kwargs: Any) -> Any:
+        with recorder.guard(LOSSES):
+            if not hasattr(self, "_repro_heads"):
+                self._repro_heads = _heads(self._symbol)
+            pairs = zip(self._repro_heads, self.outputs)
+            losses = [_loss(head, output, self) for head, output in pairs if head[0] != "BlockGrad"]
+            keep(losses, user_behind(lambda frame: False))
+        return backward(self, *args, **kwargs)
 
-    mx.executor.Executor.backward = reading_outputs
+    replace(mx.executor.Executor, "backward", reading_outputs)
 
 
 def _heads(symbol: Any) -> List[Head]:
@@ -85,5 +89,4 @@ def _loss(head: Head, output: Any, executor: Any) -> Array:
     if attributes.get("use_ignore") in ("True", "1"):
         used &= labels != float(attributes.get("ignore_label", -1))
     picked = rows[np.flatnonzero(used), labels[used].astype("int64")].astype("float64")
-    with np.errstate(all="ignore"):
-        return -np.log(np.maximum(picked, 1e-30)) if picked.size else np.zeros(1)
+    return -np.log(np.maximum(picked, 1e-30)) if picked.size else np.zeros(1)

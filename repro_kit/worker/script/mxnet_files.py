@@ -1,11 +1,13 @@
 """The files that MXNet's C++ opens itself, watched."""
 
 import contextlib
+import functools
 import os
 from typing import Any, Callable
 
 import mxnet as mx
 
+from ..wrapping import replace
 from .files import Files
 from .python_files import whole_path
 
@@ -53,43 +55,47 @@ def hook_mxnet_files(files: Files) -> None:
         reading(name.value)
         files.note("unseen", "library")
 
+    hook = functools.partial(_hook, files)
     for function in ("MXNDArrayLoad", "MXSymbolCreateFromFile", "MXRecordIOReaderCreate"):
-        _hook(function, lambda name, *rest: reading(name.value))
+        hook(function, lambda name, *rest: reading(name.value))
     for function in ("MXNDArraySave", "MXNDArrayLegacySave", "MXRecordIOWriterCreate"):
-        _hook(
+        hook(
             function, lambda name, *rest: writing(name.value), lambda name, *rest: failed_to_write(name.value)
         )
-    _hook(
+    hook(
         "MXSymbolSaveToFile", lambda _, name: writing(name.value), lambda _, name: failed_to_write(name.value)
     )
-    _hook("MXDataIterCreateIter", creating_iterator)
-    _hook("MXSetProfilerConfig", configuring_profiler)
-    _hook("MXSetProcessProfilerConfig", configuring_profiler)
-    _hook("MXLoadLib", loading_library)
-    _hook_images(reading)
+    hook("MXDataIterCreateIter", creating_iterator)
+    hook("MXSetProfilerConfig", configuring_profiler)
+    hook("MXSetProcessProfilerConfig", configuring_profiler)
+    hook("MXLoadLib", loading_library)
+    _hook_images(files, reading)
 
 
-def _hook(name: str, before: Watcher, after_failure: Watcher = lambda *args: None) -> None:
+def _hook(files: Files, name: str, before: Watcher, after_failure: Watcher = lambda *args: None) -> None:
     function: Any = getattr(mx.base._LIB, name, None)
 
     def call(*args: Any) -> Any:
-        before(*args)
+        with files.guard():
+            before(*args)
         status = function(*args)
         if status:
-            after_failure(*args)
+            with files.guard():
+                after_failure(*args)
         return status
 
     if function is not None:
-        setattr(mx.base._LIB, name, call)
+        replace(mx.base._LIB, name, call)
 
 
-def _hook_images(reading: Watcher) -> None:
+def _hook_images(files: Files, reading: Watcher) -> None:
     operators: Any = getattr(mx.nd, "_internal", None)
     read_image: Any = getattr(operators, "_cvimread", None)
 
-    def reading_image(filename: Any, *args: Any, **kwargs: Any) -> Any:
-        reading(filename)
-        return read_image(filename, *args, **kwargs)
+    def reading_image(*args: Any, **kwargs: Any) -> Any:
+        with files.guard():
+            reading(args[0] if args else kwargs.get("filename", ""))
+        return read_image(*args, **kwargs)
 
     if read_image:
-        operators._cvimread = reading_image
+        replace(operators, "_cvimread", reading_image)

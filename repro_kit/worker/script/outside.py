@@ -6,6 +6,7 @@ import socket
 import subprocess
 from typing import Any
 
+from ..wrapping import replace
 from .callers import is_python, user_behind
 from .files import Files
 
@@ -19,22 +20,25 @@ def hook_other_programs(files: Files) -> None:
         start = getattr(module, name)
 
         def starting(*args: Any, **kwargs: Any) -> Any:
-            if user_behind(is_python):  # imports start programs too, to ask about the machine
-                files.note("unseen", "program")
+            with files.guard():
+                if user_behind(is_python):  # imports start programs too, to ask about the machine
+                    files.note("unseen", "program")
             return start(*args, **kwargs)
 
-        setattr(module, name, starting)
+        replace(module, name, starting)
 
     def communicating(self: Any, *args: Any, **kwargs: Any) -> Any:
         """A failed program's complaint may be of a denied write, and the script need not print it."""
         outputs = communicate(self, *args, **kwargs)
-        for output in filter(None, outputs if self.returncode else ()):
-            files.note("complaint", os.fsdecode(output[-_LAST_WORDS:]))
+        with files.guard():
+            for output in filter(None, outputs if self.returncode else ()):
+                files.note("complaint", os.fsdecode(output[-_LAST_WORDS:]))
         return outputs
 
     def connecting(self: Any, address: Any) -> None:
-        if self.family != socket.AF_UNIX:
-            files.note("unseen", "network")
+        with files.guard():
+            if self.family != socket.AF_UNIX:
+                files.note("unseen", "network")
         connect(self, address)
 
     def looking_up(*args: Any, **kwargs: Any) -> Any:
@@ -43,9 +47,9 @@ def hook_other_programs(files: Files) -> None:
         return look_up(*args, **kwargs)
 
     look_up = socket.getaddrinfo
-    socket.getaddrinfo = looking_up
+    replace(socket, "getaddrinfo", looking_up)
     hook_start(_posixsubprocess, "fork_exec")  # under both subprocess and multiprocessing
     for name in ("system", "execv", "execve"):
         hook_start(os, name)
-    subprocess.Popen.communicate = communicating  # type: ignore[method-assign]
-    socket.socket.connect = connecting  # type: ignore[method-assign]
+    replace(subprocess.Popen, "communicate", communicating)
+    replace(socket.socket, "connect", connecting)

@@ -4,7 +4,8 @@ import logging
 import sys
 from typing import Any, List, Optional
 
-from ..protocol import LinePrinted
+from ..protocol import PRINTED_LINES, LinePrinted
+from ..wrapping import replace
 from .callers import Frame, is_python, owner, place, user_behind
 from .recorder import Recorder
 
@@ -25,20 +26,22 @@ def hook_prints(recorder: Recorder) -> None:
         if len(open_line) < _LONGEST:
             open_line.append(text[:_LONGEST])
         if text.endswith("\n"):
-            keep(user_behind(_is_printing), lambda: "".join(open_line))
+            with recorder.guard(PRINTED_LINES):
+                keep(user_behind(_is_printing), lambda: "".join(open_line))
             del open_line[:]
         return count
 
-    def logged(logger: Any, record: Any) -> None:
-        handle(logger, record)
-        keep(user_behind(is_python), lambda: getattr(record, "message", ""))
+    def logged(self: Any, record: Any) -> None:
+        handle(self, record)
+        with recorder.guard(PRINTED_LINES):
+            keep(user_behind(is_python), lambda: getattr(record, "message", ""))
 
-    sys.stdout.write = writing  # type: ignore[method-assign]
-    logging.Logger.callHandlers = logged  # type: ignore[method-assign,assignment]
+    replace(sys.stdout, "write", writing)
+    replace(logging.Logger, "callHandlers", logged)
 
 
 def _is_printing(frame: Frame) -> bool:
     """A log line is kept before it gets its time stamp, and not again."""
     if owner(frame) == "kit":
         return frame.f_code.co_name == "display"
-    return is_python(frame) and frame.f_globals["__name__"] != "logging"
+    return is_python(frame) and frame.f_globals.get("__name__") != "logging"

@@ -7,30 +7,34 @@ import os
 import shutil
 import sys
 import tempfile
-from typing import Any, Callable, Dict, Iterator, List, Optional
+from typing import Any, Collection, Dict, Iterator, List, Optional
 
+from ..wrapping import Builtin, Function
 from .files import Files
 
-Function = Callable[..., Any]
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _ABILITIES = (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks, os.supports_effective_ids)
 _UNTOUCHED = ("posix", "_io")  # the import system calls these
-_read_link, _change_folder = os.readlink, os.chdir  # as they are before they are hooked
+# As they are before they are hooked, or a script's tests put mocks in their place.
+_read_link, _change_folder, _current_folder, _is_there = os.readlink, os.chdir, os.getcwd, os.path.lexists
 
 
 def whole_path(path: Any, folder: Optional[int] = None) -> str:
     """`folder` is the descriptor that a relative path starts from. Nothing for what is not a path."""
     try:
         name = os.fsdecode(path)
-        if os.path.isabs(name) or not name:
+        if b"\0" in os.fsencode(name):
+            return ""
+        if name.startswith(os.sep) or not name:
             return name
-        start = os.getcwd() if folder is None else _read_link("/proc/self/fd/{}".format(folder))
-    except (TypeError, OSError):
+        start = _current_folder() if folder is None else _read_link("/proc/self/fd/{}".format(folder))
+    except (TypeError, ValueError, OSError):
         return ""
-    return os.path.join(start, name)
+    return start.rstrip(os.sep) + os.sep + name
 
 
-def hook_python_files(files: Files) -> None:
+def hook_python_files(files: Files, only: Optional[Collection[str]] = None) -> None:
+    """`only` names some of the functions of `os`."""
     watch = _Watchers(files)
     watchers: Dict[str, Function] = {
         "open": watch.opening_descriptor,
@@ -45,12 +49,13 @@ def hook_python_files(files: Files) -> None:
         **dict.fromkeys(("rename", "replace"), watch.renaming),
         **dict.fromkeys(("chmod", "chown", "utime", "truncate", "setxattr", "removexattr"), watch.editing),
     }
-    hooks = [_Hook(getattr(os, name), watcher, files, "os") for name, watcher in watchers.items()]
-    hooks.append(_Hook(builtins.open, watch.opening, files, "io"))
+    hooks = [_hook(getattr(os, name), watchers[name], files, "os") for name in only or watchers]
+    if not only:
+        hooks.append(_hook(builtins.open, watch.opening, files, "io"))
     for ability in _ABILITIES:
-        ability.update([hook for hook in hooks if hook.plain in ability])
+        ability.update([hook for hook in hooks if hook.__wrapped__ in ability])
     # In every module, since some have kept a function under a name of their own, as bz2 does with open().
-    by_function = {id(hook.plain): hook for hook in hooks}
+    by_function = {id(hook.__wrapped__): hook for hook in hooks}
     for name, module in list(sys.modules.items()):
         if name not in _UNTOUCHED and name != __name__:
             for attribute, value in list(getattr(module, "__dict__", {}).items()):
@@ -59,21 +64,12 @@ def hook_python_files(files: Files) -> None:
     sys.modules.pop("pathlib", None)  # it keeps them in a class
 
 
-class _Hook:
-    """An object, because a function would turn into a method where pathlib stores it in a class."""
+def _hook(plain: Function, watcher: Function, files: Files, module: str) -> Builtin:
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        call = functools.partial(plain, *args, **kwargs)
+        return call() if files.is_at_work else watcher(call, *args, **kwargs)
 
-    def __init__(self, plain: Function, watcher: Function, files: Files, module: str) -> None:
-        self.plain, self._watcher, self._files = plain, watcher, files
-        functools.update_wrapper(self, plain)
-        self.__module__ = module
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        call = functools.partial(self.plain, *args, **kwargs)
-        return call() if self._files.is_at_work else self._watcher(call, *args, **kwargs)
-
-    def __reduce__(self) -> str:
-        """Pickled by its name, for `pool.map(os.remove, names)`."""
-        return self.plain.__name__
+    return Builtin(watched, plain, module)
 
 
 class _Watchers:
@@ -196,7 +192,7 @@ class _Watchers:
             raise
 
     def _exists(self, path: str) -> bool:
-        return os.path.lexists(path)  # which is noted as a look, as the outcome depends on it
+        return _is_there(path)  # which is noted as a look, as the outcome depends on it
 
     def _sees(self, what: str, path: str) -> None:
         if path:

@@ -10,6 +10,7 @@ from typing import Any, Callable, Optional
 
 from ..channel import Channel, Job, Refused
 from ..failure import note_printed_errors
+from ..protocol import CLOCK, MXNETS_QUEUE, PRINTED_LINES, SEEDS
 from .confinement import enter_overlay, forbid_writes
 from .files import Files
 from .imports import hook_imports
@@ -23,18 +24,26 @@ class _AfterImport:
 
     def __init__(self, name: str, then: Callable[[], None]) -> None:
         self._name, self._then = name, then
+        self._is_finding = False
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Optional[Any]:
-        if name != self._name:
+        if name != self._name or self._is_finding:
             return None
-        sys.meta_path.remove(self)
-        found: Any = importlib.util.find_spec(name)
+        self._is_finding = True
+        try:
+            found: Any = importlib.util.find_spec(name)
+        finally:
+            self._is_finding = False
         if found is not None:
             execute = found.loader.exec_module
 
             def execute_then(module: Any) -> None:
                 execute(module)
-                self._then()
+                if (
+                    self in sys.meta_path
+                ):  # only now, since a script may look for a module before it imports it
+                    sys.meta_path.remove(self)
+                    self._then()
 
             found.loader.exec_module = execute_then
         return found
@@ -43,26 +52,26 @@ class _AfterImport:
 def run(job: Job, channel: Channel) -> None:
     spec, variation = job["spec"], job["variation"]
     places = job["places"]
-    files, recorder = Files(places), Recorder(channel)
+    recorder = Recorder(channel)
+    files = Files(places, recorder.guard)
     _confine(places)  # before NumPy's import, which may start threads
     os.environ.update(places["environment"])
-    hook_python_files(files)  # before NumPy's import, which stores some of those functions
-    hook_imports(files)
-    hook_other_programs(files)
-    from .nudge import hurry_the_clock
-    from .prints import hook_prints
-    from .seeds import seed_python
+    # A copy of the project needs these hooks to keep a write from the original, so even a bare run has them there.
+    watches_files = not variation["is_bare"] or bool(places["copy"])
+    _hook_files(files, watches_files)  # before NumPy's import, which stores some of those functions
+    _set_python_up(job, recorder)
 
     def mxnet_imported() -> None:
-        from .hooks import install_hooks
+        from .hooks import install_hooks, set_mxnet_up
+        from .mxnet_files import hook_mxnet_files
 
-        install_hooks(job, recorder, files)
+        set_mxnet_up(job, recorder)
+        if watches_files:
+            with files.guarding_writes():
+                hook_mxnet_files(files)
+        if not variation["is_bare"]:
+            install_hooks(job, recorder)
 
-    if variation["nudge_seed"]:
-        hurry_the_clock(variation["nudge_seed"])
-    seed_python(recorder, spec["seed"], (variation["determinism"] or {}).get("pins_seeds", False))
-    hook_prints(recorder)
-    note_printed_errors(recorder.guard)
     sys.meta_path.insert(0, _AfterImport("mxnet", mxnet_imported))
     os.chdir(places["copy"] + spec["directory"])
     os.environ["PWD"] = os.getcwd()
@@ -79,8 +88,39 @@ def run(job: Job, channel: Channel) -> None:
             thread.join()
     mxnet = sys.modules.get("mxnet")
     if mxnet:
-        with contextlib.suppress(mxnet.MXNetError):  # Python itself would never have seen that one
+        # The script never met an error that it did not read.
+        with recorder.guard(MXNETS_QUEUE), contextlib.suppress(Exception):
             mxnet.nd.waitall()  # a queued operator may still abort
+
+
+def _hook_files(files: Files, watches: bool) -> None:
+    with files.guarding_writes():
+        # An overlay cannot move every file that the real disk can, and these make up for that.
+        hook_python_files(files, only=None if watches else ("rename", "replace", "link"))
+    for hook in (hook_imports, hook_other_programs) if watches else ():
+        with files.guard():
+            hook(files)
+
+
+def _set_python_up(job: Job, recorder: Recorder) -> None:
+    from .nudge import hurry_the_clock
+    from .prints import hook_prints
+    from .seeds import hook_python_seeds, seed_python
+
+    seed, variation = job["spec"]["seed"], job["variation"]
+    with recorder.guard(SEEDS, is_a_change=True):
+        seed_python(seed)
+    if variation["is_bare"]:
+        return
+    if variation["nudge_seed"]:
+        with recorder.guard(CLOCK, is_a_change=True):
+            hurry_the_clock(variation["nudge_seed"])
+    is_pinned = (variation["determinism"] or {}).get("pins_seeds", False)
+    with recorder.guard(SEEDS, is_a_change=is_pinned):
+        hook_python_seeds(recorder, seed if is_pinned else None)
+    with recorder.guard(PRINTED_LINES):
+        hook_prints(recorder)
+        note_printed_errors(recorder.guard)
 
 
 def _confine(places: Job) -> None:

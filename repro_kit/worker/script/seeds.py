@@ -6,9 +6,12 @@ from typing import Any, Callable, Optional
 
 import numpy as np
 
-from ..protocol import SeedSet
+from ..protocol import SEEDS, SeedSet
+from ..wrapping import replace
 from .callers import user_behind
 from .recorder import Recorder
+
+_NAMES_OF_THE_SEED = ("a", "seed", "seed_state")  # in Python, NumPy and MXNet
 
 
 def hook_seed(
@@ -17,21 +20,21 @@ def hook_seed(
     """With `pinned`, that stands in for the first seed that the script sets."""
     plain = module.seed
 
-    def seeding(*args: Any, **kwargs: Any) -> None:
-        if not user_behind(lambda frame: False):
-            return plain(*args, **kwargs)
-        given = next(iter([*args, *kwargs.values()]), None)
-        if recorder.count("seeds") <= 20:
-            recorder.send(SeedSet(_spelled(given)))
-        if pinned is None:
-            plain(*args, **kwargs)
-            return then(int(given) if isinstance(given, numbers.Integral) else 0)
-        # Equal seeds stay equal, and different ones different.
-        seed = pinned + recorder.rank(repr(given))
-        plain(seed)
-        then(seed)
+    def seeding(*args: Any, **kwargs: Any) -> Any:
+        result = plain(*args, **kwargs)
+        with recorder.guard(SEEDS, is_a_change=pinned is not None):
+            if user_behind(lambda frame: False):
+                named = [kwargs.pop(name) for name in _NAMES_OF_THE_SEED if name in kwargs]
+                given = next(iter([*args, *named]), None)
+                if recorder.count("seeds") <= 20:
+                    recorder.send(SeedSet(_spelled(given)))
+                if pinned is not None:  # equal seeds stay equal, and different ones different
+                    given = pinned + recorder.rank(repr(given))
+                    plain(given, *args[1:], **kwargs)
+                then(int(given) if isinstance(given, numbers.Integral) else 0)
+        return result
 
-    module.seed = seeding
+    replace(module, "seed", seeding)
 
 
 def _spelled(seed: Any) -> Optional[str]:
@@ -40,7 +43,11 @@ def _spelled(seed: Any) -> Optional[str]:
     return str(seed) if isinstance(seed, (numbers.Real, str)) else "other"
 
 
-def seed_python(recorder: Recorder, seed: int, is_pinned: bool) -> None:
+def seed_python(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
+
+
+def hook_python_seeds(recorder: Recorder, pinned: Optional[int]) -> None:
     for module in (random, np.random):
-        module.seed(seed)
-        hook_seed(module, recorder, seed if is_pinned else None)
+        hook_seed(module, recorder, pinned)

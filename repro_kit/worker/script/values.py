@@ -5,8 +5,9 @@ from typing import Any, Callable, Optional
 import mxnet as mx
 import numpy as np
 
-from ..protocol import ArrayRead
+from ..protocol import ARRAYS_READ, LOSSES, PREDICTIONS, ArrayRead
 from ..sketch import Array, signed_sums
+from ..wrapping import argument, replace
 from .callers import Frame, owner, place, user_behind
 from .operators import wrap_operators
 from .recorder import Recorder
@@ -17,37 +18,51 @@ _READERS |= {"__float__", "__int__", "__index__", "__bool__", "__nonzero__"}
 _WHOLE_IN_TRAINING, _WHOLE = 16, 1024  # elements; a larger array travels as a sketch
 _ROOM_FOR_WHOLE_ARRAYS = 100_000
 _SHOWN = 6
+_WHAT = {"read": ARRAYS_READ, "predicted": PREDICTIONS, "differentiated": LOSSES}
 
 
 class Values:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._room = recorder, _ROOM_FOR_WHOLE_ARRAYS
+        with recorder.guard(ARRAYS_READ):
+            self._hook_reads()
+        with recorder.guard(PREDICTIONS):
+            self._hook_predictions()
+
+    def _hook_reads(self) -> None:
         plain = mx.nd.NDArray.asnumpy
 
-        def asnumpy(array: Any) -> Array:
-            values = plain(array)
-            self.keep("read", user_behind(_is_reading), values)
+        def asnumpy(*args: Any, **kwargs: Any) -> Array:
+            values = plain(*args, **kwargs)
+            if not self._recorder.guard.is_on:
+                with self._recorder.guard(ARRAYS_READ):
+                    self.keep("read", user_behind(_is_reading), values)
             return values
 
-        mx.nd.NDArray.asnumpy = asnumpy
-        self._hook_predictions()
+        replace(mx.nd.NDArray, "asnumpy", asnumpy)
         wrap_operators(("save",), self._saving)
 
     def _saving(self, module: str, name: str, save: Callable[..., Any]) -> Any:
         def saved(*args: Any, **kwargs: Any) -> Any:
-            caller = None if self._recorder.steps else user_behind(lambda frame: False)
-            held = args[1] if caller and len(args) > 1 else ()
-            arrays = [held] if isinstance(held, mx.nd.NDArray) else held
-            for array in arrays.values() if isinstance(arrays, dict) else arrays:
-                if isinstance(array, mx.nd.NDArray):
-                    self.keep("read", caller, array)
+            with self._recorder.guard(ARRAYS_READ):
+                if not self._recorder.steps:
+                    self._keep_each("read", user_behind(lambda frame: False), argument(save, 1, args, kwargs))
             return save(*args, **kwargs)
 
         return saved if module in ("mxnet.ndarray", "mxnet.numpy_extension") else None
 
+    def _keep_each(self, kind: str, frame: Optional[Frame], held: Any) -> None:
+        held = list(held.values()) if isinstance(held, dict) else held
+        for array in held if isinstance(held, (list, tuple)) else [held]:
+            if isinstance(array, mx.nd.NDArray):
+                self.keep(kind, frame, array)
+
     def keep(self, kind: str, frame: Optional[Frame], array: Any) -> None:
+        """It is counted first, so that those after one that cannot be read keep their numbers."""
         nth = frame and self._recorder.wants_value(kind, place(frame))
-        if nth:
+        if not nth:
+            return
+        with self._recorder.guard(_WHAT[kind]):
             values = array if isinstance(array, np.ndarray) else array.asnumpy()
             if values.dtype.kind in "fiub":
                 read = ArrayRead(
@@ -72,31 +87,33 @@ class Values:
     def _hook_predictions(self) -> None:
         """Evaluation often goes straight into a metric or through Module, and the script reads no array."""
         metrics = getattr(mx, "metric", None) or mx.gluon.metric
+        can_tell_training = hasattr(getattr(mx, "autograd", None), "is_recording")
         for kind in {each for each in vars(metrics).values() if isinstance(each, type)}:
-            if issubclass(kind, metrics.EvalMetric) and "update" in vars(kind):
-                kind.update = self._scoring(kind.update)  # type: ignore[attr-defined]
+            if can_tell_training and issubclass(kind, metrics.EvalMetric) and "update" in vars(kind):
+                replace(kind, "update", self._scoring(vars(kind)["update"]))
         if not hasattr(mx, "mod"):
             return
         forward = mx.mod.Module.forward
 
-        def predicting(module: Any, data_batch: Any, is_train: Optional[bool] = None) -> None:
-            forward(module, data_batch, is_train)
-            if not (module.for_training if is_train is None else is_train):
-                caller = user_behind(lambda frame: True)
-                for output in (output for each in module._exec_group.execs for output in each.outputs):
-                    self.keep("predicted", caller, output)
+        def predicting(*args: Any, **kwargs: Any) -> Any:
+            result = forward(*args, **kwargs)
+            with self._recorder.guard(PREDICTIONS):
+                module, is_train = (argument(forward, at, args, kwargs) for at in (0, 2))
+                if not (module.for_training if is_train is None else is_train):
+                    outputs = [output for each in module._exec_group.execs for output in each.outputs]
+                    self._keep_each("predicted", user_behind(lambda frame: True), outputs)
+            return result
 
-        mx.mod.Module.forward = predicting
+        replace(mx.mod.Module, "forward", predicting)
 
     def _scoring(self, update: Any) -> Any:
-        def scored(metric: Any, labels: Any, preds: Any, *args: Any, **kwargs: Any) -> Any:
-            caller = None if mx.autograd.is_recording() else user_behind(lambda frame: False)
-            for output in preds if isinstance(preds, (list, tuple)) else [preds]:
-                if isinstance(output, mx.nd.NDArray):
-                    self.keep("predicted", caller, output)
-            return update(metric, labels, preds, *args, **kwargs)
+        def scored(*args: Any, **kwargs: Any) -> Any:
+            with self._recorder.guard(PREDICTIONS):
+                caller = None if mx.autograd.is_recording() else user_behind(lambda frame: False)
+                self._keep_each("predicted", caller, argument(update, 2, args, kwargs))
+            return update(*args, **kwargs)
 
-        return scored if hasattr(getattr(mx, "autograd", None), "is_recording") else update
+        return scored
 
 
 def _is_reading(frame: Frame) -> bool:
