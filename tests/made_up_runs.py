@@ -8,6 +8,7 @@ from repro_kit.compare.noise import Rerun, baseline_from
 from repro_kit.compare.verdict import judge
 from repro_kit.core.curves import Curve
 from repro_kit.core.spec import Spec
+from repro_kit.experiment.policy import Conclusion, Evidence, Pair, ProbeStreams, next_step
 from repro_kit.record.ending import Ending
 from repro_kit.record.recording import Recording
 from repro_kit.record.trace import GRADIENT_NORM, LOSS, Reading, Trace
@@ -67,3 +68,20 @@ def baseline(good, *reruns):
 
 def verdict(run, good, *reruns):
     return judge(run, baseline(good, *reruns))
+
+
+def scripts(run, good, *reruns):
+    return Pair(run, baseline(good, *reruns), good, tuple(map(Rerun, reruns)))
+
+
+def follow(answers, saved=None):
+    """What the policy asks for, in order, and what it concludes."""
+    evidence, asked = Evidence(saved), []
+    while not isinstance(step := next_step(evidence), Conclusion):
+        assert step not in asked, "it asks twice"
+        asked.append(step)
+        if step == ProbeStreams():
+            evidence = replace(evidence, streams=answers[step])
+        else:
+            evidence = replace(evidence, pairs={**evidence.pairs, step: answers[step]})
+    return asked, step

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import numpy as np
 
-from repro_kit.compare import differences
 from repro_kit.core.errors import Unsupported
 from repro_kit.core.events import Listener
 from repro_kit.experiment.baselines import BaselineRuns
@@ -25,7 +24,8 @@ from tools.trials import Trial, bug_trials, case_trials, healthy_trials, reprodu
 
 def _outside(relative: float, absolute: float) -> Callable[[Scored], bool]:
     def alarms(scored: Scored) -> bool:
-        sides = scored.judged_again().verdict.aligned
+        conclusion = scored.judged_again()
+        sides = scored.evidence.pairs[conclusion.free or conclusion.request].verdict.aligned
         ours, theirs = (
             side.curves["loss"].y if "loss" in side.curves else () for side in (sides.run, sides.baseline)
         )
@@ -47,12 +47,6 @@ def is_wrong(scored: Scored) -> bool:
         return scored.verdict not in ("diverges", "crashes")
     if scored.truth == "cannot run":
         return scored.verdict != "cannot-tell"
-    if scored.verdict == "cannot-tell" and scored.evidence.pairs:
-        # A long run may turn chaotic, and that is then an honest answer.
-        verdict = scored.judged_again().verdict
-        return not (
-            isinstance(verdict.decisive, differences.TooNoisy) and (verdict.aligned.run.spec.steps or 0) > 20
-        )
     return scored.verdict not in ("matches", "drifts")
 
 

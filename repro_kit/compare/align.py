@@ -6,14 +6,14 @@ from enum import Enum, auto
 
 from repro_kit.compare import tolerance
 from repro_kit.compare.curve_gaps import Overlay, overlay
-from repro_kit.compare.tensor_gaps import TensorGap, tensor_gaps
+from repro_kit.compare.tensor_gaps import TensorGap, stray_gaps, tensor_gaps
 from repro_kit.compare.unseen import without_the_unseen
 from repro_kit.compare.value_gaps import ValueGap, value_gaps
 from repro_kit.core.curves import Curve, Curves, main_metric, steps_in
 from repro_kit.programs import program_of
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.recording import Recording
-from repro_kit.record.trace import LOSS, MEASURED, Trace
+from repro_kit.record.trace import MEASURED, Trace
 
 
 class Basis(Enum):
@@ -34,8 +34,9 @@ class Alignment:
     curves: Overlay  # those that decide
     printed: Overlay  # the losses that a script prints beside those, which only label a difference
     updates: int  # that both sides made
-    calm_updates: int  # those before the baseline turns chaotic
+    calm_updates: int  # those before the two sides part by chaos, or both blow up
     tensors: list[list[TensorGap]]
+    strays: list[TensorGap]  # of a run in lockstep
     values: list[ValueGap]  # from the calm updates
 
     @property
@@ -54,11 +55,9 @@ class Alignment:
 
     @property
     def last_calm_step(self) -> float:
-        return self.curves.by_metric[LOSS][self.calm_updates - 1].step if self.turns_chaotic else math.inf
-
-    @property
-    def is_chaotic_from_the_start(self) -> bool:
-        return self.turns_chaotic and self.calm_updates < tolerance.LEAST_CALM_UPDATES
+        if not self.turns_chaotic:
+            return math.inf
+        return self.step_of(self.calm_updates) if self.calm_updates else -math.inf
 
     @property
     def agreeing_updates(self) -> int:
@@ -71,7 +70,8 @@ class Alignment:
     @property
     def update_axis(self) -> Curve:
         """A curve that has the number and the unit of each of the baseline's first updates."""
-        return next(self.baseline.curves[name] for name in MEASURED if name in self.baseline.curves)
+        names = MEASURED if self.baseline.is_traced else ["loss"]
+        return next(self.baseline.curves[name] for name in names if name in self.baseline.curves)
 
     def step_of(self, update: int) -> float:
         steps = self.update_axis.x
@@ -91,11 +91,11 @@ def align(run: Recording, baseline: Baseline) -> Alignment:
     curves = overlay(run.curves, baseline, deciding, shared_only=is_cut or basis is Basis.UPDATES)
 
     updates = min(run.trace.updates, baseline.trace.updates)
-    losses = curves.by_metric.get(LOSS, ())
-    calm = next((count for count, point in enumerate(losses) if point.is_chaotic), updates)
+    calm = _calm_updates(curves, updates)
     found, expected = run.trace, baseline.trace
     if calm < updates:
         found, expected = found.until(calm - 1), expected.until(calm - 1)
+    tensors = tensor_gaps(run.trace, baseline.trace, baseline.noise)
     return Alignment(
         run,
         baseline,
@@ -105,7 +105,8 @@ def align(run: Recording, baseline: Baseline) -> Alignment:
         printed=overlay(run.curves, baseline, labelling, shared_only=True),
         updates=updates,
         calm_updates=calm,
-        tensors=tensor_gaps(run.trace, baseline.trace, baseline.noise),
+        tensors=tensors[:calm] if updates and all(curves.blow_ups) else tensors,
+        strays=stray_gaps(run.trace.until(calm) if updates else run.trace, baseline),
         values=value_gaps(found, expected, baseline.noise, in_training=basis is not Basis.SNIPPET),
     )
 
@@ -135,6 +136,16 @@ def on_printed_steps(curves: Curves, good: Curves, updates: int) -> Curves:
         if curve.split == "update"
     }
     return {**curves, **renumbered}
+
+
+def _calm_updates(curves: Overlay, updates: int) -> int:
+    unclear = [curves.first_chaotic] if curves.first_chaotic else []
+    if all(curves.blow_ups):
+        unclear += [point for point in curves.points if not point.is_finite]
+    if not (unclear and updates):
+        return updates
+    first = min(point.step for point in unclear)
+    return sum(point.step < first for point in curves.by_metric[str(curves.main)])
 
 
 def _basis(run: Recording, baseline: Baseline) -> Basis:

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
-from repro_kit.compare import tolerance
+from repro_kit.compare import dropout, tolerance
 from repro_kit.compare.align import Alignment
-from repro_kit.compare.differences import Chance
+from repro_kit.compare.differences import Chance, Difference, OtherDropout
+from repro_kit.compare.dropout import BothStreams
 from repro_kit.compare.weights import changed_first_weights, have_one_model, have_the_same_names
 from repro_kit.core.spec import CACHED_OP_FLAGS, Spec
 from repro_kit.programs import program_of
-from repro_kit.record.baseline import Baseline, Streams
+from repro_kit.record.baseline import Baseline
 from repro_kit.record.determinism import Determinism
 from repro_kit.record.recording import Recording
 from repro_kit.record.trace import LOSS, Draw, RandomSource, Trace
@@ -47,28 +49,58 @@ def seen_in_the_traces(aligned: Alignment) -> list[Chance]:
 def may_differ_inside_operators(aligned: Alignment) -> bool:
     """No recording shows dropout masks or the draws inside a graph. The stacks' streams have to be probed."""
     uses_hidden_draws = RandomSource("hidden draws") in random_sources(aligned.run)
-    if not (_share_their_dropout(aligned) or uses_hidden_draws):
+    if not (uses_dropout(aligned) or uses_hidden_draws):
         return False
     return _is_on_a_card(aligned) or not _draw_as_one_build(aligned.run, aligned.baseline)
 
 
-def seen_in_the_streams(aligned: Alignment, ours: Streams, theirs: Streams) -> list[Chance]:
-    differing = {name for name in {*ours, *theirs} if ours.get(name) != theirs.get(name)}
-    used = {source.kind for side in (aligned.run, aligned.baseline) for source in random_sources(side)}
-    has_other_masks = (
-        bool(differing & used & set(_DROPOUTS))
-        # One stream can still fall on other elements, as it does where a library lays its batch out otherwise.
-        or _first_losses_differ(aligned)
-        # cuDNN seeds each dropout from libc as its operator is made, so no two graphs need agree.
-        or _is_on_a_card(aligned)
-    )
+def seen_in_the_streams(aligned: Alignment, streams: BothStreams) -> list[Chance]:
     ways = []
-    # A dropout that scales or differentiates differently is a finding, which turning it off would hide.
-    if _share_their_dropout(aligned) and has_other_masks and "dropout rule" not in differing:
+    if (
+        uses_dropout(aligned)
+        and may_have_other_masks(aligned, streams)
+        and not other_dropout(aligned, streams)
+    ):
         ways.append(Chance.DROPOUT_MASKS)
-    if "hidden draws" in differing & used:
+    if "hidden draws" in _differing_sources(aligned, streams):
         ways.append(Chance.HIDDEN_DRAWS)
     return ways
+
+
+def uses_dropout(aligned: Alignment) -> bool:
+    return any(dropout_rates(random_sources(side)) for side in (aligned.run, aligned.baseline))
+
+
+def other_dropout(aligned: Alignment, streams: BothStreams | None) -> Difference | None:
+    """Another place, rate or rule is a finding and not chance. Turning dropout off would hide it."""
+    run, baseline = aligned.run, aligned.baseline
+    if baseline.trace.dropouts is None:  # so there is only what each side asked for
+        ours, theirs = (dropout_rates(random_sources(side)) for side in (run, baseline))
+        for rate in sorted(ours ^ theirs):
+            return OtherDropout(rate, None if rate in ours else 0, None if rate in theirs else 0)
+    sites = dropout.other_sites(aligned, has_the_same_batches=_have_the_same_batches(aligned))
+    return sites or (dropout.other_rule(aligned, streams) if streams else None)
+
+
+def can_share_masks(aligned: Alignment, streams: BothStreams | None) -> bool:
+    """`streams` is None for one build with the same flags."""
+    if streams is None:
+        return True
+    # cuDNN seeds each dropout from libc as its operator is made, so no two graphs need agree.
+    return not (_differing_sources(aligned, streams) & set(_DROPOUTS) or _is_on_a_card(aligned))
+
+
+def may_have_other_masks(aligned: Alignment, streams: BothStreams | None) -> bool:
+    run, baseline = aligned.run, aligned.baseline
+    if not can_share_masks(aligned, streams):
+        return True
+    is_seeded_alike = run.determinism and _what_moves_the_masks(run.spec) == _what_moves_the_masks(
+        baseline.spec
+    )
+    if streams is None or (is_seeded_alike and dropout.fall_on_the_same_numbers(aligned)):
+        return False
+    # One stream can still fall on other numbers, as it does where a library lays its batch out otherwise.
+    return bool(_first_losses_differ(aligned))
 
 
 def determinism_for(runs: Iterable[Side], baseline: Baseline) -> Determinism:
@@ -109,10 +141,25 @@ def _are_the_same_numbers(one: Draw, other: Draw) -> bool:
     return one.size == other.size and all(math.isclose(*pair, **tolerance.SAME_DRAW) for pair in pairs)
 
 
-def _share_their_dropout(aligned: Alignment) -> bool:
-    """Another rate, or dropout on one side only, is a finding and not chance."""
-    rates = dropout_rates(random_sources(aligned.run))
-    return bool(rates) and rates == dropout_rates(random_sources(aligned.baseline))
+def _have_the_same_batches(aligned: Alignment) -> bool:
+    """As far as the recordings show. The draws for a weight do not choose a batch."""
+    if aligned.run.determinism:
+        return True
+    ours, theirs = (
+        replace(side.trace, draws=tuple(draw for draw in side.trace.draws if not draw.weight)).until(
+            aligned.updates
+        )
+        for side in (aligned.run, aligned.baseline)
+    )
+    is_seeded_alike = not _has_loose_seeds(ours, theirs)
+    return is_seeded_alike and ours.shuffles == theirs.shuffles and _have_the_same_draws(ours, theirs, False)
+
+
+def _differing_sources(aligned: Alignment, streams: BothStreams) -> set[str]:
+    """Of those that either side uses."""
+    ours, theirs = streams
+    used = {source.kind for side in (aligned.run, aligned.baseline) for source in random_sources(side)}
+    return {kind for kind in used if ours.get(kind) != theirs.get(kind)}
 
 
 def _is_on_a_card(aligned: Alignment) -> bool:

@@ -1,8 +1,9 @@
 """A run's curves laid over its baseline's, step by step, with the limits that apply at each."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 from repro_kit.compare import tolerance
@@ -27,7 +28,9 @@ class Point:
     value: float  # as judged: the logarithm, for a perplexity
     expected: float
     limits: Limits
-    is_chaotic: bool  # too noisy, or not finite, for agreement to mean anything
+    noise: float
+    least_tolerance: float  # that it would have with no noise
+    is_noisy: bool  # the tolerance is too wide to show a match
 
     @property
     def gap(self) -> float:
@@ -36,6 +39,15 @@ class Point:
     @property
     def tolerance(self) -> float:
         return self.limits.matching
+
+    @property
+    def is_chaotic(self) -> bool:
+        """The two sides have parted here, and rounding may have done it."""
+        return self.is_noisy and self.gap > self.least_tolerance
+
+    @property
+    def is_finite(self) -> bool:
+        return math.isfinite(self.value) and math.isfinite(self.expected)
 
     @property
     def is_outside(self) -> bool:
@@ -65,12 +77,43 @@ class Overlay:
         return [point for point in self.points if point.role != "norm"]
 
     @property
-    def widest(self) -> Point:
-        """The widest gap in a loss, or in a norm where there is no loss."""
-        return max(self.losses or self.points, key=lambda point: point.gap)
+    def first_chaotic(self) -> Point | None:
+        """In a loss, or in a norm where there is no loss."""
+        return _earliest(point for point in self.losses or self.points if point.is_chaotic)
+
+    @cached_property
+    def blow_ups(self) -> tuple[Point | None, Point | None]:
+        """Where the run's training stops being finite, and where the baseline's does."""
+        return self._blow_up(lambda point: point.value), self._blow_up(lambda point: point.expected)
+
+    def _blow_up(self, number: Callable[[Point], float]) -> Point | None:
+        """A script may scale its loss until a gradient overflows, so a norm counts only if it stays so."""
+        last = {metric: number(points[-1]) for metric, points in self.by_metric.items() if points}
+        stuck = [point for point in self.points if not math.isfinite(last[point.metric])]
+        for points in (self.losses, stuck):
+            lost = [point for point in points if not math.isfinite(number(point))]
+            if lost:
+                return _earliest(point for point in lost if math.isnan(number(point))) or _earliest(lost)
+        return None
+
+    @property
+    def compared(self) -> Self:
+        """Where both sides blow up, the step at which they do hangs on how each release rounds or overflows."""
+        return self.only(lambda point: point.is_finite) if all(self.blow_ups) else self
+
+    def widest(self, metric: str) -> Point:
+        return max(self.by_metric[metric], key=lambda point: point.gap)
+
+    def smallest_gap_seen(self, metric: str) -> float | None:
+        """A gap in this metric over that would have shown at any step."""
+        points = (point for point in self.by_metric.get(metric, ()) if not point.is_chaotic)
+        return max((p.least_tolerance if p.is_noisy else p.tolerance for p in points), default=None)
 
     def until(self, last_step: float) -> Self:
-        kept = {name: [p for p in points if p.step <= last_step] for name, points in self.by_metric.items()}
+        return self.only(lambda point: point.step <= last_step)
+
+    def only(self, is_kept: Callable[[Point], bool]) -> Self:
+        kept = {name: list(filter(is_kept, points)) for name, points in self.by_metric.items()}
         return replace(self, by_metric=kept)
 
 
@@ -107,8 +150,11 @@ def tolerances(baseline: Baseline) -> dict[str, tuple[float, ...]]:
 
 
 def first_outside(points: Iterable[Point]) -> Point | None:
-    outside = (point for point in points if point.is_outside)
-    return min(outside, key=lambda point: (_SPLIT_ORDER.get(point.split, 1), point.step), default=None)
+    return _earliest(point for point in points if point.is_outside)
+
+
+def _earliest(points: Iterable[Point]) -> Point | None:
+    return min(points, key=lambda point: (_SPLIT_ORDER.get(point.split, 1), point.step), default=None)
 
 
 def deciding_metric(run: Curves, baseline: Baseline) -> str | None:
@@ -117,14 +163,6 @@ def deciding_metric(run: Curves, baseline: Baseline) -> str | None:
     diverging = [points for points in curves if any(point.diverges for point in points)]
     first = first_outside(point for points in diverging or curves for point in points)
     return first.metric if first else main_metric(baseline.curves)
-
-
-def smallest_gap_seen(baseline: Baseline) -> float | None:
-    """A gap in the main metric over this would have shown at any step that was not chaotic."""
-    measured = [name for name in MEASURED if name in baseline.bands]
-    laid = overlay(baseline.curves, baseline, measured or baseline.bands)
-    points = laid.by_metric[laid.main] if laid.main else ()
-    return max((point.tolerance for point in points if not point.is_chaotic), default=None)
 
 
 def judged_values(curve: Curve) -> tuple[float, ...]:
@@ -156,25 +194,31 @@ def _points(metric: str, run: Curve, good: Curve, band: Sequence[float], dtype: 
     for step, expected, digit, noise in zip(good.x, expected_values, last_digits(good), band, strict=True):
         if step not in found:
             continue
+        least_noise = least_band(good, expected, dtype)
         if good.role == "norm":
             # A script may train until its norms are mostly the rounding of a saturated softmax.
             peak = max(peak, size_of(expected)) if metric in MEASURED else size_of(expected)
-            diverging = tolerance.limits(noise, tolerance.DIVERGING_SHARE_OF_NORM * peak).diverging
-            limits, is_chaotic = Limits(diverging, diverging), False  # a norm has no `drifts`
+            least_tolerance = tolerance.DIVERGING_SHARE_OF_NORM * peak
+            diverging = tolerance.limits(noise, least_tolerance).diverging
+            limits = Limits(diverging, diverging)  # a norm has no `drifts`
+            is_noisy = _is_noisy(noise, least_noise, peak)
         else:
-            has_grown = noise > tolerance.GROWN_NOISE * least_band(good, expected, dtype)
-            is_wide = tolerance.DIVERGING * noise > tolerance.TOO_NOISY_SHARE * span
-            is_chaotic = (has_grown and is_wide) or not math.isfinite(expected)
+            slack, is_noisy = tolerance.PRINTED_DIGITS * digit, _is_noisy(noise, least_noise, span)
+            least_tolerance = tolerance.limits(least_noise, 0.0, slack=slack).matching
             limits = tolerance.limits(
                 noise,
                 tolerance.DIVERGING_SHARE * span,
-                slack=tolerance.PRINTED_DIGITS * digit,
-                in_chaos=is_chaotic and noise > tolerance.GROWN_NOISE * band[0],
+                slack=slack,
+                in_chaos=is_noisy and noise > tolerance.GROWN_NOISE * band[0],
             )
-        points.append(
-            Point(metric, good.role, good.split, good.unit, step, found[step], expected, limits, is_chaotic)
-        )
+        identity = metric, good.role, good.split, good.unit, step
+        points.append(Point(*identity, found[step], expected, limits, noise, least_tolerance, is_noisy))
     return points
+
+
+def _is_noisy(noise: float, least_noise: float, size: float) -> bool:
+    has_grown = noise > tolerance.GROWN_NOISE * least_noise
+    return has_grown and tolerance.DIVERGING * noise > tolerance.TOO_NOISY_SHARE * size
 
 
 def _range(values: Sequence[float]) -> float:

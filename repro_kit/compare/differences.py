@@ -83,6 +83,40 @@ class OtherFirstWeights(Difference):
     names: tuple[str, ...]
 
 
+# Its use of chance. `experiment/policy.py` looks for these behind a divergence, since taking chance out hides them.
+
+
+class Cause(Difference):
+    """It stands beside the gap that it explains."""
+
+
+@dataclass(frozen=True)
+class OtherShuffling(Cause):
+    """How often each side shuffled its data."""
+
+    found: int
+    expected: int
+
+
+@dataclass(frozen=True)
+class OtherDropout(Cause):
+    """How many numbers each side applies this rate to in its first steps. None is an unknown number above 0."""
+
+    rate: float
+    found: int | None
+    expected: int | None
+
+
+class OtherDropoutRule(Cause):
+    """The operator keeps, scales or differentiates otherwise."""
+
+
+@dataclass(frozen=True)
+class DropoutIgnored(Cause):
+    mode: str  # of a fused RNN
+    by_the_baseline: bool
+
+
 # Its curves.
 
 
@@ -124,14 +158,17 @@ class StepsMissing(Difference):
 
 @dataclass(frozen=True)
 class TooNoisy(Difference):
-    """The baseline differs from itself too much from this point on."""
+    """The two sides part at this point, and the baseline differs from itself as much."""
 
     point: Point
 
 
 @dataclass(frozen=True)
-class BaselineBlowsUp(Difference):
-    point: Point
+class BlowsUp(Difference):
+    """The baseline's own training is not finite, so the steps from there on show nothing."""
+
+    baselines: Point
+    runs: Point | None
 
 
 # Its updates and their tensors.
@@ -183,6 +220,13 @@ class OtherWords(Difference):
 @dataclass(frozen=True)
 class CaughtError(Difference):
     place: str
+
+
+@dataclass(frozen=True)
+class BothDifferentiateNaN(Difference):
+    """In a loop that updates its weights by hand, and need not print its loss."""
+
+    value: Reading
 
 
 @dataclass(frozen=True)
@@ -254,6 +298,29 @@ class NoDeterministicBaseline(Doubt):
 
 class SidesMayBeUnlike(Doubt):
     """A hook failed that was to give them the same start, or to see that they had it."""
+
+
+class Obstacle(Enum):
+    """Why two runs could not be compared from the same weights."""
+
+    SAVED_BASELINE = auto()
+    NO_OPTIMIZER = auto()
+    OTHER_PRECISION = auto()
+    MEMORY = auto()
+    FAILED = auto()
+
+
+@dataclass(frozen=True)
+class NoLockstep(Doubt):
+    obstacle: Obstacle
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class AgreesInLockstep(Doubt):
+    """But running free, it is further off than chaos seems to explain. Writing weights can hide stale memory."""
+
+    free: Point
 
 
 class OtherHiddenDraws(Doubt):

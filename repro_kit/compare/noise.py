@@ -9,14 +9,14 @@ from typing import NamedTuple
 from repro_kit.compare import tolerance
 from repro_kit.compare.align import on_printed_steps
 from repro_kit.compare.curve_gaps import judged_values, last_digits, least_band
-from repro_kit.compare.tensor_gaps import tensor_key
+from repro_kit.compare.tensor_gaps import stray_key, tensor_key
 from repro_kit.compare.value_gaps import value_distance
 from repro_kit.compare.weights import changed_first_weights, tensor_pairs
 from repro_kit.core.curves import Curve, Curves
 from repro_kit.record.baseline import Bands, Baseline, Dtype, Noise
 from repro_kit.record.ending import Ending
 from repro_kit.record.recording import Recording
-from repro_kit.record.trace import Trace
+from repro_kit.record.trace import Trace, share_of
 
 
 class Rerun(NamedTuple):
@@ -57,6 +57,7 @@ def baseline_from(good: Recording, reruns: Sequence[Rerun] = (), dtype: Dtype = 
         ),
         tensors=_widest((rerun.share, _tensor_distances(rerun.run.trace, trace)) for rerun in reruns),
         values=_widest((rerun.share, _value_distances(rerun.run.trace, trace)) for rerun in reruns),
+        strays=_widest((1.0, _stray_shares(rerun.run.trace)) for rerun in reruns),
     )
     return Baseline(
         good.spec,
@@ -69,6 +70,21 @@ def baseline_from(good: Recording, reruns: Sequence[Rerun] = (), dtype: Dtype = 
         determinism=good.determinism,
         longest_pause=max([good.longest_pause, *(rerun.run.longest_pause for rerun in reruns)]),
     )
+
+
+def cancelling_zeros(good: Trace) -> tuple[str, ...]:
+    """The weights that start at zero, and whose first gradient is so small that it may be mostly rounding.
+
+    A last bias is such a one where the labels are balanced. Only moving it shows how little its gradient means.
+    """
+    first = good.tensors[0] if good.tensors else ()
+    losses = (tensor for tensor in first if (tensor.phase, tensor.name) == ("forward", "loss"))
+    # The sum of the losses, if each is a sum of terms of at most about 1.
+    terms = max((min(loss.size, loss.norm * math.sqrt(loss.size)) for loss in losses), default=0.0)
+    zeros = {weight.name for weight in good.first_weights if weight.norm == 0}
+    gradients = (tensor for tensor in first if tensor.phase == "backward" and tensor.name in zeros)
+    small = (gradient.name for gradient in gradients if gradient.norm < tolerance.CANCELLING_SHARE * terms)
+    return tuple(sorted({name.partition(" ")[0] for name in small}))  # as its initializer knows it
 
 
 def measure_bands(
@@ -84,7 +100,8 @@ def measure_bands(
     for name, gaps in widest_gaps(good, reruns).items():
         floors = [least_band(good[name], value, dtype) for value in judged_values(good[name])]
         band = list(map(max, accumulate(gaps, max), floors))
-        leap = _largest_leap(band, last_digits(good[name])) if may_be_random else 0.0
+        whole = band if reruns else list(map(max, accumulate(coarse_gaps[name], max), floors))
+        leap = _largest_leap(whole, last_digits(good[name])) if may_be_random else 0.0
         coarse_band = (tolerance.COARSE_SHARE * gap for gap in accumulate(coarse_gaps[name], max))
         bands[name] = tuple(max(*widths, leap) for widths in zip(band, coarse_band, strict=True))
     return bands
@@ -130,6 +147,10 @@ def _tensor_distances(rerun: Trace, good: Trace) -> Iterator[tuple[str, float]]:
     for update, pairs in enumerate(tensor_pairs(rerun, good), 1):
         for moved, still in pairs:
             yield tensor_key(update, still), tolerance.tensor_distance(moved, still)
+
+
+def _stray_shares(rerun: Trace) -> Iterator[tuple[str, float]]:
+    return ((stray_key(stray), share_of(stray)) for stray in rerun.strays)
 
 
 def _value_distances(rerun: Trace, good: Trace) -> Iterator[tuple[str, float]]:

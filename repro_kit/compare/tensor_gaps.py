@@ -3,12 +3,17 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import accumulate
 
 from repro_kit.compare import tolerance
 from repro_kit.compare.tolerance import Level, Limits, size_of, tensor_distance
 from repro_kit.compare.weights import Pairs, tensor_pairs
-from repro_kit.record.baseline import Noise
-from repro_kit.record.trace import Sketch, Trace
+from repro_kit.record.baseline import Baseline, Noise
+from repro_kit.record.trace import GRADIENT_NORM, Sketch, Strayed, Trace, stretch_of
+
+_USUAL_SHARES = Limits(tolerance.DRIFTING_SHARE_OF_TENSOR, tolerance.DIVERGING_SHARE_OF_TENSOR)
+# In lockstep both optimizers get one gradient, so no flipped ReLU is in the update.
+_SHARES_OF_ONE_UPDATE = Limits(tolerance.SAME_IN_LOCKSTEP, tolerance.DIVERGING_SHARE_OF_NORM)
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,7 @@ class TensorGap:
     norm: float  # on the baseline
     size: float  # that the gap is a share of: the norm, or for a weight how far it has moved
     has_gradient: bool = True  # one that is more than rounding
+    shares: Limits = _USUAL_SHARES  # of its size, that it takes to change the training
 
     @property
     def differs(self) -> bool:
@@ -40,8 +46,8 @@ class TensorGap:
         """For a verdict, a tensor must not only differ, but by enough to change the training."""
         if not (self.has_gradient or math.isinf(self.distance)):
             return Level.SAME
-        drifting = max(self.allowed, tolerance.DRIFTING_SHARE_OF_TENSOR * self.size)
-        diverging = max(self.allowed, tolerance.DIVERGING_SHARE_OF_TENSOR * self.size)
+        drifting = max(self.allowed, self.shares.matching * self.size)
+        diverging = max(self.allowed, self.shares.diverging * self.size)
         return Limits(drifting, diverging).level(self.distance)
 
 
@@ -73,6 +79,32 @@ def tensor_gaps(run: Trace, good: Trace, noise: Noise) -> list[list[TensorGap]]:
             gaps.append(TensorGap(update, phase, name, distance, allowed, norm, size, name in with_gradient))
         updates.append(gaps)
     return updates
+
+
+def stray_key(stray: Strayed) -> str:
+    return f"{stray.phase} {stray.name} from {stretch_of(stray.step)}"
+
+
+def stray_gaps(run: Trace, baseline: Baseline) -> list[TensorGap]:
+    """For a run in lockstep: the gradients and updates that were not the baseline's, from the same weights."""
+    norms = baseline.curves.get(GRADIENT_NORM) or baseline.curves.get("grad_norm")
+    peaks = list(accumulate(map(size_of, norms.y), max)) if norms else [0.0]
+    gaps = []
+    for stray in run.strays:
+        size, norm = size_of(stray.size), size_of(stray.norm)
+        flips = tolerance.BEYOND_THE_FLIPS * baseline.noise.strays.get(stray_key(stray), 0.0)
+        if stray.phase == "backward":
+            rounding, shares = (
+                tolerance.ROUNDING_OF_TERMS * peaks[min(stray.step, len(peaks)) - 1],
+                _USUAL_SHARES,
+            )
+        else:
+            rounding, shares = tolerance.ROUNDING[baseline.noise.dtype] * norm, _SHARES_OF_ONE_UPDATE
+        allowed = math.inf if math.isinf(flips) else max(flips * size, rounding, tolerance.LEAST_TENSOR_NORM)
+        gaps.append(
+            TensorGap(stray.step, stray.phase, stray.name, stray.distance, allowed, norm, size, shares=shares)
+        )
+    return gaps
 
 
 def _largest_norms(pairs: Pairs) -> dict[str, float]:

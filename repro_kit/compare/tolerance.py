@@ -11,10 +11,13 @@ from repro_kit.record.trace import Sketch
 # A nudge changes each weight in its last bit.
 NUDGE = {"float32": 2.0**-23, "float16": 2.0**-10}
 NUDGED_RERUNS = 3
-# A release's rounding can flip a ReLU or a max where a few nudges of one last bit did not. So one rerun of a
-# script gets a much larger nudge, which flips them sooner, and only a share of its gaps counts.
+# A release's rounding can flip a ReLU or a max where a few nudges of one last bit did not. So some reruns of a
+# script get a much larger nudge, which flips them sooner, and only a share of their gaps counts.
 COARSE_NUDGE = 2.0**-16
 COARSE_SHARE = 1 / 16
+# No nudge moves a weight that is zero. If its first gradient is under this share of the loss, that gradient may be
+# what is left of terms that cancel, so the coarse nudge moves such a weight too.
+CANCELLING_SHARE = 1e-3
 # Nudged runs can be identical where healthy releases are not, so noise is at least this share of a value.
 ROUNDING = {"float32": 1e-6, "float16": 2.0**-10}
 # A loss or an element is often a sum of terms of about 1, and keeps their rounding however small it is itself.
@@ -51,8 +54,6 @@ DIVERGING_SHARE_OF_NORM = 0.005
 TOO_NOISY_SHARE = 0.01
 # Noise that has grown by this factor is being amplified by training.
 GROWN_NOISE = 10
-# A script that turns chaotic before this many updates has shown too little to go by.
-LEAST_CALM_UPDATES = 3
 # Backward passes or printed losses, from which a script with no optimizer counts as training by hand.
 LEAST_LOOP = 3
 # A metric that is only shown, such as an accuracy, is worth a remark beyond this many last digits, and this share.
@@ -72,6 +73,15 @@ DIVERGING_SHARE_OF_TENSOR = 0.05
 NEGLIGIBLE_GRADIENT = 1e-4
 # Of a first weight's norm, and the least norm that counts. Initializers round differently, but far below this.
 CHANGED_WEIGHT = 1e-3
+
+# --- One tensor in lockstep ---
+
+# Within this share, two tensors are the same: no gap is reported, and an optimizer's state is handed over.
+SAME_IN_LOCKSTEP = 1e-3
+# The nudged runs flip every ReLU that rounding could flip at that step, so their gap needs only a small margin.
+BEYOND_THE_FLIPS = 3
+# Of the whole model's largest gradient norm so far, for a gradient that is what rounding left of larger terms.
+ROUNDING_OF_TERMS = 1e-5
 
 # --- Arrays and printed numbers ---
 

@@ -31,10 +31,15 @@ RANKING: dict[type[Difference], VerdictName] = {
     diff.NewInputs: "cannot-tell",
     diff.NoDeterministicBaseline: "cannot-tell",
     diff.OtherHiddenDraws: "cannot-tell",
+    diff.AgreesInLockstep: "cannot-tell",
     diff.Format1OtherDataOrder: "cannot-tell",
     diff.Format1WithinSeedSpread: "cannot-tell",
     # It computed something else.
     diff.OtherDistribution: "diverges",
+    diff.OtherShuffling: "diverges",
+    diff.OtherDropout: "diverges",
+    diff.OtherDropoutRule: "diverges",
+    diff.DropoutIgnored: "diverges",
     diff.CutBeforeAnUpdate: "cannot-tell",
     diff.CurveDiverges: "diverges",
     diff.BlowsUpLater: "diverges",
@@ -48,8 +53,10 @@ RANKING: dict[type[Difference], VerdictName] = {
     diff.NothingSeen: "cannot-tell",
     diff.NoSharedLoss: "cannot-tell",
     diff.StepsMissing: "cannot-tell",
+    diff.BlowsUp: "cannot-tell",
+    diff.BothDifferentiateNaN: "cannot-tell",
+    diff.NoLockstep: "cannot-tell",
     diff.TooNoisy: "cannot-tell",
-    diff.BaselineBlowsUp: "cannot-tell",
     # Drift and noise can lead a script down another path, so that path counts only without them.
     diff.CurveDrifts: "drifts",
     diff.NoisyValue: "cannot-tell",
@@ -86,15 +93,20 @@ class Verdict:
         """The script's printed loss, where that shows what decided. Its user knows that name and those steps."""
         printed, aligned = curve_difference(self.aligned.printed), self.aligned
         if isinstance(printed, diff.CurveDrifts) and isinstance(self.decisive, diff.CurveDrifts):
-            return None if aligned.turns_chaotic else printed
+            return printed
         if isinstance(printed, _IN_A_CURVE) and isinstance(self.decisive, _IN_TRAINING):
             return printed if aligned.prints_its_loss else None
         return None
 
     @property
     def first_step(self) -> float | None:
-        difference = self.printed_loss or self.decisive
+        difference = self.without_cause.printed_loss or self.without_cause.decisive
         return difference.step if difference else None
+
+    @property
+    def without_cause(self) -> "Verdict":
+        """The gap itself, where a cause was found behind it."""
+        return decide(self.differences[1:], self.aligned) if isinstance(self.decisive, diff.Cause) else self
 
     def also(self, difference: Difference) -> "Verdict":
         """Decided again, with one more difference."""

@@ -21,13 +21,15 @@ def tensor_pairs(run: Trace, good: Trace) -> list[Pairs]:
     """For each update that both watched, in the order of execution. Doubtful pairs are left out."""
     updates: Sequence[Sequence[Sketch]] = run.tensors
     if not have_the_same_names(run, good):
-        is_sure = have_one_model(run, good)
-        pairs = _first_weight_pairs(run, good)
-        names = {
-            found.name: expected.name for found, expected in pairs if is_sure or not _differ(found, expected)
-        }
+        names = paired_names(run, good)
         updates = [_renamed(update, names) for update in updates]
     return [_paired(found, expected) for found, expected in zip(updates, good.tensors, strict=False)]
+
+
+def paired_names(run: Trace, good: Trace) -> dict[str, str]:
+    """The baseline's name for each of the run's weights. Doubtful pairs are left out."""
+    is_sure, pairs = have_one_model(run, good), _first_weight_pairs(run, good)
+    return {found.name: expected.name for found, expected in pairs if is_sure or not _differ(found, expected)}
 
 
 def have_one_model(run: Trace, good: Trace) -> bool:

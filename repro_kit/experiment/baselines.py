@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
-from repro_kit.compare.noise import Rerun, baseline_from
+from repro_kit.compare.noise import Rerun, baseline_from, cancelling_zeros
 from repro_kit.compare.tolerance import COARSE_NUDGE, NUDGE, NUDGED_RERUNS
 from repro_kit.compare.wording.hooks import not_confirmed
 from repro_kit.core.advice import Option
@@ -43,20 +43,27 @@ class BaselineRuns:
         good, dtype = self.train(plan, variation), dtype or _dtype_of(plan)
         if not good.can_be_a_baseline:
             raise self.failure_of(plan, good)
-        return baseline_from(good, self.nudged(plan, variation, dtype), dtype)
+        return baseline_from(good, self.nudged(plan, variation, good, dtype), dtype)
 
-    def nudged(self, plan: Plan, variation: Variation, dtype: Dtype = "float32") -> tuple[Rerun, ...]:
-        sizes = [NUDGE[dtype]] * NUDGED_RERUNS
+    def nudged(
+        self, plan: Plan, variation: Variation, good: Recording, dtype: Dtype = "float32"
+    ) -> tuple[Rerun, ...]:
+        nudges = [(seed, NUDGE[dtype]) for seed in range(1, NUDGED_RERUNS + 1)]
         if plan.spec.is_script:
-            sizes[-1] = COARSE_NUDGE
+            nudges[-1] = NUDGED_RERUNS, COARSE_NUDGE
+        # Whichever way rounding tips a ReLU or Adam, one of two opposite nudges does too.
+        if good.trace.updates:
+            nudges[-2] = NUDGED_RERUNS, -COARSE_NUDGE
 
         def rerun(seed: int, size: float) -> Rerun:
-            run = self.train(plan, replace(variation, nudge=size, nudge_seed=seed))
-            return Rerun(run, is_coarse=size == COARSE_NUDGE)
+            is_coarse = abs(size) == COARSE_NUDGE
+            zeros = cancelling_zeros(good.trace) if is_coarse else ()
+            run = self.train(plan, replace(variation, nudge=size, nudge_seed=seed, nudged_zeros=zeros))
+            return Rerun(run, is_coarse)
 
         # On two cores, three at once end sooner than two and then one.
-        with runs_beside(len(sizes) if plan.runs_at_once > 1 else 1, self.listener) as pool:
-            reruns = list(pool.map(rerun, range(1, len(sizes) + 1), sizes))
+        with runs_beside(len(nudges) if plan.runs_at_once > 1 else 1, self.listener) as pool:
+            reruns = list(pool.map(lambda nudge: rerun(*nudge), nudges))
         failed = [each.run for each in reruns if not each.run.can_be_a_baseline]
         if failed and not plan.spec.is_script:
             raise failed_baseline(failed[0])

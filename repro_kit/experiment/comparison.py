@@ -13,7 +13,7 @@ from repro_kit.core.spec import Spec
 from repro_kit.experiment.baselines import BaselineRuns
 from repro_kit.experiment.device import likely_device
 from repro_kit.experiment.policy import Conclusion, TrainBoth
-from repro_kit.experiment.result import Result
+from repro_kit.experiment.result import FreeRuns, Result
 from repro_kit.experiment.run import Experiment
 from repro_kit.experiment.saved_maths import with_maths_of
 from repro_kit.experiment.sides import plan_sides
@@ -66,8 +66,8 @@ def prepare_experiment(
 def _result(asked: Result, experiment: Experiment, conclusion: Conclusion) -> Result:
     """A result lives on in pages and reports, so it keeps the traces only in brief."""
     verdict, request = conclusion.verdict, conclusion.request
-    # A shortened rerun confirms the verdict, but the files that the user wants are those of the whole runs.
-    whole = experiment.pairs[TrainBoth() if request.steps else request]
+    # The files that the user wants are those of the whole, free runs.
+    whole = experiment.pairs[TrainBoth() if request.steps else conclusion.free or request]
     run = replace(
         verdict.aligned.run, trace=verdict.aligned.run.trace.in_brief(), output="", outputs=whole.run.outputs
     )
@@ -82,13 +82,18 @@ def _result(asked: Result, experiment: Experiment, conclusion: Conclusion) -> Re
         differences=verdict.differences,
         recording=run,
         good_side=baseline,
+        free_runs=FreeRuns(whole.verdict.aligned.run.curves, whole.baseline.in_brief())
+        if conclusion.free
+        else None,
         origin=experiment.origins[request],
         good_side_output=good.output if good and verdict.name == "crashes" else "",
         good_side_outputs=good.outputs if good else "",
     )
 
     def in_words() -> tuple[str, str]:
-        return concluded(conclusion, experiment.sides.run.spec), coverage(result, experiment.sides.where)
+        return concluded(conclusion, experiment.sides.run.spec), coverage(
+            result, verdict, experiment.sides.where
+        )
 
     finding, covered = in_words()
     return replace(

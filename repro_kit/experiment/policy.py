@@ -4,31 +4,36 @@ Both sides are trained once. If that shows no gap, it is the whole comparison. I
 rounding have to be ruled out before the gap counts:
 
 - Where the two sides were seen to draw different random numbers, both are trained again without chance.
-  Dropout masks cannot be seen in a run, so for those each stack's random streams are probed first.
-- Otherwise the baseline's noise is measured, and the gap is judged against that. If the baseline then differs
-  from itself, chance is taken out too.
+  Dropout masks cannot be seen in a run, so for those each stack's random streams are probed first. Dropout stays
+  on if both sides can have the same masks, and goes off only once all else about it has been compared.
+- Otherwise the baseline's noise is measured, and the gap is judged against that.
+- Where training may have magnified rounding into the gap, both are trained again in lockstep, which takes each step
+  from the same weights.
+- If the baseline differs from itself even so, chance is taken out too.
 
 A long script does this on its first steps only, where those are enough. A built-in workload's baseline and a saved
 one come with their noise, from `baselines.py`. A script that fails is run once more, with no hooks.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 
-from repro_kit.compare import chance
+from repro_kit.compare import chance, chaos
 from repro_kit.compare import differences as diff
 from repro_kit.compare.aspects import hooks
-from repro_kit.compare.differences import Chance
+from repro_kit.compare.differences import Chance, Obstacle
 from repro_kit.compare.noise import Rerun
+from repro_kit.compare.shuffling import other_shuffling
 from repro_kit.compare.verdict import Verdict, judge
 from repro_kit.core.spec import MAX_STEPS
 from repro_kit.experiment.confirmation import confirmed, needs_confirming
 from repro_kit.experiment.saved_maths import files_new_to, unlike_arguments
 from repro_kit.record.baseline import Baseline, Streams
 from repro_kit.record.determinism import Determinism
-from repro_kit.record.recording import Recording
+from repro_kit.record.recording import RUNS_IN_LOCKSTEP, Recording
 
 # A script that takes this long is rerun only this far past its gap, if that saves two thirds of it.
 _LONG_SECONDS = 15.0
@@ -45,6 +50,7 @@ class TrainBoth:
     determinism: Determinism | None = None
     steps: int | None = None  # fewer than the spec's
     with_noise: bool = False  # the same runs as without it, and the baseline's nudged reruns
+    in_lockstep: bool = False  # each step from the baseline's weights. These come with their noise
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,7 @@ class Pair:
 
     run: Recording
     baseline: Baseline
-    # For a script's baseline that was trained here. Any other comes with its noise.
+    # For a script's baseline that was trained here, and for any in lockstep. Any other comes with its noise.
     baseline_run: Recording | None = None
     reruns: tuple[Rerun, ...] = ()
 
@@ -87,6 +93,7 @@ class Evidence:
     pairs: Mapping[TrainBoth, Pair] = field(default_factory=dict)
     streams: tuple[Streams, Streams] | None = None  # the run's and the baseline's
     files_gone: tuple[str, ...] = ()  # that the saved baseline read
+    free_memory_mb: float = math.inf
     bare: Recording | None = field(default=None, kw_only=True)  # the answer to `RunBare`
 
 
@@ -103,6 +110,9 @@ class Conclusion:
     request: TrainBoth  # for the pair that the verdict is on
     verdict: Verdict
     made_deterministic_for: Unsteady | tuple[Chance, ...] | None = None
+    # Where the verdict is on a pair in lockstep: the request for the free runs, and what those showed.
+    free: TrainBoth | None = None
+    free_verdict: Verdict | None = None
 
 
 def next_step(evidence: Evidence) -> Request | Conclusion:
@@ -133,7 +143,7 @@ def _compare(evidence: Evidence, steps: int | None = None) -> Request | Conclusi
     if saved and (other_files := _other_files(first, saved, evidence.files_gone)):
         return Conclusion(plain, first.verdict.also(other_files))
     if not _has_a_gap(first.verdict):
-        return Conclusion(plain, first.verdict)
+        return _rule_out_chaos(evidence, plain)
     return _on_the_first_steps(evidence, first) or _rule_out_chance(evidence, plain)
 
 
@@ -159,9 +169,10 @@ def _on_the_first_steps(evidence: Evidence, first: Pair) -> Request | Conclusion
     if _LEAST_SHORTENING * steps > min(whole.trace.updates, whole.spec.steps or MAX_STEPS):
         return None
     shortened = _compare(evidence, steps)
-    if isinstance(shortened, Conclusion) and shortened.verdict.name != "diverges":
-        return None
-    return shortened
+    if not isinstance(shortened, Conclusion):
+        return shortened
+    is_certain = shortened.verdict.name == "diverges" and not chaos.leaves_open(shortened.verdict)
+    return shortened if is_certain else None
 
 
 def _rule_out_chance(evidence: Evidence, plain: TrainBoth) -> Request | Conclusion:
@@ -173,7 +184,7 @@ def _rule_out_chance(evidence: Evidence, plain: TrainBoth) -> Request | Conclusi
     if may_be_chance and chance.may_differ_inside_operators(aligned):
         if evidence.streams is None:
             return ProbeStreams()
-        ways += chance.seen_in_the_streams(aligned, *evidence.streams)
+        ways += chance.seen_in_the_streams(aligned, evidence.streams)
     if ways:
         return _with_other_chance(evidence, plain, tuple(ways))
     return _rule_out_noise(evidence, plain)
@@ -184,41 +195,129 @@ def _with_other_chance(
 ) -> Request | Conclusion:
     first = evidence.pairs[plain]
     determinism = chance.determinism_for([first.run], first.baseline)
-    if saved := evidence.saved:
-        stored = saved.deterministic and saved.deterministic.determinism
-        if saved.from_format_1 and saved.from_format_1.seed_spread:  # its own aspect has weighed chance
-            return Conclusion(plain, first.verdict)
-        if not stored or stored.weights_by != determinism.weights_by:
-            return Conclusion(plain, first.verdict.also(diff.NoDeterministicBaseline(ways)))
-        determinism = stored
-    step = _without_chance(evidence, plain, determinism, ways)
-    still_diverges = isinstance(step, Conclusion) and step.verdict.name == "diverges"
-    if still_diverges and Chance.HIDDEN_DRAWS in ways:
+    if evidence.saved:
+        step = _as_it_was_saved(evidence, plain, determinism, ways)
+    else:
+        with_dropout = _with_the_same_masks(evidence, plain, determinism, ways)
+        step = with_dropout or _without_chance(evidence, plain, determinism, ways)
+    if not isinstance(step, Conclusion) or step.request == plain:
+        return step
+    if step.verdict.name == "diverges" and Chance.HIDDEN_DRAWS in ways:
         return Conclusion(plain, first.verdict.also(diff.OtherHiddenDraws()))
+    if _agrees(step.verdict) and (erased := other_shuffling(first.verdict, step.verdict)):
+        return Conclusion(plain, first.verdict.also(erased))
     return step
 
 
-def _rule_out_noise(evidence: Evidence, plain: TrainBoth) -> Request | Conclusion:
-    request = _with_noise(evidence, plain)
+def _as_it_was_saved(
+    evidence: Evidence, plain: TrainBoth, needed: Determinism, ways: tuple[Chance, ...]
+) -> Request | Conclusion:
+    """A saved baseline cannot be trained again. It holds one run without chance, whose dropout is off."""
+    saved, verdict = evidence.saved, evidence.pairs[plain].verdict
+    assert saved
+    if saved.from_format_1 and saved.from_format_1.seed_spread:  # its own aspect has weighed chance
+        return Conclusion(plain, verdict)
+    if verdict.name == "diverges" and (cause := chance.other_dropout(verdict.aligned, evidence.streams)):
+        return Conclusion(plain, verdict.also(cause))
+    stored = saved.deterministic and saved.deterministic.determinism
+    if not stored or stored.weights_by != needed.weights_by:
+        return Conclusion(plain, verdict.also(diff.NoDeterministicBaseline(ways)))
+    return _without_chance(evidence, plain, stored, ways)
+
+
+def _with_the_same_masks(
+    evidence: Evidence, plain: TrainBoth, determinism: Determinism, ways: tuple[Chance, ...]
+) -> Request | Conclusion | None:
+    """Without chance, but with dropout on. None where it has to go off, which then hides nothing that was seen."""
+    aligned = evidence.pairs[plain].verdict.aligned
+    if not (aligned.run.spec.is_script and chance.uses_dropout(aligned)):
+        return None
+    if ways == (Chance.DROPOUT_MASKS,) and not chance.can_share_masks(aligned, evidence.streams):
+        return None
+    determinism = replace(determinism, keeps_dropout=True)
+    request = replace(plain, determinism=determinism)
     if request not in evidence.pairs:
         return request
-    pair = evidence.pairs[request]
-    if _is_too_noisy(pair.verdict) and pair.reruns:
+    verdict = evidence.pairs[request].verdict
+    is_alike = not chance.other_dropout(verdict.aligned, evidence.streams)
+    if is_alike and _has_a_gap(verdict) and chance.may_have_other_masks(verdict.aligned, evidence.streams):
+        return None
+    step = _without_chance(evidence, plain, determinism, ways)
+    return None if is_alike and isinstance(step, Conclusion) and _is_too_noisy(step.verdict) else step
+
+
+def _rule_out_noise(evidence: Evidence, plain: TrainBoth) -> Request | Conclusion:
+    step = _against_the_noise(evidence, plain)
+    if not (isinstance(step, Conclusion) and _is_too_noisy(step.verdict)):
+        return step
+    pair = evidence.pairs[_with_noise(evidence, plain)]
+    if pair.reruns and not chance.other_dropout(pair.verdict.aligned, evidence.streams):
         determinism = chance.determinism_for((rerun.run for rerun in pair.reruns), pair.baseline)
         if chance.random_sources(pair.baseline) or determinism.pins_seeds:
             return _without_chance(evidence, plain, determinism, Unsteady.DIFFERS_FROM_ITSELF)
-    return Conclusion(request, pair.verdict)
+    return step
 
 
 def _without_chance(
     evidence: Evidence, plain: TrainBoth, determinism: Determinism, why: Unsteady | tuple[Chance, ...]
 ) -> Request | Conclusion:
     request = replace(plain, determinism=determinism)
-    if request in evidence.pairs and _has_a_gap(evidence.pairs[request].verdict):
+    step = _against_the_noise(evidence, request) if request in evidence.pairs else request
+    return replace(step, made_deterministic_for=why) if isinstance(step, Conclusion) else step
+
+
+def _against_the_noise(evidence: Evidence, request: TrainBoth) -> Request | Conclusion:
+    if _has_a_gap(evidence.pairs[request].verdict):
         request = _with_noise(evidence, request)
     if request not in evidence.pairs:
         return request
-    return Conclusion(request, evidence.pairs[request].verdict, why)
+    verdict = evidence.pairs[request].verdict
+    if verdict.name == "diverges" and (cause := chance.other_dropout(verdict.aligned, evidence.streams)):
+        return Conclusion(request, verdict.also(cause))
+    return _rule_out_chaos(evidence, request)
+
+
+def _rule_out_chaos(evidence: Evidence, free: TrainBoth) -> Request | Conclusion:
+    verdict = evidence.pairs[free].verdict
+    if free.steps or not chaos.leaves_open(verdict):
+        return Conclusion(free, verdict)
+    request = replace(free, with_noise=False, in_lockstep=True)
+    if request not in evidence.pairs:
+        obstacle = _obstacle_to_lockstep(evidence, evidence.pairs[free])
+        return Conclusion(free, verdict.also(diff.NoLockstep(obstacle))) if obstacle else request
+    pair = evidence.pairs[request]
+    if error := _failure_in(pair):
+        return Conclusion(free, verdict.also(diff.NoLockstep(Obstacle.FAILED, error)))
+    beyond, final = chaos.first_beyond_chaos(verdict), pair.verdict
+    if beyond and _agrees(final):
+        final = final.also(diff.AgreesInLockstep(beyond))
+    return Conclusion(request, final, free=free, free_verdict=verdict)
+
+
+def _obstacle_to_lockstep(evidence: Evidence, free: Pair) -> Obstacle | None:
+    run = free.run
+    obstacles = {
+        Obstacle.SAVED_BASELINE: evidence.saved is not None,
+        Obstacle.NO_OPTIMIZER: run.spec.is_script and not run.trace.updates,
+        Obstacle.OTHER_PRECISION: run.spec.dtype != free.baseline.spec.dtype,
+        Obstacle.MEMORY: RUNS_IN_LOCKSTEP * run.memory_mb > evidence.free_memory_mb,
+    }
+    return next((obstacle for obstacle, is_there in obstacles.items() if is_there), None)
+
+
+def _failure_in(lockstep: Pair) -> str | None:
+    """Each of these ran well when it was free, so a failure here is no finding."""
+    assert lockstep.baseline_run
+    runs = [lockstep.baseline_run, lockstep.run]
+    if all(run.can_be_a_baseline for run in runs) and lockstep.verdict.name != "matches":
+        runs += [rerun.run for rerun in lockstep.reruns]
+    for run in runs:
+        if not run.can_be_a_baseline:
+            return str(run.ending)
+        for hook in run.trace.failed_hooks:
+            if hook.is_a_change:
+                return hook.error
+    return None
 
 
 def _with_noise(evidence: Evidence, request: TrainBoth) -> TrainBoth:
@@ -230,5 +329,9 @@ def _has_a_gap(verdict: Verdict) -> bool:
     return verdict.name in ("drifts", "diverges") and not isinstance(verdict.decisive, _CERTAIN)
 
 
+def _agrees(verdict: Verdict) -> bool:
+    return verdict.name in ("matches", "drifts")
+
+
 def _is_too_noisy(verdict: Verdict) -> bool:
-    return isinstance(verdict.decisive, diff.TooNoisy | diff.NoisyValue)
+    return isinstance(verdict.decisive, diff.TooNoisy | diff.NoisyValue | diff.NoLockstep)

@@ -42,6 +42,14 @@ class Origin:
         return f"{name}, with a tolerance from reruns on this card" if self.widened_on_card else name
 
 
+@dataclass(frozen=True)
+class FreeRuns:
+    """The two sides as they trained by themselves, where the verdict is on steps from the same weights."""
+
+    curves: Curves  # the run's
+    good_side: Baseline
+
+
 @dataclass(frozen=True, repr=False)
 class Result(Shown):
     """The verdict on one run, with both curves."""
@@ -56,6 +64,7 @@ class Result(Shown):
     # These are the kit's own, and not part of its public interface. None where nothing was run.
     recording: Recording | None = None
     good_side: Baseline | None = None
+    free_runs: FreeRuns | None = None
     origin: Origin | None = None  # of the good side
     good_side_output: str = ""  # its error and last lines, where either side did not finish
     good_side_outputs: str = ""  # the folder with the files that it wrote
@@ -153,8 +162,8 @@ class Result(Shown):
             "verdict": self.verdict,
             "first_step": self.first_step,
             "reason": self.reason,
-            "curves": {name: list(map(to_json_number, y)) for name, y in self.curves.items()},
-            "baseline": {name: list(map(to_json_number, y)) for name, y in self.baseline.items()},
+            "curves": _for_json(self.curves),
+            "baseline": _for_json(self.baseline),
             "steps": {name: list(curve.x) for name, curve in run.curves.items()},
             "spec": run.spec.to_dict(),
             "stack": dict(run.stack),
@@ -163,11 +172,18 @@ class Result(Shown):
             "good_side_details": self.good_side_output,
             "updates": run.trace.updates if self.recording and run.spec.is_script else None,
             "evened": self._was_made_deterministic(run),
+            "free_runs": self._free_runs(),
             "outputs": {"run": run.outputs or None, "good": self.good_side_outputs or None},
             "seconds": run.seconds,
             "memory_mb": run.memory_mb,
             "command": self.command,
         }
+
+    def _free_runs(self) -> dict[str, Any] | None:
+        if self.free_runs is None:
+            return None
+        sides = {"curves": self.free_runs.curves, "baseline": self.free_runs.good_side.curves}
+        return {side: _for_json(_values(curves)) for side, curves in sides.items()}
 
     def _was_made_deterministic(self, run: Recording) -> bool:
         if run.determinism or (self.good_side and self.good_side.determinism):
@@ -177,6 +193,10 @@ class Result(Shown):
 
     def __str__(self) -> str:
         return printable(f"{self.verdict}: {self.finding}\n{self.scope}".strip())
+
+
+def _for_json(values: Mapping[str, list[float]]) -> dict[str, list[float | str]]:
+    return {name: list(map(to_json_number, y)) for name, y in values.items()}
 
 
 def _values(curves: Curves) -> dict[str, list[float]]:

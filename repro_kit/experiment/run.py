@@ -5,12 +5,16 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import psutil
+
 from repro_kit.compare.curve_gaps import tolerances
-from repro_kit.compare.noise import baseline_from
+from repro_kit.compare.noise import baseline_from, cancelling_zeros
+from repro_kit.compare.weights import paired_names
 from repro_kit.core.spec import change_words
 from repro_kit.experiment.bare_runs import run_bare
 from repro_kit.experiment.baselines import BaselineRuns, reference_baseline, runs_beside
 from repro_kit.experiment.confirmation import good_side_seconds
+from repro_kit.experiment.lockstep import train_in_lockstep
 from repro_kit.experiment.policy import (
     Conclusion,
     Evidence,
@@ -46,7 +50,8 @@ class Experiment:
     @property
     def evidence(self) -> Evidence:
         gone = files_gone(self.saved, self.sides.run.spec) if self.saved else ()
-        return Evidence(self.saved, self.pairs, self.streams, gone, bare=self.bare)
+        free_memory_mb = psutil.virtual_memory().available / 2**20
+        return Evidence(self.saved, self.pairs, self.streams, gone, free_memory_mb, bare=self.bare)
 
     def conclude(self) -> Conclusion:
         while True:
@@ -57,6 +62,8 @@ class Experiment:
                     self.bare = self._run_bare(step.of)
                 case ProbeStreams():
                     self.streams = self._probe_streams()
+                case TrainBoth(in_lockstep=True):
+                    self.pairs[step], self.origins[step] = self._train_in_lockstep(step)
                 case TrainBoth(with_noise=True):
                     self.pairs[step], self.origins[step] = self._measure_noise(step)
                 case TrainBoth():
@@ -107,11 +114,23 @@ class Experiment:
         run, good = self.pairs[first].run, self.pairs[first].baseline_run
         assert good
         reruns = self.baseline_runs.nudged(
-            self._baseline_plan(request), Variation(determinism=good.determinism)
+            self._baseline_plan(request), Variation(determinism=good.determinism), good
         )
         baseline = baseline_from(good, reruns)
         self._show(baseline)
         return Pair(run, baseline, good, reruns), self.origins[first]
+
+    def _train_in_lockstep(self, request: TrainBoth) -> tuple[Pair, Origin]:
+        first = replace(request, in_lockstep=False)
+        free = self.pairs[first]
+        plan, baseline_plan = _as_requested(self.sides.run, request), self._baseline_plan(request)
+        variation = Variation(
+            determinism=free.run.determinism, nudged_zeros=cancelling_zeros(free.baseline.trace)
+        )
+        names = paired_names(free.run.trace, free.baseline.trace)
+        return train_in_lockstep(
+            plan, baseline_plan, variation, names, self.baseline_runs.listener
+        ), self.origins[first]
 
     def _probe_streams(self) -> tuple[Streams, Streams]:
         listener, baseline_plan = self.baseline_runs.listener, self.sides.good

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from repro_kit.compare.chance import dropout_rates
-from repro_kit.compare.curve_gaps import smallest_gap_seen
 from repro_kit.compare.differences import HooksFailed
-from repro_kit.compare.wording.finding import finding
+from repro_kit.compare.verdict import Verdict
+from repro_kit.compare.wording.curves import at
+from repro_kit.compare.wording.finding import finding, smallest_gap_seen
 from repro_kit.compare.wording.sentences import sentence, two_sides
 from repro_kit.core.advice import Option
 from repro_kit.core.spec import SETTINGS, Spec
@@ -30,8 +31,12 @@ def concluded(conclusion: Conclusion, asked: Spec) -> str:
     if why := conclusion.made_deterministic_for:
         seen = _UNSTEADY[why] if isinstance(why, Unsteady) else f"The {two_sides(*why)}"
         made = listed(_made_alike(conclusion, asked)) or "the same start"
+        on_those = "" if conclusion.free else ", and this verdict is on those runs"
+        sentences.append(f"{seen}, so both sides were run again with {made}{on_those}.")
+    if conclusion.free_verdict:
         sentences.append(
-            f"{seen}, so both sides were run again with {made}, and this verdict is on those runs."
+            f"{_parting(conclusion.free_verdict)} So each step was compared from the good side's weights and "
+            "optimizer state, and this verdict is on those steps."
         )
     if steps := conclusion.request.steps:
         sentences.append(f"The gap opens early, so it was confirmed with {Option('steps', steps)}.")
@@ -40,6 +45,12 @@ def concluded(conclusion: Conclusion, asked: Spec) -> str:
             sentence(each, verdict) for each in verdict.differences if isinstance(each, HooksFailed)
         ]
     return " ".join(sentences)
+
+
+def _parting(free: Verdict) -> str:
+    if point := free.aligned.curves.first_chaotic:
+        return f"Running free, the two part by chaos from {at(point)}."
+    return "Running free, the two part by no more than training can make of rounding."
 
 
 def _made_alike(conclusion: Conclusion, asked: Spec) -> Iterator[str]:
@@ -53,10 +64,10 @@ def _made_alike(conclusion: Conclusion, asked: Spec) -> Iterator[str]:
     if "orders" in kinds:
         yield "the same data order"
     if dropout_rates(sources):
-        yield "dropout off"
+        yield "the same dropout masks" if determinism and determinism.keeps_dropout else "dropout off"
 
 
-def coverage(result: Result, where: str) -> str:
+def coverage(result: Result, verdict: Verdict, where: str) -> str:
     """What the verdict covers. `where` is the device that was settled on, and why."""
     run, baseline, origin = result.recording, result.good_side, result.origin
     assert run and baseline and origin
@@ -65,6 +76,7 @@ def coverage(result: Result, where: str) -> str:
         f"Scope: {program.describe(spec, run.curves, run.trace)}, with {spec.stack_name}, against {origin}.",
         f"It ran {where_it_ran(run, where)}.",
         origin.remark,
+        smallest_gap_seen(verdict) if result.verdict in ("matches", "drifts", "diverges") else None,
         *_limits(result),
         *(tensor_core_remarks(run, baseline) if spec.device == "gpu" else ()),
         *map(str, moved_pins_of(run.stack, baseline.stack)),
@@ -76,9 +88,6 @@ def coverage(result: Result, where: str) -> str:
 def _limits(result: Result) -> Iterator[str]:
     run, baseline, verdict = result.recording, result.good_side, result.verdict
     assert run and baseline
-    smallest = smallest_gap_seen(baseline)
-    if smallest and verdict in ("matches", "drifts", "diverges"):
-        yield f"A gap over {smallest:.2g} at any step would have been seen."
     if baseline.bands and not baseline.noise.is_measured and verdict in ("drifts", "diverges"):
         yield "Noise was not measured, so the least tolerance was used."
     if result.against and verdict == "matches" and run.curves and run.curves == baseline.curves:

@@ -36,6 +36,7 @@ class Noise:
     first_weights: frozenset[str] = frozenset()  # those that do not repeat
     tensors: Mapping[str, float] = field(default_factory=dict)  # by `tensor_key`
     values: Mapping[str, float] = field(default_factory=dict)  # by `Reading.key`
+    strays: Mapping[str, float] = field(default_factory=dict)  # in lockstep, as shares, by `stray_key`
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,23 @@
 """Between the working types and the stored parts, for what runs and baselines share."""
 
 from collections.abc import Mapping
+from typing import cast
 
 from repro_kit.core.curves import Curve, Curves
 from repro_kit.record.determinism import Determinism
 from repro_kit.record.ending import Ending
 from repro_kit.record.formats import parts
-from repro_kit.record.trace import Draw, HookFailed, RandomSource, Reading, Shuffle, Sketch, Trace
+from repro_kit.record.trace import (
+    Draw,
+    Dropout,
+    HookFailed,
+    RandomSource,
+    Reading,
+    Shuffle,
+    Sketch,
+    Strayed,
+    Trace,
+)
 
 
 def store_curves(curves: Curves) -> dict[str, parts.Curve]:
@@ -42,11 +53,11 @@ def load_ending(ending: parts.Ending) -> Ending:
 
 
 def store_determinism(how: Determinism | None) -> parts.Determinism | None:
-    return None if how is None else parts.Determinism(how.weights_by, how.pins_seeds)
+    return None if how is None else parts.Determinism(how.weights_by, how.pins_seeds, how.keeps_dropout)
 
 
 def load_determinism(how: parts.Determinism | None) -> Determinism | None:
-    return None if how is None else Determinism(how.weights_by, how.pins_seeds)
+    return None if how is None else Determinism(how.weights_by, how.pins_seeds, how.keeps_dropout)
 
 
 def store_trace(trace: Trace) -> parts.Trace:
@@ -65,6 +76,10 @@ def store_trace(trace: Trace) -> parts.Trace:
             parts.Draw(d.call, d.size, d.step, d.head, d.mean, d.spread, d.weight) for d in trace.draws
         ),
         shuffles=tuple((shuffle.step, shuffle.checksum) for shuffle in trace.shuffles),
+        dropouts=trace.dropouts and tuple((d.step, d.kind, d.rate, d.shape) for d in trace.dropouts),
+        strays=tuple(
+            (s.step, cast(parts.Phase, s.phase), s.name, s.distance, s.size, s.norm) for s in trace.strays
+        ),
     )
 
 
@@ -82,6 +97,8 @@ def load_trace(trace: parts.Trace) -> Trace:
         seeds=trace.seeds,
         draws=tuple(Draw(d.call, d.size, d.step, d.head, d.mean, d.spread, d.weight) for d in trace.draws),
         shuffles=tuple(Shuffle(step, checksum) for step, checksum in trace.shuffles),
+        dropouts=None if trace.dropouts is None else tuple(Dropout(*each) for each in trace.dropouts),
+        strays=tuple(Strayed(*each) for each in trace.strays),
     )
 
 

@@ -4,11 +4,17 @@ import binascii
 import re
 from typing import NamedTuple
 
-# What says something about the stack or the machine, and nothing about the result.
+# What says something about the stack or the machine, and nothing about the result. Only the figure itself is left
+# out. A timing that has neither a unit nor a label counts as noise, since the reruns have a faster clock.
+_FIGURE = r"[-+]?\d[\d.]*(?:[eE][-+]?\d+)?"
+_FIGURES = rf"[\[(]?{_FIGURE}(?:,? +{_FIGURE}(?![\w.]))*"
+_UNIT = r"(?:[mµun]?s|m?secs?|(?:milli|micro)?seconds?|mins?|minutes?|[KMGT]i?B|[a-z]* ?(?:/|per) ?(?:s|sec|second))\b"
+_LABEL = r"(?:version|(?:run)?time(?![ _]?step)|times(?= *[:=])|elapsed|took|speed|throughput|latency|memory|rss|pid)"
 _NOT_A_RESULT = re.compile(
-    r"<\w*NDArray [^>]*>|\b\d+\.\d+\.\d[\w.+-]*|\b0x[0-9a-f]+|(?<![\w.])/[\w.-]+/\S*|\d\d:\d\d:\d\d\S*"
-    r"|(?im:^.*(?:\b(?:version|time|times|elapsed|took|speed|throughput|latency|memory|rss|pid)\b"
-    r"|_version|_time\b|\d *(?:s|ms|us|secs?|seconds|[KMG]i?B)\b|/ *(?:s|sec)\b).*$)"
+    r"<\w*NDArray [^>]*>|\b\d+\.\d+\.\d[\w.+-]*|\b0x[0-9a-f]+|(?<![\w.])/[\w.-]+/\S*|\d?\d:\d\d:\d\d\S*"
+    rf"|(?i:(?<![\w.]){_FIGURE} *{_UNIT})"
+    rf"|(?i:(?<![a-z]){_LABEL}(?![a-z])(?:(?: (?:is|was|of|cost|taken|used|usage))*[\s:=',]+|[^,;|:=\n]{{1,60}}[:=] *)"
+    rf"(?:\d+\.\d+\.\d[\w.+-]*|\d?\d:\d\d:\d\d\S*|{_FIGURES}(?: *{_UNIT})?))"
 )
 _NUMBER = re.compile(
     r"(?<![\w.])(?:[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan|inf)|True|False)(?!\w)", re.IGNORECASE

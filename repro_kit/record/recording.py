@@ -14,7 +14,22 @@ from repro_kit.record.trace import Trace
 
 Hashes = Mapping[str, str]  # SHA-256, by name
 NO_CHECKSUM = ""  # in a saved baseline, for a file that holds a secret
+RUNS_IN_LOCKSTEP = 4  # the baseline, the run, and two nudged runs of the baseline
 Depth = Literal["blocks", "updates"]  # of watching. "blocks" adds block outputs, and needs an imperative run
+
+
+@dataclass(frozen=True)
+class Link:
+    """A run's pipes in lockstep. The leader sends, and a follower reads."""
+
+    sends_to: tuple[int, ...] = ()
+    reads_from: int | None = None
+    names: Mapping[str, str] = field(default_factory=dict)  # the leader's, where a weight has another here
+    same_share: float = 0.0  # within which two tensors count as the same
+
+    @property
+    def descriptors(self) -> tuple[int, ...]:
+        return self.sends_to if self.reads_from is None else (self.reads_from,)
 
 
 @dataclass(frozen=True)
@@ -23,6 +38,8 @@ class Variation:
 
     nudge: float = 0.0  # the relative change of every weight, and of a script's data
     nudge_seed: int = 0
+    nudged_zeros: tuple[str, ...] = ()  # weights that start at zero, and that the nudge moves all the same
+    link: Link | None = None
     determinism: Determinism | None = None
     watch: Depth | None = None
     tape: dict[str, Any] | None = None  # for `explain`: where to tape the operators, and how many passes

@@ -8,10 +8,12 @@ from typing import Literal, Self
 from repro_kit.record.printed_line import checksum, read_printed_line
 from repro_kit.worker.protocol import SKETCH_SIZE
 from repro_kit.worker.protocol import Draw as Draw
+from repro_kit.worker.protocol import Dropout as Dropout
 from repro_kit.worker.protocol import HookFailed as HookFailed
 from repro_kit.worker.protocol import RandomSource as RandomSource
 from repro_kit.worker.protocol import Shuffle as Shuffle
 from repro_kit.worker.protocol import Sketch as Sketch
+from repro_kit.worker.protocol import Strayed as Strayed
 
 # The curves that the kit measures in a script. All others are what the script printed.
 LOSS, GRADIENT_NORM, UPDATE_NORM = "computed loss", "computed gradient norm", "computed update norm"
@@ -129,9 +131,18 @@ class Reading:
         return not self.is_printed and any(map(math.isnan, self.numbers))
 
 
+def stretch_of(step: int) -> int:
+    """Each of the first hundred steps is one. Later ones are ten steps long, then a hundred, and so on."""
+    return step - step % int(10 ** max(0, len(str(step)) - 2))
+
+
+def share_of(stray: Strayed) -> float:
+    return stray.distance / stray.size if 0 < stray.size < math.inf else math.inf
+
+
 @dataclass(frozen=True)
 class Trace:
-    """A built-in workload has only `tensors`, and those only when it is watched."""
+    """A built-in workload has only `dropouts`, `strays` and, when it is watched, `tensors`."""
 
     updates: int = 0
     is_cut: bool = False  # by --steps or the time limit, so its end says nothing
@@ -145,6 +156,8 @@ class Trace:
     seeds: tuple[str | None, ...] = ()  # that the script set
     draws: tuple[Draw, ...] = ()
     shuffles: tuple[Shuffle, ...] = ()
+    dropouts: tuple[Dropout, ...] | None = None  # of the first updates. Formats 1 and 2 did not record them
+    strays: tuple[Strayed, ...] = ()  # of a run in lockstep
 
     def until(self, update: int) -> Self:
         return replace(
@@ -155,6 +168,7 @@ class Trace:
             values=tuple(value for value in self.values if value.step <= update),
             draws=tuple(draw for draw in self.draws if draw.step < max(1, update)),
             shuffles=tuple(shuffle for shuffle in self.shuffles if shuffle.step < max(1, update)),
+            strays=tuple(stray for stray in self.strays if stray.step <= update),
         )
 
     def in_brief(self) -> Self:

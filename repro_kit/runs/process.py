@@ -21,6 +21,7 @@ class Launch:
     environment: Mapping[str, str]
     import_ahead: tuple[str, ...]
     identity: str  # of the stack, so that a spare never outlives a rebuild
+    pipes: tuple[int, ...] = ()  # to other workers
 
 
 class Worker:
@@ -36,7 +37,7 @@ class Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                pass_fds=(their_channel, their_lifeline),
+                pass_fds=(their_channel, their_lifeline, *launch.pipes),
                 start_new_session=True,
             )
         except OSError as error:

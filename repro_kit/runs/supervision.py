@@ -62,8 +62,9 @@ class Supervision:
             end.traceback if isinstance(end, Raised) and "SystemExit" not in end.classes else self.details()
         )
 
-    def follow(self, listener: Listener, show: Callable[[Curves], None]) -> Ending:
-        limit = self._plan.spec.timeout or DEFAULT_TIMEOUT
+    def follow(self, listener: Listener, show: Callable[[Curves], None], turns: int = 1) -> Ending:
+        """`turns` multiplies the time limit."""
+        limit = turns * (self._plan.spec.timeout or DEFAULT_TIMEOUT)
         deadline = time.monotonic() + limit
         while self.heard.end is None and self._worker.exit_code is None:
             listener.raise_if_stopped()

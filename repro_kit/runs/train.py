@@ -15,7 +15,7 @@ from repro_kit.core.events import Listener
 from repro_kit.programs.interface import Meter
 from repro_kit.record.ending import Ending
 from repro_kit.record.messages import Heard
-from repro_kit.record.recording import Recording, Variation
+from repro_kit.record.recording import RUNS_IN_LOCKSTEP, Recording, Variation
 from repro_kit.runs import cache
 from repro_kit.runs.plan import Plan
 from repro_kit.runs.process import Launch, start_spare, take_worker
@@ -56,7 +56,7 @@ def train(
     # A hang is one only beside its good side, and files may be read where no hook sees it.
     is_lasting = run.status == "finished" or (run.status == "crashed" and run.ending.how != "hung")
     may_have_read_more = variation.is_bare or run.trace.failed_hooks or (proof and plan.build.brings_python)
-    if is_lasting and not variation.tape and proof is not None and not may_have_read_more:
+    if is_lasting and not (variation.tape or variation.link) and proof is not None and not may_have_read_more:
         cache.store(entry, run, proof)
     elif kept is not None and (run.status == "finished" or not (is_judged or run.status == "killed")):
         kept[entry] = run
@@ -73,12 +73,12 @@ def _run_afresh(
     good_side: Future[Recording] | None,
 ) -> tuple[Recording, Mapping[str, str] | None]:
     program, spec, stack = plan.program, plan.spec, plan.stack(listener)
-    doing = "Checking with no hooks" if variation.is_bare else "Training"
-    text = f"{'Measuring noise' if variation.nudge_seed else doing} on {spec.stack_name}"
+    text = _progress_text(variation, spec.stack_name)
     listener.progress("train", text)
 
     def show(curves: Curves) -> None:
-        if not (good_side and not good_side.done()):  # two runs at once would fight over the one line
+        shares_the_line = (good_side and not good_side.done()) or (variation.link and not is_judged)
+        if not shares_the_line:  # runs at once would fight over it
             listener.progress("train", text, steps_in(curves), program.steps_ahead(spec, listener))
         if is_judged:
             listener.steps(curves)
@@ -86,14 +86,18 @@ def _run_afresh(
     job = {"spec": spec.to_dict() | {"flags": spec.cached_op_flags}, "variation": asdict(variation)}
     meter, started = program.meter(spec), time.time()
     pause = program.usual_pause if known_pause is None else known_pause
-    is_plain = not (variation.nudge_seed or variation.watch or variation.tape or variation.is_bare)
+    launch, turns = _launch(plan, listener), 1
+    if variation.link:  # the runs wait for each other, and should still get as far as each did alone
+        launch, pause, turns = replace(launch, pipes=variation.link.descriptors), None, RUNS_IN_LOCKSTEP
+    is_plain = variation == Variation(determinism=variation.determinism)
     with (
         program.workspace(spec, stack.python_path, listener, keeps_files=is_plain) as space,
-        closing(take_worker(_launch(plan, listener))) as worker,
+        closing(take_worker(launch)) as worker,
     ):
         worker.give(job | program.job(spec, listener) | space.job())
         followed = Supervision(worker, plan, meter, pause, good_side, reports_its_work=not variation.is_bare)
-        ending = program.ending(spec, followed.follow(listener, show), followed.heard, followed.output())
+        ending = followed.follow(listener, show, turns)
+        ending = program.ending(spec, ending, followed.heard, followed.output())
         ending = ending.unless_starved(followed.last_words())
         ending = space.ending(ending, [*meter.complaints, followed.last_words()])
     ending = _unless_every_error_aborts(ending, plan, listener)
@@ -120,6 +124,14 @@ def _run_afresh(
         memory_mb=round(heard.end.memory_mb) if isinstance(heard.end, Done) else 0,
     )
     return run, space.proof
+
+
+def _progress_text(variation: Variation, stack: str) -> str:
+    if variation.link:
+        return "Comparing each step from the same weights"
+    if variation.is_bare:
+        return f"Checking with no hooks on {stack}"
+    return f"{'Measuring noise' if variation.nudge_seed else 'Training'} on {stack}"
 
 
 def _unless_every_error_aborts(ending: Ending, plan: Plan, listener: Listener) -> Ending:

@@ -6,6 +6,7 @@ A message travels as one line of JSON: the name of its class, and then its field
 from typing import Any, Dict, NamedTuple, Optional, Sequence, Tuple, Union
 
 SKETCH_SIZE = 32
+MOST_DROPOUTS = 3000  # that a run reports
 
 # What a hook is for, as `HookFailed` names it. `compare/unseen.py` says what each costs a comparison.
 ARRAYS_READ = "the arrays that the script reads"
@@ -27,6 +28,7 @@ FILES_USED = "the files that the script uses"
 STACK_FACTS = "how MXNet is set up"
 MXNETS_QUEUE = "MXNet's queue"
 CLOCK = "the clock"
+HANDOVER = "the baseline's weights"
 
 
 class Sketch(NamedTuple):
@@ -81,6 +83,29 @@ class Raised(NamedTuple):
     is_missing: bool  # what it asked for was looked up in the stack, and is not there
     missing_module: str
     exit_status: int
+
+
+# From any run that trains.
+
+
+class Dropout(NamedTuple):
+    """One that was applied."""
+
+    step: int  # the number of updates made so far
+    kind: str  # "dropout", or the mode of a fused RNN
+    rate: float
+    shape: Tuple[int, ...]  # empty where it is not known
+
+
+class Strayed(NamedTuple):
+    """In lockstep, a gradient or an update that is not the leader's."""
+
+    step: int
+    phase: str  # backward or update
+    name: str
+    distance: float
+    size: float  # the larger of the two gradients, or of the two moves
+    norm: float  # of the gradient or the weight
 
 
 # From a built-in workload.
@@ -199,7 +224,7 @@ class TrialEnded(NamedTuple):
 
 
 Message = Union[
-    StackFacts, Readback, Alive, Done, JobRefused, Raised, Step,
+    StackFacts, Readback, Alive, Done, JobRefused, Raised, Dropout, Strayed, Step,
     Update, FirstWeight, ArrayRead, LinePrinted, ErrorSeen, HookFailed,
     SeedSet, RandomSource, Draw, Shuffle,
     Probing, WrongAnswer, TrialEnded,

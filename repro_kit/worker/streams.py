@@ -3,6 +3,7 @@
 Two stacks that print the same line draw the same numbers from the same seed.
 """
 
+import functools
 import sys
 import zlib
 from typing import Any, Callable, List
@@ -53,6 +54,14 @@ def recurrent_masks() -> Any:
     return [run(layer, data=(3, 4, 4))[0].round(3).tolist() for layer in layers * 2]
 
 
+def recurrent_rule(mode: str) -> str:
+    """Whether a fused RNN uses its dropout at all. Through MKL-DNN it does not."""
+    data = mx.sym.Variable("data")
+    layers = (mx.sym.RNN(data, state_size=8, num_layers=2, mode=mode, p=rate) for rate in (0, 0.5))
+    plain, dropped = (run(layer, data=(3, 4, 8))[0] for layer in layers)
+    return "ignores" if np.allclose(plain, dropped, rtol=1e-5, atol=0) else "drops"
+
+
 def draws() -> Any:
     arrays = [draw(0, 1, shape=(40,), ctx=CONTEXT) for draw in (mx.nd.random.uniform, mx.nd.random.normal)]
     arrays.append(mx.nd.sample_multinomial(mx.nd.ones((9, 4), CONTEXT) / 4))
@@ -62,7 +71,8 @@ def draws() -> Any:
 def report(name: str, stream: Callable[[], Any]) -> None:
     mx.random.seed(0)
     try:
-        fingerprint = str(zlib.crc32(repr(stream()).encode()))
+        found = stream()
+        fingerprint = found if isinstance(found, str) else str(zlib.crc32(repr(found).encode()))
     except (mx.MXNetError, AttributeError, TypeError):
         fingerprint = "lacking"
     print("{}={}".format(name, fingerprint))
@@ -73,3 +83,5 @@ if __name__ == "__main__":
     report("dropout rule", dropout_rule)
     report("hidden draws", draws)
     report("RNN dropout", recurrent_masks)  # last, since the CPU builds before 1.2 abort on it
+    for mode in ("lstm", "gru", "rnn_tanh", "rnn_relu"):
+        report(mode + " rule", functools.partial(recurrent_rule, mode))

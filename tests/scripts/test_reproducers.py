@@ -8,7 +8,14 @@ from conclusions import run_and_conclusion
 from support import QUICK_BUILDS
 
 import repro_kit
-from repro_kit.compare.differences import Chance, Crash, OtherFirstWeights, PrintedMetricsDiffer
+from repro_kit.compare.differences import (
+    Chance,
+    Crash,
+    DropoutIgnored,
+    OtherFirstWeights,
+    OtherShuffling,
+    PrintedMetricsDiffer,
+)
 from repro_kit.stacks import catalog
 from tools.reproducers import FOLDER, NAMES, comparisons
 
@@ -51,8 +58,39 @@ def shares_a_nan(conclusion):
     assert shared[0].expected.place == "line 7"
 
 
+def decides(difference):
+    def check(conclusion):
+        assert conclusion.verdict.decisive == difference
+
+    return check
+
+
+def is_judged_in_lockstep(first_step):
+    def check(conclusion):
+        verdict = conclusion.verdict
+        assert (conclusion.request.in_lockstep, verdict.aligned.calm_updates) == (True, 30)
+        assert verdict.first_step == first_step
+
+    return check
+
+
+def both_go_nan(conclusion):
+    decisive = conclusion.verdict.decisive
+    assert (decisive.runs.step, decisive.baselines.step) == (294, 294)
+
+
+def drops_on_one_side(conclusion):
+    assert (conclusion.verdict.decisive.rate, conclusion.verdict.decisive.expected) == (0.1, 0)
+
+
 # What the first comparison has to show, beyond its verdict.
 CAUSES = {
+    "a_word_on_the_line": decides(OtherShuffling(1, 5)),
+    "chaotic_resnet": is_judged_in_lockstep(None),
+    "embedding_dropout": drops_on_one_side,
+    "fault_after_chaos": is_judged_in_lockstep(20),
+    "fused_rnn_dropout": decides(DropoutIgnored("lstm", by_the_baseline=False)),
+    "nan_on_both_sides": both_go_nan,
     "bilinear_initializer": first_weights_differ,
     "einsum_gradient": raises("line 15", "AssertionError"),
     "epoch_metric_after_reset": only_prints_differently,
@@ -85,13 +123,22 @@ BOUNDARIES = {
 }
 
 
+SLOW = (
+    "accuracy_only",
+    "notebook",
+    "package_module",
+    "chaotic_resnet",
+    "fault_after_chaos",
+    "embedding_dropout",
+)
+
+
 def with_its_marks(name):
     runs = " ".join(
         step.get("run", "") for step in json.loads((FOLDER / name / "case.json").read_bytes())["steps"]
     )
     builds = {catalog.find_release("mxnet", each).name for each in re.findall(r"mxnet[ =](\S+)", runs)}
-    # Those three share one slow fault, and their shapes have quicker tests.
-    is_quick = builds <= set(QUICK_BUILDS) and name not in ("accuracy_only", "notebook", "package_module")
+    is_quick = builds <= set(QUICK_BUILDS) and name not in SLOW
     return pytest.param(name, marks=[] if is_quick else [pytest.mark.real_faults])
 
 

@@ -4,7 +4,7 @@ import pytest
 from conclusions import deciding, run_and_conclusion
 
 import repro_kit
-from repro_kit.compare.differences import Chance, OtherFirstWeights, TooNoisy
+from repro_kit.compare.differences import Chance, OtherDropout, OtherFirstWeights, OtherShuffling, TooNoisy
 
 DROPOUT = "net = mx.gluon.nn.Sequential(); net.add(mx.gluon.nn.Dropout(0.5), mx.gluon.nn.Dense(1)); net.initialize()"
 FAULT = "trainer.step(2 if BAD else 1)"
@@ -93,3 +93,39 @@ def test_a_race_between_a_loaders_workers_is_taken_out(compared):
     """
     result, conclusion = compared(source, run_and_conclusion, mxnet="1.9.1")
     assert (result.verdict, conclusion.made_deterministic_for) == ("matches", (Chance.DATA_ORDER,))
+
+
+OTHER_DRAWS = "BAD and mx.nd.random.uniform(shape=7)  # which simulates another stream\n"
+LAYERS = "net = mx.gluon.nn.HybridSequential(); net.add({}); net.initialize(); net.hybridize({})"
+
+
+def layers(*names, hybridize=False):
+    blocks = ", ".join(f"mx.gluon.nn.{name}" for name in names)
+    return OTHER_DRAWS + LAYERS.format(blocks, hybridize)
+
+
+@pytest.mark.parametrize("hybridize", [False, True])
+def test_dropout_stays_on_where_both_sides_can_have_the_same_masks(judged, hybridize):
+    result = judged(layers("Dropout(0.5)", "Dense(1)", hybridize=hybridize))
+    assert (result.verdict, result.recording.determinism.keeps_dropout) == ("matches", True)
+
+
+def test_a_dropout_in_another_place_is_not_taken_out_with_the_draws(judged):
+    dense, dropout = "mx.gluon.nn.Dense(4, activation='tanh', prefix='a_')", "mx.gluon.nn.Dropout(0.5)"
+    moved = f"*([{dense}, {dropout}] if BAD else [{dropout}, {dense}]), mx.gluon.nn.Dense(1)"
+    assert judged(OTHER_DRAWS + LAYERS.format(moved, False)).verdict == "diverges"
+
+
+@pytest.mark.parametrize("hybridize", [False, pytest.param(True, marks=pytest.mark.full)])
+def test_one_more_dropout_is_named_though_the_masks_differ(judged, hybridize):
+    source = layers("Dropout(0.5)", "Dropout(0.5 if BAD else 0)", "Dense(1)", hybridize=hybridize)
+    result = judged(source, **OTHER_STREAM, env={"SIDE": "run"})
+    assert (result.verdict, result.differences[0]) == ("diverges", OtherDropout(0.5, 768, 384))
+
+
+def test_a_side_that_never_shuffles_is_not_cleared_by_leaving_the_data_in_order(compared):
+    source = """
+        for batch in mx.io.NDArrayIter(np.arange(12.0), batch_size=4, shuffle=not BAD):
+            print(batch.data[0].asnumpy())
+    """
+    assert compared(source).differences[0] == OtherShuffling(0, 1)

@@ -3,12 +3,12 @@
 import itertools
 
 import pytest
-from conclusions import deciding, run_and_conclusion
+from conclusions import run_and_conclusion
 from support import home_with, kit, kit_json
 
 import repro_kit
 from repro_kit import Spec
-from repro_kit.compare.differences import BaselineBlowsUp, Chance, TooNoisy
+from repro_kit.compare.differences import Chance
 from repro_kit.experiment.result import Origin
 
 FLAGS = {
@@ -121,6 +121,7 @@ def test_dropout_does_not_clear_a_bug():
 
 
 @pytest.mark.full
-def test_a_rate_that_blows_the_loss_up_does_not_blame_a_healthy_release():
+def test_a_chaotic_rate_is_judged_from_the_same_weights():
     result = repro_kit.run("ptb-lm", mxnet="1.5.0", optimizer="sgd", lr=20, clip=0, device="cpu")
-    assert result.verdict == "cannot-tell" and deciding(result) in (TooNoisy, BaselineBlowsUp)
+    assert (result.verdict, len(result.curves["loss"])) == ("matches", 20), result.reason
+    assert abs(result.free_runs.curves["loss"].y[-1] - result.free_runs.good_side.curves["loss"].y[-1]) > 0.01

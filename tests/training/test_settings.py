@@ -6,7 +6,6 @@ from support import trained
 
 import repro_kit
 from repro_kit import KitError, Listener, Spec
-from repro_kit.compare.curve_gaps import smallest_gap_seen
 from repro_kit.compare.differences import OtherInputs, Refused
 from repro_kit.io import paths
 from repro_kit.runs.plan import make_plan
@@ -74,7 +73,7 @@ def test_safe_accumulation_reaches_the_code_and_a_small_gap_would_have_been_seen
     sides = {"env": "MXNET_SAFE_ACCUMULATION=1", "against": "env.MXNET_SAFE_ACCUMULATION=0"}
     result = repro_kit.run("ptb-lm", mxnet="1.5.0", device="cpu", devices=2, **sides)
     assert result.verdict == "matches"
-    assert smallest_gap_seen(result.good_side) == pytest.approx(7.6e-5, abs=5e-7)
+    assert result.table()["tolerance"].max() == pytest.approx(7.6e-5, abs=5e-7)
     assert result.curves["grad_norm"] != result.baseline["grad_norm"]
 
 

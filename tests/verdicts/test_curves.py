@@ -6,11 +6,10 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made_up_runs import FALLING, STEPS, baseline, curve, off, on, snippet, verdict, workload
+from made_up_runs import FALLING, STEPS, baseline, curve, off, on, snippet, training, verdict, workload
 
 from repro_kit import Result, Spec
 from repro_kit.compare import differences as diff
-from repro_kit.compare.curve_gaps import smallest_gap_seen
 from repro_kit.compare.noise import measure_bands
 from repro_kit.compare.verdict import judge
 from repro_kit.record.baseline import FromFormat1
@@ -59,9 +58,10 @@ def test_a_gap_that_opens_in_chaos_must_be_wider(gap, name):
     assert verdict(workload(late), workload(), workload(off(1e-3, 15))).name == name
 
 
-def test_a_chaotic_baseline_cannot_show_a_match_but_can_show_an_earlier_divergence():
+def test_runs_that_part_by_chaos_cannot_show_a_match_but_can_show_an_earlier_divergence():
     chaotic = baseline(workload(), workload(off(0.05, 15)))
-    judged = judge(workload(), chaotic)
+    assert judge(workload(), chaotic).name == "matches"  # it never left the baseline
+    judged = judge(workload(off(0.01, 15)), chaotic)
     assert (judged.name, type(judged.decisive), judged.decisive.point.step) == (
         "cannot-tell",
         diff.TooNoisy,
@@ -80,7 +80,22 @@ def test_chance_that_the_reruns_met_late_widens_a_scripts_band_throughout():
 def test_two_runs_that_both_blow_up_do_not_match(blown_up):
     good, run = (workload([*FALLING[:10], *[value] * 10]) for value in (math.nan, blown_up))
     judged = verdict(run, good, good)
-    assert (judged.name, type(judged.decisive)) == ("cannot-tell", diff.BaselineBlowsUp)
+    assert (judged.name, type(judged.decisive)) == ("cannot-tell", diff.BlowsUp)
+
+
+@pytest.mark.parametrize("make", [workload, training])
+def test_the_step_at_which_both_blow_up_is_no_finding_but_an_earlier_gap_is(make):
+    def lost(since, values=FALLING):
+        return make([*values[: since - 1], *[math.nan] * (21 - since)])
+
+    assert type(verdict(lost(9), lost(14)).decisive) is diff.BlowsUp
+    assert verdict(lost(9, off(0.1, 4)), lost(14)).first_step == 4
+    assert verdict(lost(9), make()).name == "diverges"
+
+
+def test_a_gradient_that_overflows_and_recovers_on_both_sides_is_no_blow_up():
+    scaled, stuck = workload(grad_norm=[math.inf, *[2.0] * 19]), workload(grad_norm=[2.0, *[math.nan] * 19])
+    assert (verdict(scaled, scaled).name, verdict(stuck, stuck).name) == ("matches", "cannot-tell")
 
 
 @pytest.mark.parametrize(
@@ -105,7 +120,7 @@ def test_other_seeds_explain_a_gap_to_a_baseline_of_format_1(loss, release, shuf
 def test_the_gap_that_a_verdict_claims_to_see_is_seen(noise, step, factor, sign):
     good = baseline(workload(), workload(off(noise)))
     loss = list(FALLING)
-    loss[step - 1] += sign * factor * smallest_gap_seen(good)
+    loss[step - 1] += sign * factor * judge(workload(), good).aligned.curves.smallest_gap_seen("loss")
     assert judge(workload(loss), good).first_step == step
 
 

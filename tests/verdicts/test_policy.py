@@ -3,20 +3,16 @@
 from dataclasses import replace
 
 import pytest
-from made_up_runs import FALLING, baseline, off, on, snippet, training, workload
+from made_up_runs import FALLING, baseline, follow, off, on, scripts, snippet, training, workload
 
 from repro_kit import Spec
 from repro_kit.compare import differences as diff
 from repro_kit.compare.differences import Chance
-from repro_kit.compare.noise import Rerun
 from repro_kit.experiment.policy import (
-    Conclusion,
-    Evidence,
     Pair,
     ProbeStreams,
     TrainBoth,
     Unsteady,
-    next_step,
 )
 from repro_kit.experiment.wording import concluded
 from repro_kit.record.determinism import Determinism
@@ -27,23 +23,6 @@ PLAIN, NOISE = TrainBoth(), TrainBoth(with_noise=True)
 DETERMINISTIC, DETERMINISTIC_NOISE = TrainBoth(BY_NAME), TrainBoth(BY_NAME, with_noise=True)
 DROPOUT, HIDDEN = (RandomSource("dropout", 0.5),), (RandomSource("hidden draws"),)
 ORDERS = (RandomSource("orders"),)
-
-
-def scripts(run, good, *reruns):
-    return Pair(run, baseline(good, *reruns), good, tuple(map(Rerun, reruns)))
-
-
-def follow(answers, saved=None):
-    """What the policy asks for, in order, and what it concludes."""
-    evidence, asked = Evidence(saved), []
-    while not isinstance(step := next_step(evidence), Conclusion):
-        assert step not in asked, "it asks twice"
-        asked.append(step)
-        if step == ProbeStreams():
-            evidence = replace(evidence, streams=answers[step])
-        else:
-            evidence = replace(evidence, pairs={**evidence.pairs, step: answers[step]})
-    return asked, step
 
 
 def test_a_match_needs_no_rerun():
@@ -72,10 +51,13 @@ def test_another_distribution_is_certain():
     ("loss", "more", "name"), [(FALLING, [], "matches"), (off(1), [DETERMINISTIC_NOISE], "diverges")]
 )
 def test_another_data_order_is_taken_out(loss, more, name):
-    shuffled = training(off(1), shuffles=(Shuffle(0, 7),), random_sources=ORDERS)
+    shuffled, good = (
+        training(off(1), shuffles=(Shuffle(0, 7),), random_sources=ORDERS),
+        training(shuffles=(Shuffle(0, 8),)),
+    )
     again = scripts(training(loss, random_sources=ORDERS), training())
     asked, conclusion = follow(
-        {PLAIN: scripts(shuffled, training()), DETERMINISTIC: again, DETERMINISTIC_NOISE: again}
+        {PLAIN: scripts(shuffled, good), DETERMINISTIC: again, DETERMINISTIC_NOISE: again}
     )
     assert (asked, conclusion.verdict.name) == ([PLAIN, DETERMINISTIC, *more], name)
     assert conclusion.made_deterministic_for == (Chance.DATA_ORDER,)
@@ -85,20 +67,9 @@ def test_another_data_order_is_taken_out(loss, more, name):
     )
 
 
-@pytest.mark.parametrize(
-    ("release", "streams", "asked"),
-    [
-        ("1.6.0", None, [PLAIN, NOISE]),  # one build draws one stream
-        ("1.5.0", {"dropout": "same"}, [PLAIN, ProbeStreams(), NOISE]),
-        ("1.5.0", {"dropout": "other"}, [PLAIN, ProbeStreams(), DETERMINISTIC]),
-        ("1.5.0", {"dropout": "other", "dropout rule": "wrong"}, [PLAIN, ProbeStreams(), NOISE]),
-    ],
-)
-def test_dropout_is_turned_off_only_where_the_masks_differ(release, streams, asked):
-    run = on(training(off(1, 2), random_sources=DROPOUT), release)
-    first = scripts(run, on(training(random_sources=DROPOUT), "1.6.0"))
-    answers = {PLAIN: first, NOISE: first, DETERMINISTIC: scripts(training(), training())}
-    assert follow(answers | {ProbeStreams(): (streams, {"dropout": "same"})})[0] == asked
+def test_one_build_draws_one_stream_of_masks():
+    pair = scripts(training(off(1), random_sources=DROPOUT), training(random_sources=DROPOUT))
+    assert follow({PLAIN: pair, NOISE: pair})[0] == [PLAIN, NOISE]
 
 
 def test_draws_that_cannot_be_replaced_leave_a_divergence_in_doubt():
@@ -122,7 +93,9 @@ def test_a_baseline_that_differs_from_itself_gets_its_seeds_pinned():
 def test_dropout_that_does_not_repeat_on_a_card_is_turned_off():
     on_card = workload(spec=Spec("ptb-lm", dropout=0.1, device="gpu"))
     without = TrainBoth(Determinism())
-    answers = {PLAIN: Pair(on_card, baseline(on_card, workload(off(0.1))))}
+    answers = {
+        PLAIN: Pair(replace(on_card, curves=workload(off(0.1)).curves), baseline(on_card, workload(off(0.1))))
+    }
     _, conclusion = follow(answers | {without: Pair(workload(), baseline(workload()))})
     assert (conclusion.verdict.name, conclusion.made_deterministic_for) == (
         "matches",
@@ -156,7 +129,7 @@ def test_a_long_scripts_early_gap_is_confirmed_on_its_first_steps(short_run, ste
 )
 def test_a_saved_baseline_serves_only_the_determinism_that_it_holds(stored, kind):
     deterministic = stored and replace(baseline(training()), determinism=stored)
-    saved = replace(baseline(training()), deterministic=deterministic)
+    saved = replace(baseline(training(shuffles=(Shuffle(0, 8),))), deterministic=deterministic)
     shuffled = training(off(1), shuffles=(Shuffle(0, 7),))
     _, conclusion = follow(
         {PLAIN: Pair(shuffled, saved), DETERMINISTIC: Pair(training(), deterministic)}, saved

@@ -75,7 +75,7 @@ def test_a_good_side_that_failed(good, run, end):
             (Chance.DROPOUT_MASKS,),
             RandomSource("dropout", 0.5),
             False,
-            "The two sides use different dropout masks, so both sides were run again with dropout off,",
+            "The two sides may use different dropout masks, so both sides were run again with dropout off,",
         ),
         ((Chance.DRAWS,), RandomSource("draws"), False, "run again with the same draws,"),
         (
@@ -138,14 +138,14 @@ def scope(run, good, remark="", **against):
         good_side=baseline(good),
         origin=Origin("stored", remark=remark),
     )
-    return coverage(result, "on the CPU")
+    return coverage(result, verdict(run, good), "on the CPU")
 
 
 def test_the_scope_of_a_match():
     run = workload(spec=PTB)
     assert scope(run, run, "A remark.") == (
         "Scope: 20 steps of ptb-lm on ptb data, dropout off, with MXNet 1.6.0, against the stored baseline. "
-        "It ran on the CPU. A remark. A gap over 2.9e-05 at any step would have been seen."
+        "It ran on the CPU. A remark. A gap in the loss of over 2.9e-05 at any step would have been seen."
     )
 
 

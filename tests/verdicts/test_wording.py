@@ -24,13 +24,14 @@ from repro_kit import Baseline, Spec
 from repro_kit.compare import differences as diff
 from repro_kit.compare.differences import Chance
 from repro_kit.compare.verdict import RANKING, judge
-from repro_kit.compare.wording.finding import finding
+from repro_kit.compare.wording.finding import finding, smallest_gap_seen
 from repro_kit.record.ending import Ending
 from repro_kit.record.trace import Draw, HookFailed, Reading
 from repro_kit.worker.sketch import signed_sums
 
 NAN = math.nan
 GAP = verdict(workload(off(0.01, 7)), workload())
+CHAOTIC = verdict(workload(off(0.01, 15)), workload(), workload(off(0.05, 15)))
 LACKS = "lacked", "AttributeError: no np", "line 2", "AttributeError"
 DECLINED = (
     "crashed",
@@ -178,12 +179,39 @@ DECIDING = {
         "12 of the baseline's 20 values of loss.",
     ),
     diff.TooNoisy: (
-        verdict(workload(), workload(), workload(off(0.05, 15))),
+        CHAOTIC,
         "from step 15 the good side differs from itself too much to show a match. No divergence showed before that.",
     ),
-    diff.BaselineBlowsUp: (
-        verdict(*[workload([*FALLING[:10], NAN])] * 2),
-        "own loss is nan at step 11, so later",
+    diff.NoLockstep: (
+        CHAOTIC.also(diff.NoLockstep(diff.Obstacle.SAVED_BASELINE)),
+        "not be compared from the same weights, since a saved baseline holds none. Compare with --against instead.",
+    ),
+    diff.AgreesInLockstep: (
+        verdict(workload(), workload()).also(diff.AgreesInLockstep(GAP.decisive.first)),
+        "at every step. But running free, its loss is 2.31 against 2.3 at step 7, which no rerun",
+    ),
+    diff.BlowsUp: (
+        verdict(*[training([*FALLING[:10], math.inf, NAN])] * 2),
+        "The run and the good side both go NaN at update 12, so later steps cannot show a match.",
+    ),
+    diff.BothDifferentiateNaN: (
+        verdict(
+            *[snippet(*(read(y, kind="differentiated", nth=n) for n, y in enumerate((2, 1, NAN), 1)))] * 2
+        ),
+        "both go NaN, the good side by backward pass 3 of line 8",
+    ),
+    diff.OtherShuffling: (
+        GAP.also(diff.OtherShuffling(1, 5)),
+        "by 0.01. The run shuffles its data 1 time and the good side 5 times.",
+    ),
+    diff.OtherDropout: (
+        GAP.also(diff.OtherDropout(0.1, 2400, 0)),
+        "by 0.01. The run applies dropout at a rate of 0.1, and the good side does not.",
+    ),
+    diff.OtherDropoutRule: (GAP.also(diff.OtherDropoutRule()), "The Dropout operator keeps, scales or"),
+    diff.DropoutIgnored: (
+        GAP.also(diff.DropoutIgnored("lstm", by_the_baseline=False)),
+        "ignores the dropout between the layers of a fused lstm",
     ),
     diff.CurveDrifts: (
         verdict(workload(off(1e-3, 4)), workload()),
@@ -235,7 +263,7 @@ def test_each_kind_is_ranked_and_no_remark_can_mask_a_difference():
     declared = {
         kind for kind in vars(diff).values() if isinstance(kind, type) and issubclass(kind, diff.Difference)
     }
-    assert declared - {diff.Difference, diff.Doubt} == set(RANKING)
+    assert declared - {diff.Difference, diff.Doubt, diff.Cause} == set(RANKING)
     are_remarks = [name == "matches" for name in RANKING.values()]
     assert are_remarks == sorted(are_remarks)
 
@@ -286,12 +314,19 @@ def test_each_kind_decides_and_has_its_sentence(kind):
             verdict(ended(workload(()), "failed", "exited", 1), workload()),
             "The run failed before its first metric: it exited",
         ),
-        (verdict(workload(), workload(), workload(off(0.05))), "a match. Lower the rate or --steps."),
-        (verdict(training(), training(), training(off(0.05))), "a match. Seed every source of chance"),
         (
-            verdict(training(), training(), *(training(off(2.0**-n, 20, off(2e-4, 16))) for n in (9, 10))),
-            "After update 15 the good side is too noisy or not finite",
+            verdict(workload(off(0.01)), workload(), workload(off(0.05))),
+            "a match. Lower the rate or --steps.",
         ),
+        (
+            verdict(training(off(0.01)), training(), training(off(0.05))),
+            "a match. Seed every source of chance",
+        ),
+        (
+            verdict(workload([3, NAN, NAN]), workload([3, 2, NAN])),
+            "both go NaN, the run at step 2 and the good side at step 3",
+        ),
+        (GAP.also(diff.OtherDropout(0.1, 2400, 1200)), "0.1 to 2,400 numbers, and the good side to 1,200."),
         (
             verdict(*[ended(training(), "crashed", "exited", 1)] * 2),
             "Both sides end alike: it exited with status 1.",
@@ -343,6 +378,15 @@ def test_each_kind_decides_and_has_its_sentence(kind):
 )
 def test_the_other_sentences(judged, words):
     assert words in finding(judged)
+
+
+@pytest.mark.parametrize("gap", [0, 1.4e-4, 1.0])
+def test_the_smallest_gap_seen_is_of_the_metric_that_the_finding_quotes(gap):
+    """A loss that is printed with four decimals has a wider tolerance than the one that the kit computed."""
+    run = training(off(gap) if gap == 1 else FALLING, printed={"cost": curve(off(gap), digit=1e-4)})
+    judged = verdict(run, training(printed={"cost": curve(FALLING, digit=1e-4)}))
+    assert finding(judged).startswith("The cost ")
+    assert smallest_gap_seen(judged) == "A gap in the cost of over 0.00018 at any step would have been seen."
 
 
 def test_a_printed_loss_labels_a_divergence_with_its_own_steps():

@@ -17,28 +17,30 @@ def differences(aligned: Alignment) -> Iterator[diff.Difference]:
     curves, has_no_optimizer = aligned.curves, aligned.basis in (Basis.LOOP, Basis.SNIPPET)
     if has_no_optimizer and not curves.metrics:
         return
-    # Where a script has enough calm updates to go by, chaos after them does not leave it undecided.
-    last_step = math.inf if aligned.is_chaotic_from_the_start else aligned.last_calm_step
-    match difference := curve_difference(curves, last_step):
+    match difference := curve_difference(curves):
         case None:
             pass
         case diff.TooNoisy() if aligned.basis is Basis.SNIPPET:
             pass  # such as timings, beside which its arrays still count
-        case diff.CurveDiverges() if has_no_optimizer and not _NAMES_A_LOSS.search(" ".join(curves.metrics)):
+        case diff.CurveDiverges() if has_no_optimizer and not _has_a_loss(curves):
             yield diff.SeriesDiverges(difference.first, difference.diverging, step=difference.step)
         case _:
             yield difference
 
 
-def curve_difference(curves: Overlay, last_step: float = math.inf) -> diff.Difference | None:
-    """The most serious one. After `last_step`, only a divergence counts."""
+def _has_a_loss(curves: Overlay) -> bool:
+    return bool(_NAMES_A_LOSS.search(" ".join(curves.metrics)))
+
+
+def curve_difference(curves: Overlay) -> diff.Difference | None:
+    """The most serious one."""
     if curves.main is None:
         return diff.NoSharedLoss()
-    first = first_outside(curves.points)
-    diverging = next((point for point in curves.points if point.diverges), None)
+    points = curves.compared.points
+    first, diverging = first_outside(points), next((point for point in points if point.diverges), None)
     if first and diverging:
         return diff.CurveDiverges(first, diverging, step=first.step)
-    return _blow_up(curves) or _missing_steps(curves) or _chaos_or_drift(curves.until(last_step))
+    return _blow_up(curves) or _missing_steps(curves) or _chaos_or_drift(curves)
 
 
 def curves_diverge(run: Curves, baseline: Baseline) -> bool:
@@ -66,8 +68,11 @@ def _missing_steps(curves: Overlay) -> diff.StepsMissing | None:
 
 
 def _chaos_or_drift(curves: Overlay) -> diff.Difference | None:
-    if chaotic := next((point for point in curves.losses if point.is_chaotic), None):
-        return diff.TooNoisy(chaotic) if math.isfinite(chaotic.expected) else diff.BaselineBlowsUp(chaotic)
+    runs, baselines = curves.blow_ups
+    if baselines:
+        return diff.BlowsUp(baselines, runs)
+    if curves.first_chaotic:
+        return diff.TooNoisy(curves.first_chaotic)
     if first := first_outside(curves.points):
-        return diff.CurveDrifts(first, curves.widest, step=first.step)
+        return diff.CurveDrifts(first, curves.widest(first.metric), step=first.step)
     return None

@@ -13,8 +13,13 @@ from repro_kit.record.trace import Reading, Trace
 
 def differences(aligned: Alignment) -> Iterator[diff.Difference]:
     arrays = [gap for gap in aligned.values if not gap.expected.is_printed]
-    if aligned.basis is Basis.UPDATES and not aligned.is_chaotic_from_the_start:
+    if aligned.basis is Basis.UPDATES:
         yield from _divergence(aligned, arrays)
+        if not (aligned.is_cut or aligned.turns_chaotic or any(gap.expected.has_nan for gap in arrays)):
+            yield from (each for each in _other_paths(aligned) if isinstance(each, diff.NaNOnAnotherPath))
+    elif aligned.basis is Basis.LOOP and (lost := _nan_on_both_sides(aligned)):
+        yield from _divergence(aligned, [gap for gap in aligned.values if not gap.is_nonfinite])
+        yield diff.BothDifferentiateNaN(lost)
     elif aligned.basis in (Basis.LOOP, Basis.SNIPPET):
         yield from _divergence(aligned, aligned.values)
         if noisy := most_telling(arrays, Level.NOISY):
@@ -34,8 +39,21 @@ def _divergence(aligned: Alignment, gaps: Sequence[ValueGap]) -> Iterator[diff.V
 
 
 def _curves_are_unclear(aligned: Alignment) -> bool:
+    """In the steps that the values are from."""
+    calm = aligned.curves.until(aligned.last_calm_step)
+    if aligned.turns_chaotic:
+        return not aligned.calm_updates or any(point.is_outside for point in calm.points)
     clear = diff.CurveDiverges | diff.BlowsUpLater
     return any(not isinstance(difference, clear) for difference in curves.differences(aligned))
+
+
+def _nan_on_both_sides(aligned: Alignment) -> Reading | None:
+    """The baseline's first loss that is NaN, if the run has one too."""
+    ours, theirs = (
+        next((value for value in side.trace.values if value.kind == "differentiated" and value.has_nan), None)
+        for side in (aligned.run, aligned.baseline)
+    )
+    return ours and theirs
 
 
 def _other_paths(aligned: Alignment) -> Iterator[diff.Difference]:

@@ -17,11 +17,16 @@ def spoken(metric: str) -> str:
     return _SPOKEN.get(metric, metric)
 
 
+def as_judged(point: Point) -> str:
+    return f"logarithm of {spoken(point.metric)}" if point.role == "perplexity" else spoken(point.metric)
+
+
 def curves_agree(curves: Overlay) -> str:
-    name = spoken(str(curves.main))
+    widest = curves.widest(str(curves.main))
+    name = as_judged(widest)
     if all(point.gap == 0 for point in curves.points):
         return f"The {name} is identical to the baseline's, to the last digit, at every step."
-    return f"The {name} is within the tolerance at every step; the widest gap is {curves.widest.gap:.2g}."
+    return f"The {name} is within the tolerance at every step; the widest gap is {widest.gap:.2g}."
 
 
 def curves_differ(how: diff.CurveDiverges | diff.CurveDrifts | diff.BlowsUpLater, curves: Overlay) -> str:
@@ -50,10 +55,7 @@ def at(point: Point) -> str:
 
 
 def _departure(first: Point) -> str:
-    name = spoken(first.metric)
-    if first.role == "perplexity":
-        name = f"logarithm of {name}"
-    opening = f"The {name} differs from the baseline from {at(first)}"
+    opening = f"The {as_judged(first)} differs from the baseline from {at(first)}"
     if math.isinf(first.gap):
         return f"{opening}, where it is {first.value:.6g} and the baseline is {first.expected:.6g}."
     return f"{opening}, by {first.gap:.3g} where the tolerance is {first.tolerance:.2g}."

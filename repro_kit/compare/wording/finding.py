@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from repro_kit.compare import differences as diff
 from repro_kit.compare.align import Alignment, Basis, ends_alike
 from repro_kit.compare.aspects.curves import curve_difference
+from repro_kit.compare.curve_gaps import Overlay
 from repro_kit.compare.tolerance import Level
 from repro_kit.compare.verdict import Verdict, decide
-from repro_kit.compare.wording.curves import curves_agree, curves_differ
+from repro_kit.compare.wording.curves import as_judged, curves_agree, curves_differ
 from repro_kit.compare.wording.sentences import sentence
 from repro_kit.core.text import count_of, listed
 from repro_kit.record.trace import LOSS
@@ -25,64 +26,75 @@ def finding(verdict: Verdict) -> str:
     if isinstance(decisive, diff.Doubt):
         undoubted = decide(verdict.differences[1:], verdict.aligned)
         return f"{finding(undoubted)} {sentence(decisive, verdict)}"
+    if isinstance(decisive, diff.Cause):
+        return f"{finding(verdict.without_cause)} {sentence(decisive, verdict)}"
     if isinstance(decisive, _NOT_COMPARED | diff.FailsOnlyUnderHooks):
         return sentence(decisive, verdict)
     return " ".join([*_what_was_found(verdict), *_how_the_sides_ended(verdict)])
 
 
+def smallest_gap_seen(verdict: Verdict) -> str | None:
+    """A sentence on the very metric that the finding quotes."""
+    verdict = verdict.without_cause
+    curves = _quoted_curves(verdict)
+    how = verdict.printed_loss or verdict.decisive
+    how = how.how if isinstance(how, diff.PrintedLossDiffers) else how
+    metric = how.first.metric if isinstance(how, diff.CurveDiverges | diff.CurveDrifts) else curves.main
+    if not (metric and (smallest := curves.smallest_gap_seen(metric))):
+        return None
+    when = "before the two parted by chaos" if curves.first_chaotic else "at any step"
+    return (
+        f"A gap in the {as_judged(curves.widest(metric))} of over {smallest:.2g} {when} would have been seen."
+    )
+
+
+def _quoted_curves(verdict: Verdict) -> Overlay:
+    """What a script prints, where that shows the same as what the kit measured."""
+    aligned = verdict.aligned
+    if verdict.printed_loss or isinstance(verdict.decisive, diff.PrintedLossDiffers):
+        return aligned.printed
+    agrees = verdict.name == "matches" and aligned.basis is Basis.UPDATES and aligned.prints_its_loss
+    return aligned.printed if agrees and curve_difference(aligned.printed) is None else aligned.curves
+
+
 def _what_was_found(verdict: Verdict) -> Iterator[str]:
     decisive, aligned = verdict.decisive, verdict.aligned
     if decisive is None or verdict.name == "matches":
-        yield from _agreement(aligned, with_tensors=True)
+        yield from _agreement(verdict)
         yield from (sentence(remark, verdict) for remark in verdict.differences)
         return
     if isinstance(decisive, diff.TensorDrifts):
-        yield from _agreement(aligned, with_tensors=False)
+        yield from _agreement(verdict)
     yield (
         curves_differ(verdict.printed_loss, aligned.printed)
         if verdict.printed_loss
         else sentence(decisive, verdict)
     )
-    if isinstance(decisive, diff.CurveDrifts):
-        yield from _after_the_calm_steps(aligned)
-    elif cause := _cause(verdict):
+    if cause := _cause(verdict):
         yield sentence(cause, verdict)
 
 
 def _cause(verdict: Verdict) -> diff.Difference | None:
     """What lies behind a divergence in the curves, where the kit saw that."""
-    if not (verdict.printed_loss or isinstance(verdict.decisive, _IN_THE_CURVES)):
+    if verdict.name != "diverges" or not (
+        verdict.printed_loss or isinstance(verdict.decisive, _IN_THE_CURVES)
+    ):
         return None
-    is_training = verdict.aligned.basis is Basis.UPDATES
+    is_training = verdict.aligned.basis in (Basis.UPDATES, Basis.CURVES)
     kinds = (diff.OtherFirstWeights, diff.TensorDiverges) if is_training else (diff.ValueDiverges,)
     return next((each for each in verdict.differences if isinstance(each, kinds)), None)
 
 
-def _agreement(aligned: Alignment, *, with_tensors: bool) -> Iterator[str]:
+def _agreement(verdict: Verdict) -> Iterator[str]:
+    aligned = verdict.aligned
     if aligned.basis is Basis.UPDATES:
-        yield from _training_agrees(aligned, with_tensors=with_tensors)
+        yield curves_agree(_quoted_curves(verdict))
+        if verdict.name == "matches":
+            yield f"The {'gradients and weights' if LOSS in aligned.run.curves else 'weights'} agree too."
     elif aligned.curves.main and curve_difference(aligned.curves) is None:
         yield curves_agree(aligned.curves)
     else:
         yield from _values_agree(aligned)
-
-
-def _training_agrees(aligned: Alignment, *, with_tensors: bool) -> Iterator[str]:
-    if aligned.turns_chaotic or not with_tensors:
-        yield curves_agree(aligned.curves.until(aligned.last_calm_step))
-        yield from _after_the_calm_steps(aligned)
-        return
-    printed_loss_agrees = aligned.prints_its_loss and curve_difference(aligned.printed) is None
-    yield curves_agree(aligned.printed if printed_loss_agrees else aligned.curves)
-    yield "The gradients and weights agree too." if LOSS in aligned.run.curves else "The weights agree too."
-
-
-def _after_the_calm_steps(aligned: Alignment) -> Iterator[str]:
-    if aligned.turns_chaotic:
-        yield (
-            f"After {aligned.update_axis.unit} {aligned.last_calm_step:g} the good side is too noisy or not finite, "
-            "so there only a gross fault would have shown."
-        )
 
 
 def _values_agree(aligned: Alignment) -> Iterator[str]:

@@ -18,7 +18,12 @@ _CHARACTERS_SHOWN = 100
 
 def tensor_differs(gap: TensorGap, aligned: Alignment) -> str:
     what = "gradient" if gap.phase == "backward" else "update"
-    size = "is not finite" if math.isinf(gap.share) else f"is off by {100 * gap.share:,.0f}%"
+    if math.isinf(gap.share):
+        size = "is not finite"
+    elif gap.share >= 10:
+        size = f"is off by {gap.share:.2g} times its size"
+    else:
+        size = f"is off by {100 * gap.share:.{0 if gap.share >= 0.01 else 1}f}%"
     return f"the {what} of {gap.name} {size} at {aligned.update_axis.unit} {aligned.step_of(gap.update):g}"
 
 

@@ -1,10 +1,11 @@
 """What is said of each kind of difference, where it is the one that decides."""
 
+import math
 from functools import singledispatch
 
 from repro_kit.compare import differences as diff
 from repro_kit.compare.align import Basis
-from repro_kit.compare.differences import Chance
+from repro_kit.compare.differences import Chance, Obstacle
 from repro_kit.compare.value_gaps import ValueGap
 from repro_kit.compare.verdict import Verdict
 from repro_kit.compare.wording.curves import at, curves_differ, spoken
@@ -18,7 +19,7 @@ _WAYS = {
     Chance.SEEDS: "set different seeds",
     Chance.DRAWS: "draw different random numbers",
     Chance.DATA_ORDER: "put the data in different orders, or transform it differently",
-    Chance.DROPOUT_MASKS: "use different dropout masks",
+    Chance.DROPOUT_MASKS: "may use different dropout masks",
     Chance.HIDDEN_DRAWS: "draw different random numbers inside operators",
 }
 
@@ -122,6 +123,41 @@ def _(difference: diff.OtherFirstWeights, verdict: Verdict) -> str:
     )
 
 
+# Its use of chance.
+
+
+@sentence.register
+def _(difference: diff.OtherShuffling, verdict: Verdict) -> str:
+    ours, theirs = (count_of(count, "time") for count in (difference.found, difference.expected))
+    return f"The run shuffles its data {ours} and the good side {theirs}. With no shuffling, they agree."
+
+
+@sentence.register
+def _(difference: diff.OtherDropout, verdict: Verdict) -> str:
+    dropout, found, expected = (
+        f"dropout at a rate of {difference.rate:g}",
+        difference.found,
+        difference.expected,
+    )
+    if expected == 0:
+        return f"The run applies {dropout}, and the good side does not."
+    if found == 0:
+        return f"The good side applies {dropout}, and the run does not."
+    return f"In its first steps the run applies {dropout} to {found:,} numbers, and the good side to {expected:,}."
+
+
+@sentence.register
+def _(difference: diff.OtherDropoutRule, verdict: Verdict) -> str:
+    return "The Dropout operator keeps, scales or differentiates otherwise than the good side's."
+
+
+@sentence.register
+def _(difference: diff.DropoutIgnored, verdict: Verdict) -> str:
+    names = [side.spec.stack_name for side in (verdict.aligned.run, verdict.aligned.baseline)]
+    ignoring, applying = reversed(names) if difference.by_the_baseline else names
+    return f"{ignoring} ignores the dropout between the layers of a fused {difference.mode}, and {applying} applies it."
+
+
 # Its curves.
 
 
@@ -152,7 +188,7 @@ def _(difference: diff.TooNoisy, verdict: Verdict) -> str:
     sentences = [
         f"The noise is too wide: from {at(point)} the good side differs from itself too much to show a match."
     ]
-    if point is not aligned.curves.losses[0]:
+    if point is not aligned.curves.points[0]:
         sentences.append("No divergence showed before that.")
     if aligned.run.spec.is_script:
         sentences.append("Seed every source of chance in the script, or lower its learning rate.")
@@ -162,10 +198,19 @@ def _(difference: diff.TooNoisy, verdict: Verdict) -> str:
 
 
 @sentence.register
-def _(difference: diff.BaselineBlowsUp, verdict: Verdict) -> str:
-    point = difference.point
-    blown_up = f"The baseline's own {spoken(point.metric)} is {point.expected} at {at(point)}"
-    return f"{blown_up}, so later steps cannot show a match. Lower the rate or {Option('steps')}."
+def _(difference: diff.BlowsUp, verdict: Verdict) -> str:
+    ours, theirs = difference.runs, difference.baselines
+    how = "NaN" if math.isnan(theirs.expected) else "to infinity"
+    if ours is None:
+        opening = f"The good side's own {spoken(theirs.metric)} goes {how} at {at(theirs)}"
+    elif ours.step == theirs.step:
+        opening = f"The run and the good side both go {how} at {at(theirs)}"
+    else:
+        opening = f"The run and the good side both go {how}, the run at {at(ours)} and the good side at {at(theirs)}"
+    return (
+        f"{opening}, so later steps cannot show a match. No divergence showed before that. "
+        f"Look at the loss and the learning rate, or lower {Option('steps')} to judge the earlier steps."
+    )
 
 
 # Its updates and their tensors.
@@ -183,7 +228,8 @@ def _(difference: diff.OtherNumberOfUpdates | diff.CutBeforeAnUpdate, verdict: V
 @sentence.register
 def _(difference: diff.TensorDiverges, verdict: Verdict) -> str:
     shows_in_the_curves = verdict.printed_loss or verdict.decisive is not difference
-    opening = "In its first steps," if shows_in_the_curves else "The curves hardly show it, but"
+    when = "From the same weights," if verdict.aligned.strays else "In its first steps,"
+    opening = when if shows_in_the_curves else "The curves hardly show it, but"
     return f"{opening} {tensor_differs(difference.gap, verdict.aligned)}."
 
 
@@ -227,6 +273,15 @@ def _(difference: diff.OtherWords, verdict: Verdict) -> str:
 def _(difference: diff.CaughtError, verdict: Verdict) -> str:
     raised = f"MXNet raised an error at {difference.place}, which the script caught."
     return f"{raised} The good side raised none there."
+
+
+@sentence.register
+def _(difference: diff.BothDifferentiateNaN, verdict: Verdict) -> str:
+    where = f"backward pass {difference.value.nth} of {difference.value.place}"
+    return (
+        f"The run and the good side both go NaN, the good side by {where}, so later steps cannot show a match. "
+        f"Look at the loss and the learning rate, or lower {Option('steps')} to judge the earlier steps."
+    )
 
 
 @sentence.register
@@ -297,6 +352,28 @@ def _(difference: diff.NoDeterministicBaseline, verdict: Verdict) -> str:
     return (
         f"The {two_sides(*difference.ways)}, and the saved baseline cannot be run without that. "
         f"Compare with {Option('against')}, or make the baseline again."
+    )
+
+
+@sentence.register
+def _(difference: diff.NoLockstep, verdict: Verdict) -> str:
+    why = {
+        Obstacle.SAVED_BASELINE: f"a saved baseline holds none. Compare with {Option('against')} instead",
+        Obstacle.NO_OPTIMIZER: "the script uses no Trainer, Module or updater, which is where they are handed over",
+        Obstacle.OTHER_PRECISION: "the two sides train in different precisions",
+        Obstacle.MEMORY: "that takes four runs at once, and this machine has too little free memory",
+        Obstacle.FAILED: f"that takes four runs at once, and one of them failed ({difference.error})",
+    }[difference.obstacle]
+    return f"The steps could not be compared from the same weights, since {why}."
+
+
+@sentence.register
+def _(difference: diff.AgreesInLockstep, verdict: Verdict) -> str:
+    free = difference.free
+    return (
+        f"But running free, its {spoken(free.metric)} is {free.value:.6g} against {free.expected:.6g} at {at(free)}, "
+        "which no rerun of the good side came near. That may be chance, or a fault of stale memory, which writing "
+        f"weights can hide. See whether it comes back with another {Option('seed')}."
     )
 
 

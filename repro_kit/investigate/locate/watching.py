@@ -82,7 +82,9 @@ class _Watcher:
 
         self._announce(f"Watching the {depth} of the good side, nudged")
         dtype = self.baseline.noise.dtype
-        gaps = align(failing, baseline_from(healthy, self.runs.nudged(good, variation, dtype), dtype)).tensors
+        gaps = align(
+            failing, baseline_from(healthy, self.runs.nudged(good, variation, healthy, dtype), dtype)
+        ).tensors
         if depth == "blocks" and bad.spec.is_script and not any(gap.differs for step in gaps for gap in step):
             return Unsupported("No watched tensor differs")
         if numbers := _step_numbers(healthy, self.baseline):

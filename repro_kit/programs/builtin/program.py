@@ -18,11 +18,12 @@ from repro_kit.inputs.datasets import DATASETS, local_inputs
 from repro_kit.inputs.hub import is_hub_name
 from repro_kit.programs.builtin.prepared import INPUT_SETTINGS, Prepared, prepare
 from repro_kit.programs.interface import Meter, Program
+from repro_kit.programs.strays import Strays
 from repro_kit.record.recording import Hashes
 from repro_kit.record.trace import RandomSource, Sketch, Trace
 from repro_kit.stacks import catalog
 from repro_kit.stacks.build import Build
-from repro_kit.worker.protocol import Message, Step
+from repro_kit.worker.protocol import Dropout, HookFailed, Message, Step, Strayed
 
 _GLUON_SETTINGS = ("hybridize", *CACHED_OP_FLAGS, "accumulate", "loss_scale", "update_on_kvstore")
 _OPTIONAL = ("layers", "weights", "buckets", "warmup_ratio", "max_len", "hidden")
@@ -153,6 +154,9 @@ class _Reported(Meter):
         self._workload, self._has_news = workload, False
         self._points: dict[tuple[str, str], list[tuple[int, float]]] = defaultdict(list)
         self._tensors: list[tuple[Sketch, ...]] = []
+        self._dropouts: list[Dropout] = []
+        self._failed_hooks: list[HookFailed] = []
+        self._strays = Strays()
 
     def measured(self, message: Message) -> None:
         if isinstance(message, Step):
@@ -161,9 +165,20 @@ class _Reported(Meter):
                 self._points[message.split, metric].append((message.step, value))
             if message.tensors:
                 self._tensors.append(tuple(message.tensors))
+        elif isinstance(message, Dropout):
+            self._dropouts.append(message)
+        elif isinstance(message, HookFailed):
+            self._failed_hooks.append(message)
+        elif isinstance(message, Strayed):
+            self._strays.add(message)
 
     def trace(self) -> Trace:
-        return Trace(tensors=tuple(self._tensors))
+        return Trace(
+            tensors=tuple(self._tensors),
+            failed_hooks=tuple(self._failed_hooks),
+            dropouts=tuple(self._dropouts),
+            strays=self._strays.in_order(),
+        )
 
     def has_begun(self) -> bool:
         return bool(self._points)

@@ -13,6 +13,7 @@ from repro_kit.programs.interface import STEP_MARK, Meter
 from repro_kit.programs.script.denials import complaints_in
 from repro_kit.programs.script.failures import child_errors
 from repro_kit.programs.script.printed import Printed, first_steps
+from repro_kit.programs.strays import Strays
 from repro_kit.record.trace import (
     GRADIENT_NORM,
     LOSS,
@@ -42,6 +43,7 @@ class ScriptMeter(Meter):
         self._sums: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
         self._tensors: dict[int, list[Sketch]] = defaultdict(list)
         self._messages: dict[type, list[Any]] = defaultdict(list)
+        self._strays = Strays()
         self._reached_limit = math.inf
         self._shown_steps, self._next_showing = 0, 0.0
         self._open_line = ""
@@ -61,6 +63,8 @@ class ScriptMeter(Meter):
     def measured(self, message: Message) -> None:
         if isinstance(message, protocol.Update):
             self._add_update(message)
+        elif isinstance(message, protocol.Strayed):
+            self._strays.add(message)
         elif len(self._messages[_group_of(message)]) < _MOST_VALUES:
             self._messages[_group_of(message)].append(message)
 
@@ -137,6 +141,8 @@ class ScriptMeter(Meter):
             seeds=tuple(each.seed for each in said[protocol.SeedSet]),
             draws=tuple(said[protocol.Draw]),
             shuffles=tuple(said[protocol.Shuffle]),
+            dropouts=tuple(said[protocol.Dropout]),
+            strays=self._strays.in_order(),
         )
         if not (self._limit and self.is_past_its_limit()):
             return whole

@@ -52,6 +52,7 @@ class Ending(Stored):
 class Determinism(Stored):
     weights_by: Literal["name", "size"] | None = None
     pins_seeds: bool = False
+    keeps_dropout: bool = False
 
 
 class Sketch(Stored):
@@ -105,6 +106,10 @@ class Trace(Stored):
     seeds: tuple[str | None, ...] = ()
     draws: tuple[Draw, ...] = ()
     shuffles: tuple[tuple[int, int], ...] = ()  # each one's step and checksum
+    dropouts: tuple[tuple[int, str, float, tuple[int, ...]], ...] | None = None  # step, kind, rate and shape
+    strays: tuple[
+        tuple[int, Phase, str, float, float, float], ...
+    ] = ()  # step, phase, name, distance, size, norm
 
 
 class _Reading2(Reading):

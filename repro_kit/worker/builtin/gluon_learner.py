@@ -9,6 +9,7 @@ from mxnet import autograd, gluon, nd
 
 from .. import compat
 from ..channel import Job
+from ..optimizers import Trained, of_trainer
 from ..sketch import Array, averaged, summed
 from .learner import Batch, Learner, Metrics, Tensors
 
@@ -115,6 +116,9 @@ class GluonLearner(Learner):
 
     def weights(self) -> Tensors:
         return OrderedDict((name, param.list_data()[0].asnumpy()) for name, param in self._parameters.items())
+
+    def trained(self) -> Dict[str, Trained]:
+        return dict(zip(self._parameters, of_trainer(self._trainer)))
 
     def watched_weights(self) -> Tensors:
         return OrderedDict((name, averaged(param.list_data())) for name, param in self._parameters.items())

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, Dict
 
+from ..optimizers import Trained
 from ..sketch import Array
 
 Batch = Dict[str, Array]
@@ -27,6 +28,10 @@ class Learner(ABC):
 
     @abstractmethod
     def weights(self) -> Tensors: ...
+
+    @abstractmethod
+    def trained(self) -> Dict[str, Trained]:
+        """What the next update trains."""
 
     def watched_weights(self) -> Tensors:
         return self.weights()

@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import compat
 from ..channel import Job
+from ..optimizers import Trained, of_module
 from ..sketch import summed
 from .learner import Batch, Learner, Metrics, Tensors
 
@@ -103,6 +104,9 @@ class Translator(Learner):
     def weights(self) -> Tensors:
         arrays = self._arrays("param_arrays")
         return OrderedDict((name, arrays[name][0].asnumpy()) for name in self._names)
+
+    def trained(self) -> Dict[str, Trained]:
+        return {each.name: each for each in of_module(self._module._curr_module)}
 
     def watch_blocks(self) -> None:
         self._watching = True

@@ -1,15 +1,19 @@
 """The one training loop that all built-in workloads share."""
 
+import contextlib
 import importlib
 import math
 from collections import OrderedDict
-from typing import Dict, Iterable, Iterator, List, Tuple
+from typing import Dict, Iterable, Iterator, List, Optional, Tuple
 
 import numpy as np
 
 from .. import compat, describe
 from ..channel import Channel, Job
+from ..dropouts import Dropouts
 from ..explain.taping import start_taping
+from ..guard import Guard
+from ..lockstep import Lockstep, join_lockstep
 from ..protocol import Alive, Readback, Sketch, StackFacts, Step
 from ..sketch import norm, nudged, sketch
 from .learner import Batch, Learner, Metrics, Tensors
@@ -30,6 +34,10 @@ def run(job: Job, channel: Channel) -> None:
         for index, name in enumerate(weights):
             weights[name] = nudged(weights[name], variation["nudge"], variation["nudge_seed"], index)
         channel.send(Readback({"nudged": True}))
+    guard, step = Guard(channel), 0
+    lockstep = join_lockstep(variation, channel, guard)
+    if spec["dropout"]:
+        Dropouts(channel, guard, lambda: step, reseed=None)
     if variation["tape"]:
         start_taping(variation["tape"])
     learner = importlib.import_module("." + model["module"], __package__).build(spec, model, weights)
@@ -47,7 +55,7 @@ def run(job: Job, channel: Channel) -> None:
         channel.send(Step("eval", step, totals))
 
     ends = model.get("epoch_ends") or [spec["steps"]]
-    for step in train(learner, batches("train", ends[-1]), job, channel):
+    for step in train(learner, batches("train", ends[-1]), job, channel, lockstep):
         if step in ends:
             evaluate(step)
 
@@ -60,7 +68,9 @@ def rate_at(step: int, spec: Job, model: Job) -> float:
     return spec["lr"] * (step / rising if step <= rising else (planned - step + 1) / (planned - rising))
 
 
-def train(learner: Learner, batches: Iterable[Batch], job: Job, channel: Channel) -> Iterator[int]:
+def train(
+    learner: Learner, batches: Iterable[Batch], job: Job, channel: Channel, lockstep: Optional[Lockstep]
+) -> Iterator[int]:
     """Yields each step's number when it is done."""
     spec = job["spec"]
     scale = spec.get("loss_scale", 1.0)
@@ -68,11 +78,13 @@ def train(learner: Learner, batches: Iterable[Batch], job: Job, channel: Channel
     for step, batch in enumerate(batches, 1):
         metrics, gradients, scale = _gradients(learner, batch, scale)
         rate = rate_at(step, spec, job["model"])
-        learner.update(rate, scale)
+        with lockstep.updating(step, learner.trained()) if lockstep else contextlib.ExitStack():
+            learner.update(rate, scale)
         if "warmup_ratio" in spec:
             metrics["lr"] = rate
         after = learner.weights()
-        if spec["dtype"] == "float32":  # in float16 the real update is in the optimizer's master weights
+        # In float16 the real update is in the optimizer's master weights, and in lockstep it is the leader's.
+        if spec["dtype"] == "float32" and not lockstep:
             metrics["update_norm"] = norm(after[name] - before[name] for name in after)
         before = after
         if step == 1:

@@ -1,5 +1,6 @@
 """The random numbers that a script draws from MXNet. In a deterministic run they come from NumPy instead."""
 
+import ctypes
 import functools
 import numbers
 import threading
@@ -47,6 +48,13 @@ class Draws:
         """A script that sets one seed twice expects the same draws twice."""
         self._seed = seed
         self._recorder.forget("replaced")
+
+    def reseed_masks(self) -> None:
+        """Before a dropout, so that its mask does not depend on how many numbers MXNet has drawn by then."""
+        self._recorder.guard.wait_for_mxnet()  # a queued RNN has yet to ask libc for its seed
+        seed = zlib.crc32(repr((self._seed, self._recorder.count(("replaced", "masks")))).encode()) // 2
+        mx.random.seed(seed)
+        ctypes.CDLL(None).srand(seed)
 
     def _wrapped(self, module: str, name: str, function: Callable[..., Any]) -> Optional[Callable[..., Any]]:
         kind = name.partition("_")[2] if name.startswith(_PREFIXES) else name

@@ -4,8 +4,10 @@ import mxnet as mx
 
 from .. import compat, describe, protocol
 from ..channel import Job, Refused
+from ..dropouts import Dropouts
 from ..engine import wait_before_the_kits_reads
 from ..explain.taping import start_taping
+from ..lockstep import join_lockstep
 from ..protocol import Alive, ErrorSeen, Readback, StackFacts
 from ..wrapping import replace
 from .blocks import hook_blocks
@@ -15,7 +17,7 @@ from .draws import Draws
 from .dropout import hook_dropout
 from .flags import override_flags
 from .losses import hook_losses
-from .nudge import nudge_arrays
+from .nudge import nudge_arrays, nudge_zeros
 from .orders import hook_orders
 from .recorder import Recorder
 from .seeds import hook_seed
@@ -61,12 +63,17 @@ def install_hooks(job: Job, recorder: Recorder) -> None:
         hook_seed(mx.random, recorder, spec["seed"] if determinism.get("pins_seeds") else None, draws.restart)
     with guard(protocol.DATA_ORDER, is_deterministic):
         hook_orders(recorder, is_deterministic)
-    is_dropout_off = is_deterministic or spec.get("dropout") == 0
-    with guard(protocol.DROPOUT, is_dropout_off):
+    keeps_dropout = determinism.get("keeps_dropout")
+    is_dropout_off = (is_deterministic and not keeps_dropout) or spec.get("dropout") == 0
+    with guard(protocol.DROPOUT, is_deterministic or is_dropout_off):
+        Dropouts(
+            recorder.channel, guard, lambda: recorder.steps, draws.reseed_masks if keeps_dropout else None
+        )
         hook_dropout(recorder, is_off=is_dropout_off)
     values = Values(recorder)
     with guard(protocol.UPDATES):
-        updates = Updates(recorder, watches=bool(variation["watch"]))
+        lockstep = join_lockstep(variation, recorder.channel, guard)
+        updates = Updates(recorder, bool(variation["watch"]), lockstep)
         with guard(protocol.LOSSES):
             hook_losses(recorder, updates, values)
         if variation["watch"] == "blocks":
@@ -77,6 +84,7 @@ def install_hooks(job: Job, recorder: Recorder) -> None:
     if variation["nudge"]:
         with guard(protocol.NUDGE, is_a_change=True):
             nudge_arrays(recorder, variation["nudge"], variation["nudge_seed"])
+            nudge_zeros(recorder, variation["nudged_zeros"], variation["nudge"])
     if variation["tape"]:
         with guard(protocol.OPERATORS):
             start_taping(variation["tape"])
