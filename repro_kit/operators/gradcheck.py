@@ -1,12 +1,14 @@
 """Gradients by finite differences, from a stack's own forward pass. They need no second release."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from repro_kit.operators.graph import Graph, Key, Leaf, Operator, Replayable, Tensor
-from repro_kit.operators.mismatch import Mismatch, largest
+from repro_kit.operators.attributes import parsed
+from repro_kit.operators.graph import Graph, Key, Leaf, Operator, Replayable, Tensor, Tensors
+from repro_kit.operators.mismatch import Mismatch, is_all_finite, largest
 from repro_kit.operators.opinfo import Trait
 from repro_kit.operators.replay import Probe
 from repro_kit.operators.sides import Side
@@ -15,6 +17,7 @@ EVERY_POSITION_UP_TO = 24
 _SAMPLED = 3  # of each kind of position in a larger input
 _STEPS = (1e-2, 2.5e-3)
 _DIRECTIONS = (1, -1)
+_FINE_TYPES = {"float32", "float64"}
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class NumericalGradient:
 
 
 def gradcheck(side: Side, graph: Replayable) -> Mismatch | None:
-    """The first input whose gradient on this side is not the derivative of the side's own forward pass."""
+    """The first input of one operator whose gradient is not the derivative of the side's own forward pass."""
     if not isinstance(graph, Graph) or not graph.differentiated or has_custom_gradient(graph):
         return None
     replayed = side.compute(graph)
@@ -57,7 +60,8 @@ def gradcheck(side: Side, graph: Replayable) -> Mismatch | None:
         if name in differentiable
     }
     wanted = {name: _sampled_positions(graph.leaves[name].values, gradients[name]) for name in gradients}
-    for name, numerical in numerical_gradients(side, graph, wanted).items():
+    outputs = {key.name: values for key, values in replayed.values.items() if key.phase == "forward"}
+    for name, numerical in numerical_gradients(side, graph, wanted, outputs).items():
         if numerical.contradicts(gradients[name]).any():
             return numerical.mismatch(name, gradients[name])
     return None
@@ -67,24 +71,65 @@ def has_custom_gradient(graph: Graph) -> bool:
     """Whether its gradient is by design something else than its derivative, or is undefined."""
     if graph.mixes_modes or graph.has(Trait.CUSTOM_GRADIENT):
         return True
-    return any(_writes_a_place_twice(each, graph) for each in graph.operators if each.has(Trait.SCATTERS))
+    inputs = graph.leaf_values
+    return any(
+        is_undefined(operator, inputs)
+        for operator in graph.operators
+        for trait, is_undefined in _UNDEFINED_AT.items()
+        if operator.has(trait)
+    )
 
 
-def _writes_a_place_twice(scatter: Operator, graph: Graph) -> bool:
-    places = graph.leaves.get(scatter.inputs[1])
+def _writes_a_place_twice(scatter: Operator, inputs: Tensors) -> bool:
+    places = inputs.get(scatter.inputs[1])
     if places is None:
         return False
-    columns = places.values.reshape(len(places.values), -1).astype(int)
+    columns = places.reshape(len(places), -1).astype(int)
     return bool(np.unique(columns, axis=1).size < columns.size)
 
 
+def _may_be_singular(operator: Operator, inputs: Tensors) -> bool:
+    matrices = inputs.get(operator.inputs[0])
+    if matrices is None or matrices.ndim < 2 or not matrices.size or not is_all_finite(matrices):
+        return True
+    return bool((np.linalg.matrix_rank(matrices.astype("float32")) < min(matrices.shape[-2:])).any())
+
+
+def _may_divide_by_little(operator: Operator, inputs: Tensors) -> bool:
+    is_by_scalar = "scalar" in operator.attributes and not re.search("_rf?mod", operator.op)
+    divisor = parsed(operator.attributes["scalar"]) if is_by_scalar else inputs.get(operator.inputs[-1])
+    return not isinstance(divisor, int | float | np.ndarray) or bool((np.abs(divisor) <= _STEPS[0]).any())
+
+
+_UNDEFINED_AT = {
+    Trait.SCATTERS: _writes_a_place_twice,
+    Trait.INVERTS: _may_be_singular,
+    Trait.REMAINDER: _may_divide_by_little,
+}
+
+
+def coarse_type(graph: Graph, computed: Tensors) -> str | None:
+    """A type on a gradient's way that rounds a small step away, such as float16 or int32."""
+    values = {**graph.leaf_values, **computed}
+    on_the_way = graph.requiring_grad() & graph.receiving_grad()
+    types = {each.dtype.name for name, each in values.items() if name in on_the_way}
+    return min(types - _FINE_TYPES, default=None)
+
+
 def numerical_gradients(
-    side: Side, graph: Graph, wanted: Mapping[str, Sequence[int]]
+    side: Side, graph: Graph, wanted: Mapping[str, Sequence[int]], computed: Tensors
 ) -> dict[str, NumericalGradient]:
-    """At these positions of these inputs. Each is moved up and down, by a longer step and by a shorter one."""
+    """At these positions of these inputs. Each is moved up and down, by a longer step and by a shorter one.
+
+    `computed` has what each operator puts out.
+    """
     inputs = graph.leaf_values
-    names = [name for name in wanted if wanted[name] and inputs[name].dtype.name in ("float32", "float64")]
-    if has_custom_gradient(graph) or not names:
+    # The gradient of a sparse input is kept only where that has entries.
+    names = [name for name in wanted if wanted[name] and graph.leaves[name].storage == "default"]
+    sorts_unseen_values = any(
+        each.has(Trait.SORTS) and each.inputs[0] not in inputs for each in graph.operators
+    )
+    if has_custom_gradient(graph) or coarse_type(graph, computed) or sorts_unseen_values or not names:
         return {}
     probes = [probe for name in names for at in wanted[name] for probe in _probes(name, inputs[name], at)]
     responses = side.probe(_forward_pass(graph), probes)
@@ -133,12 +178,20 @@ def _where_smooth(
         slope = np.where(between_steps <= rounding, long_slope, short_slope)
         is_steady = between_steps + between_directions <= 0.1 * np.abs(slope) + 2 * rounding
         is_smooth = np.isfinite(slope + rounding) & is_steady
-    if len(graph.operators) > 1 or graph.has(Trait.KINKS_AT_TIES):
-        # Between tied values a kink can look straight from both directions.
-        values = graph.leaves[name].values.ravel()
-        is_smooth &= np.array([np.count_nonzero(values == values[at]) == 1 for at in positions])
+    is_smooth &= ~_may_hide_a_kink(graph, name, positions, np.abs(taken).max(axis=(1, 2)))
     uncertainty = between_steps + between_directions / 2 + rounding
     return NumericalGradient(positions[is_smooth], slope[is_smooth], uncertainty[is_smooth])
+
+
+def _may_hide_a_kink(graph: Graph, name: str, positions: Tensor, steps: Tensor) -> Tensor:
+    """A kink can look straight from both directions: at a tie, among many others, or where two of them cancel."""
+    values, is_composed = graph.leaves[name].values.ravel(), len(graph.operators) > 1
+    if not is_composed and not graph.has(Trait.KINKS_AT_TIES):
+        return np.zeros(len(positions), bool)
+    reaches = steps if graph.has(Trait.SORTS) else np.zeros(len(steps))
+    with np.errstate(invalid="ignore"):
+        near = [np.abs(values - values[at]) <= reach for at, reach in zip(positions, reaches, strict=True)]
+    return np.asarray((np.sum(near, axis=1) > 1) | (is_composed & (values[positions] == 0)))
 
 
 def _sampled_positions(values: Tensor, gradient: Tensor) -> list[int]:

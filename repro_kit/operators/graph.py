@@ -9,7 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 from numpy.typing import NDArray
 
-from repro_kit.operators.opinfo import INDEX_ARGUMENTS, KIND_ATTRIBUTES, Trait, has_trait
+from repro_kit.operators.attributes import is_default
+from repro_kit.operators.opinfo import INDEX_ARGUMENTS, KIND_ATTRIBUTES, STATE_ARGUMENTS, Trait, has_trait
 from repro_kit.operators.updates import Updates
 
 Tensor = NDArray[Any]
@@ -39,7 +40,7 @@ class Operator:
     outputs: tuple[str, ...]
     attributes: Mapping[str, str] = field(default_factory=dict)
     arguments: tuple[str, ...] = ()  # MXNet's names for its inputs
-    defaults: tuple[str, ...] = ()  # the attributes that only spell out their default
+    defaults: Mapping[str, str] = field(default_factory=dict)  # of those attributes, as MXNet declares them
     numpy_name: str | None = None  # where it was called on `mx.np` arrays
     line: str = ""
     block: str = ""
@@ -62,7 +63,12 @@ class Operator:
 
     @property
     def own_attributes(self) -> dict[str, str]:
-        return {name: text for name, text in self.attributes.items() if name not in self.defaults}
+        """Without those that only spell out their default."""
+        return {
+            name: text
+            for name, text in self.attributes.items()
+            if name not in self.defaults or not is_default(text, self.defaults[name])
+        }
 
     def has(self, trait: Trait) -> bool:
         return has_trait(self.op, self.attributes, trait)
@@ -80,7 +86,11 @@ class Operator:
     def differentiable_inputs(self) -> list[str]:
         if self.has(Trait.NO_GRADIENT):
             return []
-        return [name for at, name in enumerate(self.inputs) if not self.takes_indices(at)]
+        return [
+            name
+            for at, name in enumerate(self.inputs)
+            if not self.takes_indices(at) and self.argument(at) not in STATE_ARGUMENTS
+        ]
 
 
 @dataclass(frozen=True, eq=False)

@@ -108,6 +108,15 @@ def clear_mismatch(case: Replayable, key: Key, one: Tensor, other: Tensor) -> Mi
     return first_mismatch(case, {key: one}, {key: other}, CLEARLY_WRONG)
 
 
+def is_cancellation(case: Replayable, mismatch: Mismatch) -> bool:
+    """Large inputs that cancel leave their rounding in a small result."""
+    if not isinstance(case, Graph):
+        return False
+    largest_input = largest(*case.leaf_values.values())
+    absolute_gap = mismatch.gap * (largest(mismatch.ours, mismatch.theirs) or 1)
+    return absolute_gap < 1e-4 * max(largest_input, largest_input**2)
+
+
 def _is_half_precision(case: Replayable, results: Results) -> bool:
     inputs = case.leaf_values.values() if isinstance(case, Graph) else ()
     return any(tensor.dtype == "float16" for tensor in (*results.values(), *inputs))

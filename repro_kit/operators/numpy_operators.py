@@ -1,10 +1,11 @@
 """Forward values in NumPy and float64, for operators whose meaning no release has changed.
 
-A function takes only the attributes that it knows. An operator with any other has no reference.
+A function takes only the attributes that it knows, by keyword. An operator that is given any other, at a value
+which is not its default, has no reference. Nor has one on whole numbers, which round and wrap.
 """
 
-import ast
 import functools
+import inspect
 import math
 import re
 from collections.abc import Callable
@@ -12,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from repro_kit.operators.attributes import parsed
 from repro_kit.operators.graph import Graph, Key, Operator, Results, Tensor
-from repro_kit.operators.opinfo import Trait
+from repro_kit.operators.opinfo import HINT_ATTRIBUTES, Trait
 
 
 class _NoReference(Exception):
@@ -50,7 +52,7 @@ _BINARY: dict[str, Callable[[Any, Any], Any]] = {
 
 
 def _reduced(
-    function: Callable[..., Any], x: Tensor, axis: Any = None, keepdims: Any = False, exclude: Any = False
+    function: Callable[..., Any], x: Tensor, *, axis: Any = None, keepdims: Any = False, exclude: Any = False
 ) -> Any:
     axes = None if axis in (None, ()) else tuple(at % x.ndim for at in np.atleast_1d(axis))
     if exclude:
@@ -60,9 +62,15 @@ def _reduced(
     return function(x, axis=axes, keepdims=bool(keepdims))
 
 
-def _log_softmax(x: Tensor, axis: int = -1, temperature: float | None = None) -> Any:
+def _log_softmax(x: Tensor, *, axis: int = -1, temperature: float | None = None) -> Any:
+    if temperature is not None and temperature <= 0:
+        raise _NoReference
     shifted = (x - x.max(axis, keepdims=True)) / (temperature or 1)
     return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+
+
+def _softmax(x: Tensor, *, axis: int = -1, temperature: float | None = None) -> Any:
+    return np.exp(_log_softmax(x, axis=axis, temperature=temperature))
 
 
 def _dense(
@@ -71,13 +79,13 @@ def _dense(
     return (x.reshape(len(x), -1) if flatten else x) @ weight.T + bias
 
 
-def _product(a: Tensor, b: Tensor, transpose_a: Any = False, transpose_b: Any = False, *, axes: int) -> Any:
+def _product(axes: int, a: Tensor, b: Tensor, *, transpose_a: Any = False, transpose_b: Any = False) -> Any:
     if a.ndim != axes or b.ndim != axes:
         raise _NoReference
     return (a.swapaxes(-1, -2) if transpose_a else a) @ (b.swapaxes(-1, -2) if transpose_b else b)
 
 
-def _layer_norm(x: Tensor, gamma: Tensor, beta: Tensor, axis: int = -1, eps: float = 1e-5) -> Any:
+def _layer_norm(x: Tensor, gamma: Tensor, beta: Tensor, *, axis: int = -1, eps: float = 1e-5) -> Any:
     last = np.moveaxis(x, axis, -1)
     if (last.std(-1) < 1e-3 * np.abs(last).max(-1)).any():  # float32 cannot be held to it
         raise _NoReference
@@ -87,9 +95,9 @@ def _layer_norm(x: Tensor, gamma: Tensor, beta: Tensor, axis: int = -1, eps: flo
 
 def _convolution(
     x: Tensor, weight: Tensor, bias: Any = None, *, kernel: Any, num_filter: int, no_bias: Any = False,
-    stride: Any = (), pad: Any = (), dilate: Any = (), layout: str = "NC",
+    stride: Any = (), pad: Any = (), dilate: Any = (), layout: str | None = None,
 ) -> Any:  # fmt: skip
-    if not layout.startswith("NC"):
+    if layout and not layout.startswith("NC"):
         raise _NoReference
     count = x.ndim - 2
     stride, pad, dilate = stride or (1,) * count, pad or (0,) * count, dilate or (1,) * count
@@ -107,93 +115,127 @@ def _indices(indices: Tensor, count: int) -> Tensor:
     return indices.astype(int)
 
 
-def _pick(x: Tensor, index: Tensor, axis: int = -1, keepdims: Any = False) -> Any:
+def _pick(x: Tensor, index: Tensor, *, axis: int = -1, keepdims: Any = False, mode: str = "clip") -> Any:
     shape = list(x.shape)
     shape[axis] = 1
     picked = np.take_along_axis(x, _indices(index, x.shape[axis]).reshape(shape), axis)
     return picked if keepdims else picked.squeeze(axis)
 
 
-def _leaky(x: Tensor, act_type: str = "leaky", slope: float = 0.25) -> Any:
+def _leaky(
+    x: Tensor, *, act_type: str = "leaky", slope: float = 0.25, lower_bound: float = 0, upper_bound: float = 0
+) -> Any:
+    """The bounds are only for rrelu."""
     if act_type not in ("leaky", "elu"):
         raise _NoReference
     return np.where(x > 0, x, slope * (x if act_type == "leaky" else np.expm1(x)))
 
 
-_OTHERS: dict[str, Callable[..., Any]] = {
-    **{
-        name: functools.partial(_reduced, getattr(np, name))
-        for name in ("sum", "mean", "prod", "nansum", "max", "min")
-    },
-    "norm": functools.partial(_reduced, lambda x, **along: np.sqrt(np.square(x).sum(**along))),
-    "Activation": lambda x, act_type: _UNARY[act_type](x),
+def _clip(x: Tensor, *, a_min: float, a_max: float) -> Any:
+    if not a_min <= a_max:
+        raise _NoReference
+    return np.clip(x, a_min, a_max)
+
+
+def _with_scalar(binary: Callable[[Any, Any], Any], comes_first: bool, x: Tensor, *, scalar: float) -> Any:
+    return binary(scalar, x) if comes_first else binary(x, scalar)
+
+
+# These round each result once, so they can be held to it even in float16.
+_ROUNDING_ONCE: dict[str, Callable[..., Any]] = {
+    **{name: functools.partial(lambda unary, x: unary(x), each) for name, each in _UNARY.items()},
+    **{name: functools.partial(lambda binary, x, y: binary(x, y), each) for name, each in _BINARY.items()},
+    **{f"{name}_scalar": functools.partial(_with_scalar, each, False) for name, each in _BINARY.items()},
+    **{f"r{name}_scalar": functools.partial(_with_scalar, each, True) for name, each in _BINARY.items()},
+    "Activation": lambda x, *, act_type: _UNARY[act_type](x),
     "LeakyReLU": _leaky,
+    "max": functools.partial(_reduced, np.max),
+    "min": functools.partial(_reduced, np.min),
+    "clip": _clip,
+    "transpose": lambda x, *, axes=(): x.transpose(axes or None),
+    "SwapAxis": lambda x, *, dim1=0, dim2=0: x.swapaxes(dim1, dim2),
+    "Concat": lambda *parts, dim=1: np.concatenate(parts, dim),
+    "stack": lambda *parts, axis=0: np.stack(parts, axis),
+    "tile": lambda x, *, reps: np.tile(x, reps),
+    "repeat": lambda x, *, repeats, axis=None: np.repeat(x, repeats, axis),
+    "reverse": lambda x, *, axis: np.flip(x, axis),
+    "sort": lambda x, *, axis=-1, is_ascend=True: np.sort(x, axis) if is_ascend else -np.sort(-x, axis),
+    "slice_axis": lambda x, *, axis, begin, end: x.take(range(x.shape[axis])[begin:end], axis),
+    "take": lambda x, indices, *, axis=0, mode="clip": x.take(_indices(indices, x.shape[axis]), axis),
+    "pick": _pick,
+    "Embedding": lambda at, weight, *, input_dim, output_dim, dtype=None: weight[_indices(at, len(weight))],
+    "gather_nd": lambda x, rows: x[tuple(map(_indices, rows, x.shape))],
+}
+# In float16 these may rightly overflow or stall on the way.
+_ACCUMULATING: dict[str, Callable[..., Any]] = {
+    **{name: functools.partial(_reduced, getattr(np, name)) for name in ("sum", "mean", "prod", "nansum")},
+    "norm": functools.partial(_reduced, lambda x, **along: np.sqrt(np.square(x).sum(**along))),
     "log_softmax": _log_softmax,
-    "softmax": lambda x, **along: np.exp(_log_softmax(x, **along)),
+    "softmax": _softmax,
     "FullyConnected": _dense,
     "Convolution": _convolution,
     "LayerNorm": _layer_norm,
-    "dot": functools.partial(_product, axes=2),
-    "batch_dot": functools.partial(_product, axes=3),
-    "einsum": lambda *operands, subscripts, optimize=0: np.einsum(subscripts, *operands),
+    "dot": functools.partial(_product, 2),
+    "batch_dot": functools.partial(_product, 3),
+    "einsum": lambda *operands, subscripts: np.einsum(subscripts, *operands),
     "add_n": lambda *terms: sum(terms),
-    "clip": lambda x, a_min, a_max: np.clip(x, a_min, a_max),
-    "transpose": lambda x, axes=(): x.transpose(axes or None),
-    "SwapAxis": lambda x, dim1=0, dim2=0: x.swapaxes(dim1, dim2),
-    "Concat": lambda *parts, dim=1: np.concatenate(parts, dim),
-    "stack": lambda *parts, axis=0: np.stack(parts, axis),
-    "tile": lambda x, reps: np.tile(x, reps),
-    "repeat": lambda x, repeats, axis=None: np.repeat(x, repeats, axis),
-    "reverse": lambda x, axis: np.flip(x, axis),
-    "cumsum": lambda x, axis=None: np.cumsum(x, axis),
-    "sort": lambda x, axis=-1, is_ascend=True: np.sort(x, axis) if is_ascend else -np.sort(-x, axis),
-    "slice_axis": lambda x, axis, begin, end: x.take(range(x.shape[axis])[begin:end], axis),
-    "take": lambda x, indices, axis=0: x.take(_indices(indices, x.shape[axis]), axis),
-    "pick": _pick,
-    "Embedding": lambda indices, weight, **sizes: weight[_indices(indices, len(weight))],
-    "gather_nd": lambda x, rows: x[tuple(map(_indices, rows, x.shape))],
+    "cumsum": lambda x, *, axis=None: np.cumsum(x, axis),
 }
+_REFERENCES = _ROUNDING_ONCE | _ACCUMULATING
+_WORDS = ("act_type", "layout", "mode", "dtype", "subscripts")  # the attributes whose value is text
 
 
-def _attribute(text: str) -> Any:
-    try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return text
+def _plain_name(op: str) -> str:
+    return re.sub(r"^(_np[ix]?_|broadcast_|elemwise_|_)", "", op)
 
 
-def _apply(operator: Operator, inputs: list[Tensor]) -> Any:
-    attributes = {name: _attribute(text) for name, text in operator.own_attributes.items()}
-    name = re.sub(r"^(_np[ix]?_|broadcast_|elemwise_|_)", "", operator.op)
-    function = attributes.get("act_type") if name == "Activation" else name
-    is_defined_on_nonfinite = function in _UNARY or operator.has(Trait.IEEE_ARITHMETIC)
-    if not is_defined_on_nonfinite and not all(np.isfinite(each).all() for each in inputs):
-        raise _NoReference  # whether a NaN wins a comparison is a convention
-    if name in _UNARY and not attributes:
-        return _UNARY[name](*inputs)
-    if name in _BINARY and not attributes:
-        return _BINARY[name](*inputs)
-    with_scalar = re.fullmatch(rf"(?P<reversed>r?)(?P<name>{'|'.join(_BINARY)})_scalar", name)
-    if with_scalar and "scalar" in attributes:
-        binary, scalar = _BINARY[with_scalar["name"]], float(attributes["scalar"])
-        return binary(scalar, inputs[0]) if with_scalar["reversed"] else binary(inputs[0], scalar)
-    if operator.op.startswith("_np") and attributes.get("axis") == ():
+@functools.cache
+def modelled_attributes(op: str) -> frozenset[str] | None:
+    """None for an operator that has no reference."""
+    if _plain_name(op) not in _REFERENCES:
+        return None
+    parameters = inspect.signature(_REFERENCES[_plain_name(op)]).parameters.values()
+    return frozenset(each.name for each in parameters if each.kind is each.KEYWORD_ONLY)
+
+
+def _keywords(operator: Operator) -> dict[str, Any]:
+    modelled = modelled_attributes(operator.op)
+    if modelled is None or operator.own_attributes.keys() - modelled - set(HINT_ATTRIBUTES):
+        raise _NoReference
+    keywords = {name: parsed(text) for name, text in operator.attributes.items() if name in modelled}
+    if any(isinstance(value, str) and name not in _WORDS for name, value in keywords.items()):
+        raise _NoReference
+    if operator.op.startswith("_np") and keywords.get("axis") == ():
         raise _NoReference  # it means no axis in NumPy, and every axis in `mx.nd`
-    return _OTHERS[name](*inputs, **attributes)
+    return keywords
+
+
+def _apply(operator: Operator, inputs: list[Tensor]) -> Tensor:
+    name, keywords = _plain_name(operator.op), _keywords(operator)
+    dtype, *other_dtypes = {each.dtype for at, each in enumerate(inputs) if not operator.takes_indices(at)}
+    if other_dtypes or dtype.kind != "f" or (dtype == "float16" and name in _ACCUMULATING):
+        raise _NoReference
+    function = keywords.get("act_type") if name == "Activation" else name
+    is_defined_on_nonfinite = function in _UNARY or operator.has(Trait.IEEE_ARITHMETIC)
+    factors = {key: dtype.type(keywords[key]) for key in ("scalar", "slope") if key in keywords}
+    keywords |= {key: float(rounded) for key, rounded in factors.items()}  # as MXNet has them
+    operands = [*inputs, *factors.values()]
+    if not is_defined_on_nonfinite and not all(np.isfinite(each).all() for each in operands):
+        raise _NoReference  # whether a NaN wins a comparison is a convention
+    if not all(each.size for each in inputs):
+        raise _NoReference
+    exact = _REFERENCES[name](*(each.astype("float64") for each in inputs), **keywords)
+    return np.asarray(exact).astype(dtype)
 
 
 def numpy_forward(graph: Graph) -> Results | None:
     """None where the kit has no reference for one of its operators."""
-    dtypes = [leaf.values.dtype for leaf in graph.leaves.values()]
-    if not dtypes or dtypes[0].kind != "f":
-        return None  # whole numbers round and wrap
-    narrowest = min(dtype for dtype in dtypes if dtype.kind == "f")
-    values = {name: leaf.values.astype("float64") for name, leaf in graph.leaves.items()}
+    values = graph.leaf_values
     try:
         with np.errstate(all="ignore"):
             for operator in graph.operators:
                 (output,) = operator.outputs
-                values[output] = np.asarray(_apply(operator, [values[name] for name in operator.inputs]))
-            return {Key("forward", name): values[name].astype(narrowest) for name in graph.heads}
-    except (_NoReference, KeyError, TypeError, ValueError, IndexError):
+                values[output] = _apply(operator, [values[name] for name in operator.inputs])
+    except (_NoReference, LookupError, TypeError, ValueError, ArithmeticError):
         return None
+    return {Key("forward", name): values[name] for name in graph.heads}

@@ -9,7 +9,7 @@ import numpy as np
 
 from repro_kit.operators.gradcheck import EVERY_POSITION_UP_TO, has_custom_gradient, numerical_gradients
 from repro_kit.operators.graph import Graph, Key, Replayable, Tensor
-from repro_kit.operators.mismatch import Mismatch, clear_mismatch
+from repro_kit.operators.mismatch import Mismatch, clear_mismatch, is_cancellation
 from repro_kit.operators.numpy_operators import numpy_forward
 from repro_kit.operators.numpy_optimizers import numpy_updates
 from repro_kit.operators.opinfo import Trait
@@ -62,6 +62,7 @@ class Undecided(enum.Enum):
     MIXED_MODES = enum.auto()
     KINK_OR_SMALL_GAP = enum.auto()
     OTHER_SHAPE = enum.auto()
+    HALF_PRECISION = enum.auto()
     NO_ORACLE = enum.auto()
 
 
@@ -99,7 +100,9 @@ def variants_of(side: Side, graph: Graph) -> Iterator[Variant]:
         yield Variant(Oracle.IMPERATIVE, replace(side, adapt=Graph.imperative))
     switch = "MXNET_MKLDNN_ENABLED"
     if not side.plan.build.ignores(switch) and switch not in (side.plan.spec.env or ()):
-        yield Variant(Oracle.NO_MKLDNN, replace(side, environment={switch: "0"}))
+        # With only the first, RNN runs its plain kernel on MKL-DNN's state, and gives anything.
+        switches = {switch: "0", "MXNET_USE_MKLDNN_RNN": "0"}
+        yield Variant(Oracle.NO_MKLDNN, replace(side, environment=switches))
 
 
 def _without_a_past(graph: Graph) -> Graph:
@@ -151,7 +154,10 @@ def _by_gradcheck(graph: Graph, mismatch: Mismatch, answers: Answers, sides: Sid
     is_small = size <= EVERY_POSITION_UP_TO
     positions = range(size) if is_small else mismatch.positions[:EVERY_POSITION_UP_TO].tolist()
     any_side = sides[next(iter(answers))]  # their forward passes agree
-    numerical = numerical_gradients(any_side, graph, {name: positions}).get(name)
+    computed = any_side.every_value(graph)
+    numerical = (
+        numerical_gradients(any_side, graph, {name: positions}, computed).get(name) if computed else None
+    )
     if numerical is None:
         return None
     misses = {label: numerical.contradicts(gradient) for label, gradient in answers.items()}
@@ -172,6 +178,7 @@ def _by_numpy(case: Replayable, mismatch: Mismatch, answers: Answers) -> Evidenc
         label: miss
         for label, values in answers.items()
         if (miss := clear_mismatch(case, key, values.ravel(), right.ravel()))
+        and not is_cancellation(case, miss)
     }
     if not misses:
         return None
@@ -218,6 +225,8 @@ def _why_undecided(case: Replayable, mismatch: Mismatch) -> Undecided:
         return Undecided.OTHER_FORMULA
     if mismatch.phase == "backward" and case.mixes_modes:
         return Undecided.MIXED_MODES
+    if any(each.dtype == "float16" for each in (mismatch.ours, *case.leaf_values.values())):
+        return Undecided.HALF_PRECISION
     if mismatch.phase == "backward" and not has_custom_gradient(case):
         return Undecided.KINK_OR_SMALL_GAP
     if np.isinf(mismatch.gap) and mismatch.ours.shape != mismatch.theirs.shape:

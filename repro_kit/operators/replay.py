@@ -93,7 +93,7 @@ def failure_of(trial: TrialEnded) -> Failure | None:
 def _one_line(error: str) -> str:
     """From 1.7 an MXNetError opens with its C++ traceback, and before that it ends with it."""
     lines = [line for line in error.splitlines() if line.strip() and not line.startswith(" ")]
-    line = lines[-1] if "Traceback" in lines[0] else lines[0]
+    line = lines[1] if "Traceback" in lines[0] and lines[1:] else lines[0]
     return re.sub(r"\[\d\d:\d\d:\d\d\] \S+ ", "", line)[:200]
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from repro_kit.operators.attributes import parsed
 from repro_kit.operators.graph import Graph, Leaf, Operator, Tensor
 from repro_kit.operators.opinfo import COUNT_ATTRIBUTES, RNN_GATES, SIZE_ATTRIBUTES, Trait
 
@@ -96,9 +97,9 @@ def _around_one_axis(graph: Graph, axis: Axis, old: int, new: int) -> Iterator[G
 def _lower_counts(graph: Graph) -> Iterator[Graph]:
     for position, operator in enumerate(graph.operators):
         for key in COUNT_ATTRIBUTES:
-            count = operator.attributes.get(key, "")
-            if count.isdigit() and int(count) > 1:
-                attributes = {**operator.attributes, key: str(int(count) - 1)}
+            count = parsed(operator.attributes.get(key, ""))
+            if isinstance(count, int) and count > 1:
+                attributes = {**operator.attributes, key: str(count - 1)}
                 yield _repacked(graph.with_attributes(position, attributes))
 
 
@@ -155,7 +156,7 @@ def _rnn_shapes(rnn: Operator, graph: Graph) -> dict[str, tuple[int, ...]]:
     data, weights, *states = rnn.inputs
     data_shape = graph.leaves[data].values.shape
     units, layers = int(rnn.attributes["state_size"]), int(rnn.attributes["num_layers"])
-    directions = 2 if rnn.attributes.get("bidirectional") in ("True", "1") else 1
+    directions = 2 if parsed(rnn.attributes.get("bidirectional", "0")) else 1
     gates = RNN_GATES.get(rnn.attributes["mode"], 1)
     input_widths = [data_shape[-1]] + [directions * units] * (layers - 1)
     per_unit = sum(width + units + 2 for width in input_widths)  # two matrices and two biases in each layer

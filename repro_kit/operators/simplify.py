@@ -145,7 +145,7 @@ def no_biases(graph: Graph) -> Iterator[Graph]:
     for position, operator in enumerate(graph.operators):
         if operator.argument(len(operator.inputs) - 1) == "bias":
             attributes = {**operator.own_attributes, "no_bias": "True"}
-            unbiased = replace(operator, inputs=operator.inputs[:-1], attributes=attributes, defaults=())
+            unbiased = replace(operator, inputs=operator.inputs[:-1], attributes=attributes)
             yield graph.with_operator(position, unbiased).pruned()
 
 

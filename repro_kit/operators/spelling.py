@@ -3,6 +3,7 @@
 import ast
 import re
 
+from repro_kit.operators.attributes import parsed
 from repro_kit.operators.graph import Operator
 from repro_kit.operators.opinfo import rows_of
 
@@ -15,7 +16,9 @@ def literal(text: str) -> str:
     try:
         value = ast.literal_eval(text)
     except (ValueError, SyntaxError):
-        value = {"true": True, "false": False}.get(text, text)
+        value = parsed(text)
+    if re.search(r"\b(inf|nan)\b", str(value)):  # Python has no literal for them, and MXNet reads the text
+        value = text
     is_one_word = re.fullmatch(r"[\w.+-]*", str(value))
     return repr(value).replace("'", '"') if is_one_word else repr(value)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from repro_kit.operators.attributes import parsed
 from repro_kit.operators.codegen import generate_code
 from repro_kit.operators.graph import Graph, Key, Leaf, Operator
 from repro_kit.operators.mismatch import Mismatch, first_mismatch
@@ -73,11 +74,67 @@ def test_an_rnns_packed_weights_follow_its_smaller_shapes():
 def test_numpy_has_no_answer_where_there_is_only_a_convention():
     assert numpy_updates(Updates("NAG", {"momentum": 0.9}, (0.1,), size=1)) == pytest.approx([0.905])
     assert numpy_updates(Updates("NAG", {"momentum": 0.9}, (0.1, 0.05))) is None
-    assert numpy_updates(Updates("Adam", {"wd": 0.1}, (0.1,))) is None
+    assert numpy_updates(Updates("AdaGrad", {"wd": 0.1}, (0.1,))) is None
+    assert numpy_updates(Updates("Adam", {"wd": 1.0, "clip_gradient": 0.3}, (0.1,) * 3)) is None
+    assert numpy_updates(Updates("RMSProp", {"epsilon": 0.1}, (0.1,))) is None
+    assert numpy_updates(Updates("Adamax", {"clip_gradient": -1}, (0.1,))) is None
+    assert numpy_updates(Updates("NAG", {}, (0.1,))) is None
+    assert numpy_updates(Updates("SGD", {"unheard_of": 1}, (0.1,))) is None
     assert numpy_forward(chain("max"))[OUTPUT] == pytest.approx(2.71828)
     assert numpy_forward(chain("max", start=np.array([1, np.nan], "float32"))) is None
     assert numpy_forward(chain("sum", start=np.array([1, np.inf], "float32")))[OUTPUT] == np.inf
     assert numpy_forward(chain("sum").with_attributes(0, {"unheard_of": "1"})) is None
+
+
+@pytest.mark.parametrize(
+    ("settings", "weight"),
+    [
+        ({"clip_gradient": -1}, 0.95),
+        ({"clip_gradient": 0}, 0.95),
+        ({"clip_gradient": None}, 0.95),
+        ({"clip_gradient": 0.3, "rescale_grad": 2}, 0.97),
+        ({"clip_gradient": 0.3, "wd": 0.5}, 0.92),
+    ],
+)
+def test_sgd_rescales_then_clips_to_a_positive_limit_and_then_decays(settings, weight):
+    assert numpy_updates(Updates("SGD", settings, (0.1,), size=1)) == pytest.approx([weight])
+
+
+@pytest.mark.parametrize(
+    ("value", "texts"),
+    [
+        (False, ["False", "false", "FALSE", "0"]),
+        (True, ["True", "true", "1"]),
+        (None, ["None", "none"]),
+        (-2, ["-2", "-2L", " -2 ", "-02"]),
+        (1e-5, ["1e-05", "0.00001"]),
+        ((), ["()", "[]", "( )"]),
+        ((3, -1), ["(3, -1)", "[3,-1]", "(3L, -1L)", "(3,-1,)"]),
+        ((None, 2), ["(None, 2L)"]),
+        (((0, 1), (2,)), ["((0, 1), (2,))", "[[0,1],[2]]"]),
+        ("ij,jk", ["ij,jk"]),
+    ],
+)
+def test_every_spelling_of_an_attribute_reads_alike(value, texts):
+    assert [parsed(text) for text in texts] == [value] * len(texts)
+
+
+def test_an_attribute_that_numpy_does_not_model_is_harmless_only_at_its_default():
+    def with_new(text):
+        (operator,) = chain("sum").operators
+        new = replace(operator, attributes={"new": text}, defaults={"new": "'0.100000001'"})
+        return numpy_forward(chain("sum").with_operator(0, new))
+
+    assert with_new("1e-1") and not with_new("0.2")
+    assert not numpy_forward(chain("sum").with_attributes(0, {"keepdims": "perhaps"}))
+    assert not numpy_forward(chain("_mul_scalar").with_attributes(0, {"scalar": "2", "new": "1"}))
+
+
+def test_numpy_answers_in_float16_only_where_nothing_accumulates():
+    half = np.full(3, 3e4, "float16")
+    assert numpy_forward(chain("mean", start=half)) is None
+    assert numpy_forward(chain("square", "sqrt", start=half))[Key("forward", "v2")][0] == np.inf
+    assert numpy_forward(chain("negative", start=np.ones(3, "uint8"))) is None
 
 
 @pytest.mark.parametrize(
@@ -91,6 +148,10 @@ def test_numpy_has_no_answer_where_there_is_only_a_convention():
         ("Cast", {"dtype": "float64"}, Trait.CUSTOM_GRADIENT, False),
         ("BatchNorm", {}, Trait.TWO_MODES, True),
         ("BatchNorm", {"use_global_stats": "True"}, Trait.TWO_MODES, False),
+        ("BatchNorm", {"use_global_stats": "true"}, Trait.TWO_MODES, False),
+        ("LayerNorm", {"output_mean_var": "TRUE"}, Trait.CUSTOM_GRADIENT, True),
+        ("_npi_gamma", {}, Trait.UNREPLAYABLE, True),
+        ("gamma", {}, Trait.UNREPLAYABLE, False),
         ("LeakyReLU", {"act_type": "rrelu"}, Trait.UNREPLAYABLE, True),
         ("LeakyReLU", {"act_type": "prelu"}, Trait.UNREPLAYABLE, False),
     ],

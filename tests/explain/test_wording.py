@@ -23,7 +23,7 @@ from repro_kit.investigate.explain.findings import (
     Unconfirmed,
 )
 from repro_kit.investigate.explain.reproducer import script_of
-from repro_kit.investigate.explain.tape_format import HigherOrderEntry, LeftOutEntry
+from repro_kit.investigate.explain.tape_format import HigherOrderEntry, LeftOutEntry, TroubleEntry
 from repro_kit.operators.codegen import generate_code
 from repro_kit.operators.mismatch import Mismatch
 from repro_kit.operators.oracles import (
@@ -230,6 +230,10 @@ def test_where_two_graphs_part():
             "in the 3 kinds of operator and optimizer that the kit checked. Finite differences, ",
         ),
         (NoFault("run", 3, [LeftOutEntry("Custom"), "RNN"]), "It could not check Custom and RNN."),
+        (
+            NothingChecked(unseen=[TroubleEntry("an operator", "MemoryError", False)]),
+            "No operator could be checked, since the tape lacks an operator that the kit failed to read (MemoryError).",
+        ),
         (
             NoFault("run", 3, unfinished=CRASHED),
             "did not finish: it exited with status 3. To explain that, compare",

@@ -79,13 +79,20 @@ class OptimizerMismatch:
     theirs: float | OptimizerClass
 
 
+class CoarseGradient(NamedTuple):
+    """One that finite differences cannot check in its type."""
+
+    operator: str
+    dtype: str
+
+
 @dataclass(frozen=True)
 class NoFault:
     """One stack was checked."""
 
     side: Label
     checked: int  # kinds of operator and optimizer
-    unchecked: Sequence[LeftOut | str] = ()  # a string names an operator whose pass could not be replayed
+    unchecked: Sequence[LeftOut | CoarseGradient | str] = ()  # a string names an operator or an optimizer
     unfinished: Recording | None = None  # the run, if it did not finish
     raising: Operator | None = None  # one that raised in the run, and does so alone
 
@@ -94,6 +101,7 @@ class NoFault:
 class NothingChecked:
     unfinished: Recording | None = None
     raising: Operator | None = None
+    unseen: Sequence[LeftOut] = ()
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ from repro_kit.runs.train import train
 
 _LARGE = 50  # operators
 _TAPED_PASSES = 200  # backward passes, unless the run first departs later than that
-LeftOut = LeftOutEntry | HigherOrderEntry
+LeftOut = LeftOutEntry | HigherOrderEntry | TroubleEntry
 
 
 @dataclass(frozen=True)
@@ -134,8 +134,8 @@ def record_tape(
     folder = Path(tempfile.mkdtemp(dir=scratch))
     request = TapeRequest(str(folder), max(_TAPED_PASSES, int(4 * first_bad_step)), wanted, synchronous)
     tape = read_tape(folder, train(plan, listener, replace(as_judged, tape=msgspec.to_builtins(request))))
-    if tape.has_failed and not synchronous and tape.run.can_be_a_baseline:
-        # The kit's own read took the error, so only a run without the tape shows how this one really ends.
+    if tape.has_failed and not synchronous:
+        # The tape may have taken an error or caused one, so only a run without it shows how this one really ends.
         return replace(tape, run=train(plan, listener, as_judged))
     return tape
 

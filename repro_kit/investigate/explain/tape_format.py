@@ -87,10 +87,11 @@ class HigherOrderEntry(_Entry, frozen=True, tag="higher_order"):
 
 
 class TroubleEntry(_Entry, frozen=True, tag="trouble"):
-    """Something was raised while the kit was reading the run's arrays."""
+    """Something was raised while the kit was reading the run, which went on without that reading."""
 
+    what: str  # such as "a backward pass"
+    error: str  # its first line
     is_mxnet_error: bool
-    traceback: str
 
 
 TapeEntry = PassEntry | OutcomeEntry | UpdateEntry | LeftOutEntry | HigherOrderEntry | TroubleEntry

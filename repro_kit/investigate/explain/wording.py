@@ -11,6 +11,7 @@ from repro_kit.investigate.explain.findings import (
     MOST_LINES,
     MOST_OPERATORS,
     Change,
+    CoarseGradient,
     Confirmed,
     GraphDivergence,
     NoFault,
@@ -27,7 +28,7 @@ from repro_kit.investigate.explain.findings import (
     Unconfirmed,
 )
 from repro_kit.investigate.explain.tape import LeftOut
-from repro_kit.investigate.explain.tape_format import HigherOrderEntry, LeftOutEntry
+from repro_kit.investigate.explain.tape_format import HigherOrderEntry, LeftOutEntry, TroubleEntry
 from repro_kit.operators.graph import Graph, Operator, Replayable
 from repro_kit.operators.oracles import (
     Aborts,
@@ -69,6 +70,7 @@ _UNDECIDED = {
         "convention, or where the gap is too small for them."
     ),
     Undecided.OTHER_SHAPE: "The two sides give other shapes, which is a matter of convention.",
+    Undecided.HALF_PRECISION: "In float16, rounding alone can part the two, and no other computation decides.",
     Undecided.NO_ORACLE: "No independent computation decides between the two, so the change may be intended.",
 }
 _UNCONFIRMED = {
@@ -140,11 +142,18 @@ def _ending(run: Recording) -> str:
     return str(run.ending)
 
 
-def _left_out(items: Iterable[LeftOut | str]) -> str:
-    def name(item: LeftOut | str) -> str:
-        if isinstance(item, HigherOrderEntry):
-            return "gradients of gradients"
-        return item.op if isinstance(item, LeftOutEntry) else item
+def _left_out(items: Iterable[LeftOut | CoarseGradient | str]) -> str:
+    def name(item: LeftOut | CoarseGradient | str) -> str:
+        match item:
+            case HigherOrderEntry():
+                return "gradients of gradients"
+            case LeftOutEntry(op):
+                return op
+            case TroubleEntry(what, error):
+                return f"{what} that the kit failed to read ({error})"
+            case CoarseGradient(operator, dtype):
+                return f"the gradient of {operator} in {dtype}"
+        return item
 
     return listed(map(name, items), 6)
 
@@ -375,6 +384,8 @@ def _of_no_fault(cause: NoFault, stack: str) -> list[str]:
 def _why_nothing_was_checked(cause: NothingChecked) -> str:
     if cause.unfinished:
         return f"No operator could be checked, since {_ending(cause.unfinished)}."
+    if any(isinstance(each, TroubleEntry) for each in cause.unseen):
+        return f"No operator could be checked, since the tape lacks {_left_out(cause.unseen)}."
     return "The run calls no operator that the kit can replay. It cannot follow custom operators or random draws."
 
 

@@ -8,6 +8,7 @@ from typing import Any, Dict, Optional
 import mxnet as mx
 
 from .graph import Node, Value
+from .library import values_of
 from .sites import site
 from .tape import Tape
 
@@ -21,12 +22,12 @@ def tape_blocks(tape: Tape) -> None:
     def calling(block: Any, *arrays: Any, **named: Any) -> Any:
         attributes = block.__dict__.get("_taped_arguments")
         if tape.is_on and attributes is not None and not named:
-            with tape.observing():
+            with tape.observing("one of Gluon's blocks"):
                 name = "gluon.{}.{}".format(type(block).__module__.split(".")[2], type(block).__name__)
                 key = name + str(attributes)
                 is_plain = all(type(array) is mx.nd.NDArray for array in arrays) and not block._children
                 if is_plain and tape.has_room("block", key) and not list(block.collect_params().keys()):
-                    inputs = [Value(array.asnumpy()) for array in arrays]
+                    inputs = [Value(values_of(array)) for array in arrays]
                     inputs[0].grad = "write"
                     facts: Dict[str, Any] = dict(
                         site(), op=name, numpy_name=None, attributes=attributes, arguments=[]
@@ -44,10 +45,10 @@ def tape_blocks(tape: Tape) -> None:
                 and cls.__name__ == name
                 and issubclass(cls, block_class)
             ):
-                _note_arguments(cls)
+                _note_arguments(cls, tape)
 
 
-def _note_arguments(cls: Any) -> None:
+def _note_arguments(cls: Any, tape: Tape) -> None:
     create = cls.__init__
     names = list(inspect.signature(create).parameters)[1:]
 
@@ -55,7 +56,8 @@ def _note_arguments(cls: Any) -> None:
     def creating(block: Any, *arguments: Any, **named: Any) -> None:
         create(block, *arguments, **named)
         if type(block) is cls:
-            block.__dict__["_taped_arguments"] = _literals(dict(zip(names, arguments), **named))
+            with tape.guarding("one of Gluon's blocks"):
+                block.__dict__["_taped_arguments"] = _literals(dict(zip(names, arguments), **named))
 
     cls.__init__ = creating
 

@@ -1,6 +1,5 @@
 """Operators and the values between them, from imperative calls or from a symbol."""
 
-import ast
 import itertools
 import json
 from typing import Any, Dict, List, Optional, Tuple
@@ -51,7 +50,7 @@ def facts_of(handle: int, attributes: Dict[str, str], site: Dict[str, str]) -> D
     }
     if info.name == "RNN":
         kept.pop("p", None)  # its dropout
-    defaults = [name for name, text in kept.items() if _is_default(text, info.defaults.get(name))]
+    defaults = {name: info.defaults[name] for name in kept if name in info.defaults}
     is_numpy = info.name == info.numpy_name or library.is_numpy_mode()
     numpy_name = info.numpy_name if is_numpy else None
     return dict(
@@ -62,23 +61,6 @@ def facts_of(handle: int, attributes: Dict[str, str], site: Dict[str, str]) -> D
         arguments=info.arguments,
         defaults=defaults,
     )
-
-
-def _is_default(text: str, default: Optional[str]) -> bool:
-    return default is not None and bool(_meaning(text) == _meaning(default))
-
-
-def _meaning(text: str) -> Any:
-    """MXNet declares a default in another spelling than Python passes it in: quoted, as a list, in float32."""
-    try:
-        value = ast.literal_eval(text)
-        if isinstance(value, str):
-            value = ast.literal_eval(value)
-    except (ValueError, SyntaxError):
-        return text.strip("'")
-    if isinstance(value, tuple):
-        return list(value)
-    return float(np.float32(value)) if isinstance(value, float) else value
 
 
 def is_opaque(facts: Dict[str, Any]) -> bool:

@@ -82,9 +82,10 @@ class Imperative:
         return function(flag, *rest)
 
     def _mark(self, function: Call, count: Any, variables: Any, requests: Any, *rest: Any) -> int:
-        for index, handle in enumerate(handles(variables, count)):
-            self._requests[handle] = _REQUESTS[requests[index]]
-            self._values.pop(handle, None)
+        with self._tape.observing("a gradient's buffer"):
+            for index, handle in enumerate(handles(variables, count)):
+                self._values.pop(handle, None)
+                self._requests[handle] = _REQUESTS[requests[index]]
         return function(count, variables, requests, *rest)
 
     def _value(self, handle: int) -> Value:
@@ -123,7 +124,7 @@ class Imperative:
             attributes = {keys[at].decode(): texts[at].decode() for at in range(plain(attribute_count))}
             return graph.facts_of(plain(operator), attributes, site())
 
-        with self._tape.observing():
+        with self._tape.observing("an operator"):
             name = library.operator_info(plain(operator)).name
             is_worth_taping_alone = not (opinfo.only_fills(name) or opinfo.is_unreplayable(name, {}))
             if self._is_recording or is_worth_taping_alone:
@@ -141,7 +142,7 @@ class Imperative:
             status.append(failed)
         if failed:  # any further call of the library could replace the message of its error
             return failed
-        with self._tape.observing():
+        with self._tape.observing("an operator"):
             outputs = handles(made, made_count)
             for handle in outputs:
                 self._values.pop(handle, None)
@@ -154,6 +155,8 @@ class Imperative:
     ) -> List[Value]:
         """What a replay has in place of this call's outputs."""
         if graph.is_opaque(facts):
+            if any(library.storage_of(handle) != "default" for handle in outputs):
+                return []  # they are read where they are used, for the reason in `_keep`
             return [graph.opaque_output(library.read(handle), inputs, facts["op"]) for handle in outputs]
         if facts["op"] == "_copyto":  # to another device, which a replay leaves out, or to another type
             before, after = (np.dtype(library.borrowed(each[0]).dtype).name for each in (given, outputs))
@@ -177,13 +180,13 @@ class Imperative:
                 packed.traced(function, arguments, result), given, shapes, self._run(), site()
             )
 
-        with self._tape.observing():
+        with self._tape.observing("an operator"):
             key = "{} {}".format(site()["line"], function.__name__)
             if self._is_recording or self._tape.has_room("value", key):
                 inputs = values_by(self._value)
         with self._tape.attempting(lambda: outputs_on(values_by(_as_leaf))):
             result = function(*arguments)
-        with self._tape.observing():
+        with self._tape.observing("an operator"):
             outputs = [array.handle.value for array in packed.as_list(result)]
             for handle in outputs:
                 self._values.pop(handle, None)
@@ -197,7 +200,7 @@ class Imperative:
         def view(function: Call, source: Any, *arguments: Any) -> int:
             failed = function(source, *arguments)
             if self._is_recording and not failed:
-                with self._tape.observing():
+                with self._tape.observing("a view"):
                     value, made = self._value(plain(source)), plain(arguments[-1])
                     if kind != "reshape":
                         begin = int(plain(arguments[0]))
@@ -220,7 +223,7 @@ class Imperative:
     def _alias(self, function: Call, source: Any, made: Any) -> int:
         failed = function(source, made)
         if not failed:
-            with self._tape.observing():
+            with self._tape.observing("a view"):
                 if plain(source) in self._requests:
                     self._requests[plain(made)] = self._requests[plain(source)]
                 if self._is_recording or plain(source) in self._values:
@@ -229,7 +232,7 @@ class Imperative:
 
     def _custom_function(self, function: Call, *arguments: Any) -> int:
         count, given, made_count, made = arguments[:4]
-        with self._tape.observing():
+        with self._tape.observing("an autograd.Function"):
             inputs = [self._value(handle) for handle in handles(given, count)]
             for handle in handles(made, made_count):
                 self._values[handle] = graph.opaque_output(library.read(handle), inputs, "autograd.Function")
@@ -239,7 +242,7 @@ class Imperative:
         """A recorded value may never see a backward pass."""
         value = self._values.get(plain(handle))
         if value and value.node and not value.node.is_taped:
-            with self._tape.observing():
+            with self._tape.observing("an output"):
                 key = "{} read".format(value.node.facts["line"])
                 self._tape.add_outcome(
                     self._tape.add_pass("value", key, [value]), [library.read(plain(handle))]
@@ -247,12 +250,13 @@ class Imperative:
         return function(handle, *rest)
 
     def _backward(self, function: Call, *arguments: Any) -> int:
-        number, ends, heads, leaves = None, handles(arguments[1], arguments[0]), [], []
+        number, ends, heads, leaves = None, [], [], []
         fills_buffers, creates_graph, is_training = True, False, True
         if len(arguments) > 7:  # the oldest releases have a shorter signature
             fills_buffers = not plain(arguments[3])  # autograd.grad names its variables, and fills none
             creates_graph, is_training = bool(plain(arguments[6])), bool(plain(arguments[7]))
-        with self._tape.observing():
+        with self._tape.observing("a backward pass"):
+            ends = handles(arguments[1], arguments[0])
             heads = [self._values[handle] for handle in ends if handle in self._values]
             leaves = [leaf for leaf in graph.ancestry(heads)[1] if leaf.grad != "null"]
             number = self._tape.add_pass("gradient", "", heads, backward_training=is_training)
@@ -262,9 +266,9 @@ class Imperative:
             failed = function(*arguments)
             status.append(failed)
         if fills_buffers and not failed:
-            with self._tape.observing():
+            with self._tape.observing("a backward pass"):
                 alive = [leaf.handle for leaf in leaves if leaf.handle in self._requests]
-                gradients = (library.borrowed(handle).grad.asnumpy() for handle in alive)
+                gradients = (library.values_of(library.borrowed(handle).grad) for handle in alive)
                 self._tape.add_outcome(number, map(library.read, ends), gradients)
         # The weights are about to change, so they are read again.
         self._values = {handle: value for handle, value in list(self._values.items()) if value.node}
@@ -273,15 +277,16 @@ class Imperative:
     def _hook_cached_ops(self, cached_op: Any) -> None:
         create, call = cached_op.__init__, cached_op.__call__
 
-        def creating(op: Any, symbol: Any, *arguments: Any, **named: Any) -> None:
-            flags = dict(arguments[0] if arguments else named.get("flags", ()))
-            kept = {
-                name: str(value)
-                for name, value in flags.items()
-                if value is not False and "indices" not in name
-            }
-            self._cached_ops[id(op)] = symbol, kept
-            create(op, symbol, *arguments, **named)
+        def creating(op: Any, sym: Any, *arguments: Any, **named: Any) -> None:
+            with self._tape.guarding("a hybridized block"):
+                flags = dict(arguments[0] if arguments else named.get("flags", ()))
+                kept = {
+                    name: str(value)
+                    for name, value in flags.items()
+                    if value is not False and "indices" not in name
+                }
+                self._cached_ops[id(op)] = sym, kept
+            create(op, sym, *arguments, **named)
 
         def calling(op: Any, *arrays: Any, **named: Any) -> Any:
             if not self._tape.is_on:
@@ -295,13 +300,13 @@ class Imperative:
                 shapes = {name: array.shape for name, array in given.items()}
                 return graph.expand(symbol, inputs, shapes, self._run("hybridized", flags))
 
-            with self._tape.observing():
+            with self._tape.observing("a hybridized block"):
                 key = "{} cached op".format(site()["line"])
                 if self._is_recording or self._tape.has_room("value", key):
                     values = outputs_on(self._value)
             with self._tape.attempting(lambda: outputs_on(_as_leaf)):
                 result = call(op, *arrays, **named)
-            with self._tape.observing():
+            with self._tape.observing("a hybridized block"):
                 self._keep(key, values, [array.handle.value for array in packed.as_list(result)])
             return result
 

@@ -6,11 +6,13 @@ import re
 from typing import Any, Dict, List, NamedTuple, Optional
 
 import mxnet as mx
+import numpy as np
 
 from ..sketch import Array
 
 LIB = mx.base._LIB
 _STORAGE = {1: "row_sparse", 2: "csr"}
+_MOST_DENSE_ENTRIES = 50_000_000
 _NUMPY_PREFIXES = ("_npx_", "_np_", "_npi_")
 
 OperatorInfo = NamedTuple(
@@ -50,7 +52,16 @@ def borrowed(handle: int) -> Any:
 
 
 def read(handle: int) -> Array:
-    return borrowed(handle).asnumpy()
+    return values_of(borrowed(handle))
+
+
+def values_of(array: Any) -> Array:
+    """An operator may rearrange a weight in place while it runs, so all that is queued is waited for."""
+    is_sparse = getattr(array, "stype", "default") != "default"
+    if is_sparse and np.prod(array.shape, dtype="float64") > _MOST_DENSE_ENTRIES:
+        raise MemoryError("a sparse array of shape {} is too large to copy".format(array.shape))
+    mx.nd.waitall()
+    return array.asnumpy()
 
 
 def is_numpy_mode() -> bool:

@@ -6,16 +6,17 @@ import mxnet as mx
 
 from . import graph
 from .graph import Value
-from .library import LIB, plain
+from .library import LIB, plain, values_of
 from .sites import site
 from .tape import Tape
 
 
-def note_symbol_sites() -> None:
+def note_symbol_sites(tape: Tape) -> None:
     def noting(compose: Any) -> Any:
         def composing(symbol: Any, name: Any, *rest: Any) -> int:
-            if plain(name):
-                graph.symbol_sites[plain(name).decode()] = site()
+            with tape.guarding("a symbol's line"):
+                if plain(name):
+                    graph.symbol_sites[plain(name).decode()] = site()
             return compose(symbol, name, *rest)
 
         return composing
@@ -33,7 +34,7 @@ def tape_executors(tape: Tape) -> None:
         arrays = dict(executor.arg_dict, **executor.aux_dict)
         requests = _requests(executor)
         inputs = {
-            name: Value(array.asnumpy(), requests.get(name, "null"), getattr(array, "stype", "default"))
+            name: Value(values_of(array), requests.get(name, "null"), getattr(array, "stype", "default"))
             for name, array in arrays.items()
         }
         shapes = {name: array.shape for name, array in arrays.items()}
@@ -43,18 +44,21 @@ def tape_executors(tape: Tape) -> None:
     def forwarding(executor: Any, is_train: bool = False, **given: Any) -> Any:
         if not tape.is_on:
             return forward(executor, is_train, **given)
-        with tape.paused():
-            for name in set(given).intersection(executor.arg_dict):  # as forward does, but before the attempt
+
+        def about_to_be_computed() -> List[Value]:
+            for name in set(given).intersection(executor.arg_dict):  # as forward is going to
                 executor.arg_dict[name][:] = given[name]
-            with tape.attempting(lambda: heads_of(executor, bool(is_train))):
-                outputs = forward(executor, is_train, **given)
-        with tape.observing():
+            return heads_of(executor, bool(is_train))
+
+        with tape.paused(), tape.attempting(about_to_be_computed):
+            outputs = forward(executor, is_train, **given)
+        with tape.observing("a bound symbol"):
             executor._taped_as_training = bool(is_train)
             key = "executor {}".format(bool(is_train))
             will_go_backward = is_train and set(_requests(executor).values()) - {"null"}
             if not will_go_backward and tape.has_room("value", key):
                 number = tape.add_pass("value", key, heads_of(executor, bool(is_train)))
-                tape.add_outcome(number, (output.asnumpy() for output in outputs))
+                tape.add_outcome(number, map(values_of, outputs))
         return outputs
 
     def going_backward(executor: Any, *arguments: Any, **named: Any) -> None:
@@ -62,15 +66,15 @@ def tape_executors(tape: Tape) -> None:
             return backward(executor, *arguments, **named)
         number, heads = None, []
         is_training = bool(arguments[1] if len(arguments) > 1 else named.get("is_train", True))
-        with tape.observing():
+        with tape.observing("a backward pass"):
             heads = heads_of(executor, executor._taped_as_training)
             number = tape.add_pass("gradient", "", heads, backward_training=is_training)
         with tape.attempting(lambda: heads, backward_training=is_training):
             backward(executor, *arguments, **named)
-        with tape.observing():
+        with tape.observing("a backward pass"):
             wanted = [name for name, request in _requests(executor).items() if request != "null"]
-            gradients = (executor.grad_dict[name].asnumpy() for name in wanted)
-            tape.add_outcome(number, (output.asnumpy() for output in executor.outputs), gradients)
+            gradients = (values_of(executor.grad_dict[name]) for name in wanted)
+            tape.add_outcome(number, map(values_of, executor.outputs), gradients)
 
     executor_class.forward, executor_class.backward = forwarding, going_backward
 

@@ -8,7 +8,6 @@ import contextlib
 import json
 import os
 import threading
-import traceback
 from typing import Any, Callable, Dict, Iterable, Iterator, List, Optional, Set, Tuple
 
 import mxnet as mx
@@ -29,6 +28,7 @@ class Tape:
         """It stops after `most` backward passes. Those in `wanted` are kept whole, however large."""
         self._is_synchronous = is_synchronous
         self._written_once: Set[Tuple[str, ...]] = set()
+        self._troubles: Set[Tuple[str, bool]] = set()
         self._most = dict(_MOST_OF_A_KEY, gradient=most)
         self._folder, self._wanted = folder, set(wanted)
         self._index = os.open(os.path.join(folder, "tape.jsonl"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
@@ -52,15 +52,23 @@ class Tape:
             self._is_paused = was_paused
 
     @contextlib.contextmanager
-    def observing(self) -> Iterator[None]:
-        """What goes wrong in the kit's own look is noted, and the run goes on."""
-        with self.paused():
-            try:
-                yield
-            except Exception as error:
-                # An operator's error is raised once, at the next read, which may be the kit's.
-                is_mxnet_error = isinstance(error, mx.base.MXNetError)
-                self.write("trouble", is_mxnet_error=is_mxnet_error, traceback=traceback.format_exc()[-1500:])
+    def guarding(self, what: str) -> Iterator[None]:
+        """What goes wrong in the kit's own part of a hook is noted, and the run goes on."""
+        try:
+            yield
+        except Exception as error:
+            # An operator's error is raised once, at the next read, which may be the kit's.
+            is_mxnet_error = isinstance(error, mx.base.MXNetError)
+            if (what, is_mxnet_error) not in self._troubles:
+                self._troubles.add((what, is_mxnet_error))
+                with contextlib.suppress(OSError):  # the trouble may be a full disk
+                    self.write("trouble", what=what, error=_summary(error), is_mxnet_error=is_mxnet_error)
+
+    @contextlib.contextmanager
+    def observing(self, what: str) -> Iterator[None]:
+        """Guarded, and with the kit's own calls left off the tape."""
+        with self.paused(), self.guarding(what):
+            yield
 
     @contextlib.contextmanager
     def attempting(self, heads: Callable[[], List[Value]], **how: Any) -> Iterator[List[int]]:
@@ -74,14 +82,14 @@ class Tape:
             return
         self._attempts += 1
         stem = os.path.join(self._folder, "attempt{:09}".format(self._attempts))
-        with self.observing():
+        with self.observing("a call"):
             described = _described(stem, heads(), how)
             with open(stem + ".partial", "w") as file:
                 json.dump(described, file)
             os.rename(stem + ".partial", stem + ".json")  # the run may be ended while it writes
         yield status
         if not any(status):
-            with self.observing():
+            with self.observing("a call"):
                 mx.nd.waitall()
                 os.remove(stem + ".json")
                 os.remove(stem + ".npz")
@@ -126,6 +134,12 @@ class Tape:
     ) -> None:
         if number is not None:
             self.write("outcome", number=number, outputs=norms(outputs), gradients=norms(gradients))
+
+
+def _summary(error: Exception) -> str:
+    """An MXNetError's first line may be its C++ traceback's, or hold the time."""
+    text = "" if isinstance(error, mx.base.MXNetError) else str(error).partition("\n")[0][:100]
+    return ": ".join(filter(None, (type(error).__name__, text)))
 
 
 def _described(stem: str, heads: List[Value], how: Dict[str, Any]) -> Dict[str, Any]:

@@ -13,8 +13,10 @@ def start_taping(request: Job) -> None:
     """`request` is the host's `TapeRequest`."""
     opinfo.load(request)
     tape = Tape(request["folder"], request["wanted"], request["most"], request["synchronous"])
+    for install in (_tape_operators, note_symbol_sites, tape_executors, tape_blocks, tape_updates):
+        with tape.guarding("a part of the run"):
+            install(tape)
+
+
+def _tape_operators(tape: Tape) -> None:
     Imperative(tape).install()
-    note_symbol_sites()
-    tape_executors(tape)
-    tape_blocks(tape)
-    tape_updates(tape)

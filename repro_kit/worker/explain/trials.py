@@ -59,7 +59,10 @@ def _try(folder: str, to_parent: int) -> None:
 def _values(code: Any, reads: List[str], given: Arrays) -> List[Array]:
     names = {"given": given}
     exec(code, names)
-    return [np.asarray(eval(expression, names)) for expression in reads]
+    found = [np.asarray(eval(expression, names)) for expression in reads]
+    if any(each.dtype.names for each in found):
+        raise TypeError("NumPy cannot compute with bfloat16")
+    return found
 
 
 def _probe(code: Any, request: Job, given: Arrays) -> List[Array]:

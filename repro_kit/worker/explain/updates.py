@@ -9,6 +9,7 @@ import numpy as np
 from .tape import Tape
 
 _MOST_UPDATES = 40  # of one weight
+_DEFAULT_HAS_CHANGED = [("NAG", "momentum")]
 _NOT_MATHS = ("begin_num_update", "aggregate_num")
 
 
@@ -21,7 +22,7 @@ def tape_updates(tape: Tape) -> None:
             return update(updater, index, grad, weight)
         with tape.paused():
             update(updater, index, grad, weight)
-        with tape.observing():
+        with tape.observing("an update"):
             optimizer = updater.optimizer
             is_aggregated = isinstance(index, (list, tuple))
             for key, array in zip(index, weight) if is_aggregated else [(index, weight)]:
@@ -43,16 +44,16 @@ def tape_updates(tape: Tape) -> None:
 
 
 def _settings(optimizer: Any) -> Dict[str, Any]:
-    """The arguments of its constructors that differ from their defaults."""
+    """The arguments of its constructors that differ from their defaults, in this release or in another."""
     defaults: Dict[str, Any] = {}
     classes: Any = type(optimizer).__mro__[:-1]
     for cls in reversed(classes):
         defaults.update({name: p.default for name, p in inspect.signature(cls.__init__).parameters.items()})
     found = {name: getattr(optimizer, name, None) for name in defaults if name not in _NOT_MATHS}
     return {
-        name: float(value) if isinstance(value, np.floating) else value
+        name: value.item() if isinstance(value, np.number) else value
         for name, value in found.items()
-        if isinstance(value, (int, float, np.floating))
-        and value != defaults[name]
+        if isinstance(value, (int, float, np.number))
+        and (value != defaults[name] or (type(optimizer).__name__, name) in _DEFAULT_HAS_CHANGED)
         and name not in ("learning_rate", "wd")
     }

@@ -30,7 +30,7 @@ def diagnose_one_stack(session: Session, tapes: Tapes, label: Label = "run") -> 
     return NoFault(
         label,
         len(check.checked),
-        unchecked=[*tape.left_out, *sorted(check.unreplayable - check.checked)],
+        unchecked=[*tape.left_out, *check.too_coarse, *sorted(check.unreplayable - check.checked)],
         unfinished=None if tape.run.can_be_a_baseline else tape.run,
         raising=check.raising,
     )
@@ -96,4 +96,4 @@ def _why_none(check: DifferentialCheck, ours: Tape, theirs: Tape) -> Cause:
 
 
 def _nothing_checked(tape: Tape) -> NothingChecked:
-    return NothingChecked(unfinished=None if tape.is_finished else tape.run)
+    return NothingChecked(unfinished=None if tape.is_finished else tape.run, unseen=tape.left_out)

@@ -20,7 +20,8 @@ def optimizer_cases(updates: Sequence[UpdateEntry]) -> Iterator[Updates]:
         if first.module.startswith("mxnet.optimizer"):
             case = _case_from(first, updates)
             unit = 1 / (case.settings.get("rescale_grad") or 1)
-            for scale in dict.fromkeys([1, case.settings.get("clip_gradient") or 1, 1e-5]):
+            limit = case.settings.get("clip_gradient", 0)
+            for scale in dict.fromkeys([1, limit if 0 < limit < np.inf else 1, 1e-5]):
                 yield replace(case, scale=unit * scale)
 
 

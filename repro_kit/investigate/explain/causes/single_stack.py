@@ -8,15 +8,15 @@ from typing import NamedTuple
 from repro_kit.investigate.explain.causes.failure import failing_part
 from repro_kit.investigate.explain.causes.operator import cut_down
 from repro_kit.investigate.explain.causes.optimizer import optimizer_cases
-from repro_kit.investigate.explain.findings import Fault, Stage
+from repro_kit.investigate.explain.findings import CoarseGradient, Fault, Stage
 from repro_kit.investigate.explain.tape import Tape
-from repro_kit.operators.gradcheck import gradcheck
+from repro_kit.operators.gradcheck import coarse_type, gradcheck, has_custom_gradient
 from repro_kit.operators.graph import UPDATED_WEIGHT, Graph, Operator, Replayable, Tensors, last_phase
-from repro_kit.operators.mismatch import ALARMING, Mismatch, Test, first_mismatch, largest
+from repro_kit.operators.mismatch import ALARMING, Mismatch, Test, first_mismatch, is_cancellation
 from repro_kit.operators.numpy_operators import numpy_forward
 from repro_kit.operators.numpy_optimizers import numpy_updates
 from repro_kit.operators.opinfo import Trait
-from repro_kit.operators.oracles import in_float64, variants_of
+from repro_kit.operators.oracles import Contradicted, consult_oracles, in_float64, variants_of
 from repro_kit.operators.replay import ABORTED
 from repro_kit.operators.sides import Label, Side, Sides, disagreement
 from repro_kit.operators.simplify import distinct_operators
@@ -30,6 +30,7 @@ class _Check(NamedTuple):
     case: Replayable
     test: Test
     values: Tensors | None = None  # between its operators, for cutting some of them away
+    other_way: Side | None = None  # which the test compares the side with
 
 
 class SingleStackCheck:
@@ -38,14 +39,21 @@ class SingleStackCheck:
         self._label, self._side, self._sides = label, sides[label], sides
         self._seen: set[object] = set()
         self.checked: set[str] = set()  # the names of operators and optimizers
-        self.unreplayable: set[str] = set()  # those of the passes that could not be replayed
+        self.unreplayable: set[str] = set()  # those that could not be replayed, or have no reference
+        self.too_coarse: dict[CoarseGradient, None] = {}  # in the order of the run
         self.raising: Operator | None = None  # one that raised in the run, and does so alone
 
     def find(self, tape: Tape) -> Fault | None:
-        for case, test, values in self._checks(tape):
-            if mismatch := test(case):
-                fault = cut_down(case, mismatch, test, values, self._sides)
-                if fault.smallest.evidence.blames(self._label) or _is_undecided_fault(fault.smallest, test):
+        return self._first_fault(self._checks(tape))
+
+    def find_inconsistency(self, graph: Graph, values: Tensors) -> Fault | None:
+        return self._first_fault(self._against_itself(graph, values))
+
+    def _first_fault(self, checks: Iterator[_Check]) -> Fault | None:
+        for check in checks:
+            if mismatch := check.test(check.case):
+                fault = cut_down(check.case, mismatch, check.test, check.values, self._sides)
+                if fault.smallest.evidence.blames(self._label) or _is_undecided_fault(fault.smallest, check):
                     return fault
         return None
 
@@ -76,8 +84,12 @@ class SingleStackCheck:
         receiving_grad = graph.receiving_grad()
         plain = replace(graph.unhybridized(), used_buffers=True)
         for single in distinct_operators(plain, values, self._seen):
-            yield _Check(single.forward_only(), partial(_wrong_value, self._side))
-            if receiving_grad.intersection(single.heads):
+            yield _Check(single.forward_only(), partial(wrong_value, self._side))
+            if not receiving_grad.intersection(single.heads) or has_custom_gradient(single):
+                continue
+            if dtype := coarse_type(single, values):
+                self.too_coarse[CoarseGradient(single.names[0], dtype)] = None
+            else:
                 yield _Check(single, partial(gradcheck, self._side))
 
     def _against_itself(self, graph: Graph, values: Tensors) -> Iterator[_Check]:
@@ -88,16 +100,19 @@ class SingleStackCheck:
         if graph.mixes_modes:
             graph = replace(graph, backward_training=graph.training)
         for variant in variants_of(self._side, graph):
-            yield _Check(graph, partial(_unlike_itself, self._side, variant.side), values)
+            yield _Check(graph, partial(_unlike_itself, self._side, variant.side), values, variant.side)
 
     def _of_optimizers(self, tape: Tape) -> Iterator[_Check]:
-        """Without what libraries settle by convention."""
+        """With the run's settings, or else without those on which releases differ."""
         for case in optimizer_cases(tape.updates):
             settings = {name: value for name, value in case.settings.items() if name not in ("wd", "epsilon")}
-            steady = replace(case, settings=settings, rates=case.steady_rates)
-            if numpy_updates(steady) is not None:
-                self.checked.add(case.optimizer)
-                yield _Check(steady, partial(_wrong_value, self._side))
+            for each in (case, replace(case, settings=settings, rates=case.steady_rates)):
+                if numpy_updates(each) is not None:
+                    self.checked.add(case.optimizer)
+                    yield _Check(each, partial(wrong_value, self._side))
+                    break
+            else:
+                self.unreplayable.add(case.optimizer)
 
     def _abort(self, case: Replayable) -> Mismatch | None:
         if self._side.compute(case).failure != ABORTED:
@@ -105,11 +120,18 @@ class SingleStackCheck:
         return Mismatch(last_phase(case), failure=ABORTED, is_their_failure=self._label == "good")
 
 
-def _is_undecided_fault(stage: Stage, test: Test) -> bool:
-    """A build that disagrees with itself may only break a tie in two ways. A fault shows on values that have none."""
+def _is_undecided_fault(stage: Stage, check: _Check) -> bool:
+    """A build that disagrees with itself may only break a tie in two ways. A fault shows on values that have none.
+
+    Nor is it the run's fault where finite differences or NumPy contradict only the way that the run did not take.
+    """
     if stage.evidence.wrong or not stage.evidence.oracle or not isinstance(stage.case, Graph):
         return False
-    return test(with_plainest_leaves(stage.case)) is not None
+    if check.other_way and not stage.mismatch.failure:
+        of_the_other = consult_oracles(stage.case, stage.mismatch, {"run": check.other_way})
+        if isinstance(of_the_other.reason, Contradicted):
+            return False
+    return check.test(with_plainest_leaves(stage.case)) is not None
 
 
 def _unlike_itself(side: Side, other_way: Side, case: Replayable) -> Mismatch | None:
@@ -118,7 +140,7 @@ def _unlike_itself(side: Side, other_way: Side, case: Replayable) -> Mismatch | 
     return None if mismatch and mismatch.is_their_failure else mismatch
 
 
-def _wrong_value(side: Side, case: Replayable) -> Mismatch | None:
+def wrong_value(side: Side, case: Replayable) -> Mismatch | None:
     return _wrong_weight(side, case) if isinstance(case, Updates) else _wrong_output(side, case)
 
 
@@ -143,16 +165,9 @@ def _wrong_output(side: Side, graph: Graph) -> Mismatch | None:
         key: reference[key].reshape(ours[key].shape) for key in ours if reference[key].size == ours[key].size
     }
     mismatch = first_mismatch(graph, ours, theirs, ALARMING)
-    if not mismatch or _is_cancellation(graph, mismatch):
+    if not mismatch or is_cancellation(graph, mismatch):
         return None
     # Float32 may just be too narrow for the run's values, and is not for plain ones.
     if not by_numpy and not _unlike_itself(side, wide, with_plainest_leaves(graph)):
         return None
     return mismatch
-
-
-def _is_cancellation(graph: Graph, mismatch: Mismatch) -> bool:
-    """Large inputs that cancel leave their rounding in a small result."""
-    largest_input = largest(*graph.leaf_values.values())
-    absolute_gap = mismatch.gap * (largest(mismatch.ours, mismatch.theirs) or 1)
-    return absolute_gap < 1e-4 * max(largest_input, largest_input**2)
