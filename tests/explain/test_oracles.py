@@ -1,0 +1,122 @@
+"""No oracle blames a healthy release, whatever its operators are given, and each one sees a simulated fault."""
+
+import contextlib
+
+import numpy as np
+import pytest
+
+from repro_kit.core.events import Listener
+from repro_kit.investigate.explain.session import open_session
+from repro_kit.operators import numpy_operators
+from repro_kit.operators.gradcheck import gradcheck
+from repro_kit.operators.graph import Graph, Leaf, Operator
+from repro_kit.operators.numpy_operators import modelled_attributes
+from repro_kit.operators.numpy_optimizers import RULES
+from repro_kit.operators.opinfo import HINT_ATTRIBUTES
+from repro_kit.runs.plan import stack_plan
+from tests.explain.drawn_cases import Registry
+from tests.explain.known_bugs import known_bug
+from tests.explain.trying_oracles import described, tally
+
+
+@contextlib.contextmanager
+def registry_of(release):
+    with open_session(stack_plan({"mxnet": release}), None, Listener()) as session:
+        yield Registry(session.sides["run"])
+
+
+@pytest.fixture(scope="module")
+def registry():
+    with registry_of("1.9.1") as found:
+        yield found
+
+
+def with_references(registry):
+    return [op for op in registry.operators if modelled_attributes(op) is not None]
+
+
+def false_alarms(found, registry):
+    release = registry.side.plan.build.number
+    return [described(*alarm) for alarm in found.alarms if not known_bug(*alarm, release)]
+
+
+def test_numpy_agrees_with_every_operator_that_it_has_a_formula_for(registry):
+    ops = with_references(registry)
+    with_attributes = [op for op in ops if registry.attributes(op)]
+    graphs = [*registry.graphs(ops, 1, seed=0, is_plain=True), *registry.graphs(with_attributes, 2, seed=0)]
+    found = tally(registry.side, [graph.forward_only() for graph in graphs])
+    assert not false_alarms(found, registry)
+    assert len(found.caught["forward"]) >= 0.95 * len(ops) > 100
+
+
+def test_the_attributes_on_which_numpy_abstains_are_known(registry):
+    unmodelled = {
+        name
+        for op in with_references(registry)
+        for name in registry.attributes(op).keys() - modelled_attributes(op) - set(HINT_ATTRIBUTES)
+    }
+    assert unmodelled == {
+        "dtype",
+        "initial",
+        "num_group",
+        "ord",
+        "out_dtype",
+        "output_mean_var",
+        "use_length",
+    }
+
+
+def test_finite_differences_and_float64_agree_with_the_operators_that_have_attributes(registry):
+    ops = [op for op in registry.operators if registry.attributes(op) and not op.startswith("_np")]
+    found = tally(registry.side, registry.graphs(ops, 1, seed=1))
+    assert not false_alarms(found, registry)
+    assert len(found.caught["backward"]) >= 40
+
+
+def test_numpy_agrees_with_each_optimizer_under_any_settings(registry):
+    found = tally(registry.side, [case for name in RULES for case in registry.updates(name, 20, seed=0)])
+    assert not false_alarms(found, registry)
+    assert found.caught["update"] == set(RULES)
+
+
+def test_the_draw_finds_an_oracle_that_reads_false_as_true(registry, monkeypatch):
+    """The fault is simulated."""
+    read = numpy_operators.parsed
+    monkeypatch.setattr(numpy_operators, "parsed", lambda text: text.lower() == "false" or read(text))
+    graphs = registry.graphs(["dot"], 20, seed=0)
+    assert false_alarms(tally(registry.side, [graph.forward_only() for graph in graphs]), registry)
+
+
+@pytest.mark.parametrize(
+    ("op", "attributes", "values"),
+    [
+        (
+            "sort",
+            {"axis": "0"},
+            np.random.RandomState(0).uniform(1, 1.01, 20_000),
+        ),  # any step passes many others
+        ("_mod_scalar", {"scalar": "1e-4"}, [1.00003, 2.00007]),
+        ("_linalg_det", {}, [[1, 2], [2, 4]]),  # whose gradient MXNet documents as none
+        ("softmax", {"dtype": "float16"}, [0.5, 0.25, 3]),
+    ],
+)
+def test_finite_differences_abstain_where_they_cannot_be_trusted(registry, op, attributes, values):
+    leaves = {"x": Leaf(np.array(values, "float32"), "write")}
+    graph = Graph(
+        (Operator(op, ("x",), ("y",), attributes),), leaves, ("y",), training=True, backward_training=True
+    )
+    assert not registry.side.compute(graph).failure
+    assert gradcheck(registry.side, graph) is None
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("release", ["1.9.1", "1.5.0"])
+def test_no_oracle_blames_any_operator_or_optimizer(release):
+    with registry_of(release) as registry:
+        ops = registry.operators
+        updates = [case for name in RULES for case in registry.updates(name, 60, seed=3)]
+        found = tally(registry.side, [*registry.graphs(ops, 3, seed=3), *updates])
+        plain = tally(registry.side, registry.graphs(ops, 1, seed=3, is_plain=True), against_itself=True)
+        assert not false_alarms(found, registry) + false_alarms(plain, registry)
+    assert len(found.ran | plain.ran) >= 0.85 * len(ops)
+    assert len(found.caught["backward"] | plain.caught["backward"]) >= 0.5 * len(ops)
