@@ -9,6 +9,7 @@ import numpy as np
 
 from repro_kit.operators.graph import Graph, Key, Phase, Replayable, Results, Tensor
 from repro_kit.operators.replay import Failure
+from repro_kit.operators.shapes import holds_indices
 from repro_kit.operators.updates import Updates
 
 # Each is a share of the larger of two values.
@@ -112,7 +113,9 @@ def is_cancellation(case: Replayable, mismatch: Mismatch) -> bool:
     """Large inputs that cancel leave their rounding in a small result."""
     if not isinstance(case, Graph):
         return False
-    largest_input = largest(*case.leaf_values.values())
+    largest_input = largest(
+        *(each for name, each in case.leaf_values.items() if not holds_indices(case, name))
+    )
     absolute_gap = mismatch.gap * (largest(mismatch.ours, mismatch.theirs) or 1)
     return absolute_gap < 1e-4 * max(largest_input, largest_input**2)
 

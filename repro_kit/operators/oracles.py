@@ -9,12 +9,13 @@ import numpy as np
 
 from repro_kit.operators.gradcheck import EVERY_POSITION_UP_TO, has_custom_gradient, numerical_gradients
 from repro_kit.operators.graph import Graph, Key, Replayable, Tensor
-from repro_kit.operators.mismatch import Mismatch, clear_mismatch, is_cancellation
+from repro_kit.operators.mismatch import Mismatch, Test, clear_mismatch, is_cancellation
 from repro_kit.operators.numpy_operators import numpy_forward
 from repro_kit.operators.numpy_optimizers import numpy_updates
 from repro_kit.operators.opinfo import Trait
 from repro_kit.operators.replay import ABORTED, Failure
 from repro_kit.operators.sides import Label, Side, Sides
+from repro_kit.operators.synthetic import with_plainest_leaves
 from repro_kit.operators.updates import Updates
 
 Wrong = Literal["run", "good", "both"]
@@ -117,6 +118,13 @@ def _widened(graph: Graph) -> Graph:
     return graph.with_leaves(
         {name: replace(leaf, values=leaf.values.astype("float64")) for name, leaf in narrow.items()}
     )
+
+
+def is_rounding(case: Replayable, mismatch: Mismatch, test: Test) -> bool:
+    """A gap that is tiny beside the inputs, and is gone on values that do not cancel, decides nothing."""
+    if not isinstance(case, Graph) or not is_cancellation(case, mismatch):
+        return False
+    return test(with_plainest_leaves(case)) is None
 
 
 def consult_oracles(case: Replayable, mismatch: Mismatch, sides: Sides) -> Evidence:

@@ -84,7 +84,7 @@ class _Shrinker:
             return False
         self._trials += 1
         found = self._test(case)
-        if found is None or not self._is_acceptable(found, only_if_unchanged):
+        if found is None or self._has_slid(case, found) or not self._is_acceptable(found, only_if_unchanged):
             self._rejected.add(identity)
             return False
         self.best = Counterexample(case, found)
@@ -117,6 +117,12 @@ class _Shrinker:
                     return
                 if self.attempt(self.graph.with_leaves({name: leaf})):
                     break
+
+    def _has_slid(self, case: Replayable, found: Mismatch) -> bool:
+        """Asking for fewer gradients changes none of the rest, so a far wider gap is a fault that the run lacks."""
+        if not isinstance(case, Graph) or case.operators != self.graph.operators:
+            return False
+        return case.differentiated != self.graph.differentiated and found.gap > 4 * self.best.mismatch.gap
 
     def _is_acceptable(self, found: Mismatch, only_if_unchanged: bool) -> bool:
         if not found.is_like(self._first):

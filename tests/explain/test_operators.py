@@ -61,6 +61,16 @@ def test_shrinking_does_not_slide_to_another_failure():
     assert Mismatch("forward", gap=1.0).is_like(Mismatch("forward", failure=ABORTED, may_be_silent=True))
 
 
+def test_shrinking_does_not_slide_to_a_fault_that_needs_fewer_gradients():
+    def wide_for_one_gradient(graph):
+        gaps = {1: 1.0, 2: 0.05}
+        return Mismatch("backward", gap=gaps[len(graph.differentiated)]) if graph.differentiated else None
+
+    leaves = {name: Leaf(np.ones(1, "float32"), "write") for name in "ab"}
+    graph = Graph((Operator("elemwise_mul", ("a", "b"), ("y",)),), leaves, ("y",), backward_training=True)
+    assert smallest(graph, wide_for_one_gradient).differentiated == ["a", "b"]
+
+
 def test_an_rnns_packed_weights_follow_its_smaller_shapes():
     attributes = {"state_size": "4", "num_layers": "2", "mode": "gru"}
     rnn = Operator("RNN", ("x", "weights", "state"), ("y",), attributes)

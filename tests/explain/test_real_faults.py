@@ -159,6 +159,12 @@ def test_kinks_and_ties_raise_no_alarm():
     assert (found.wrong, found.operators, found.reproducer, found.exit_code()) == ("neither", (), None, 0)
 
 
+@pytest.mark.parametrize("good", [None, "1.6.0"])
+def test_a_gradient_that_is_nearly_all_rounding_names_no_operator(good):
+    with session_for(HERE / "cancelling_gradient.py", "1.9.1", good) as session:
+        assert fault_of(cause_in(session)) is None
+
+
 @pytest.mark.real_faults
 @pytest.mark.parametrize("case", list(score_explanations.known_cases()), ids=lambda case: case.name)
 def test_each_known_case_ends_in_its_operator_and_blames_the_wrong_side(case):

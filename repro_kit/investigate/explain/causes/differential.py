@@ -9,6 +9,7 @@ from repro_kit.investigate.explain.findings import Fault
 from repro_kit.investigate.explain.tape import Pass, Tape, differing
 from repro_kit.operators.graph import Graph, Replayable
 from repro_kit.operators.mismatch import Mismatch
+from repro_kit.operators.oracles import is_rounding
 from repro_kit.operators.replay import ABORTED, Failure
 from repro_kit.operators.sides import Sides, disagreement, on_both
 from repro_kit.operators.simplify import distinct_operators
@@ -42,7 +43,7 @@ class DifferentialCheck:
         # A fault that needs a past shows there for certain, and on a first call only by luck.
         ways = [case.in_mid_training(), case] if isinstance(case, Graph) else [case]
         for way in ways:
-            if mismatch := self._test(way):
+            if mismatch := self._real_mismatch(way):
                 return self._cut_down(way, mismatch)
         if not failures:
             self.agreed += 1
@@ -52,6 +53,10 @@ class DifferentialCheck:
             return self._fault_in_one_operator(case)
         return None
 
+    def _real_mismatch(self, case: Replayable) -> Mismatch | None:
+        mismatch = self._test(case)
+        return None if mismatch and is_rounding(case, mismatch, self._test) else mismatch
+
     def _fault_in_one_operator(self, graph: Graph) -> Fault | None:
         """One side lacks an operator or a flag of this graph, and the fault may be in the rest."""
         values = values_within(graph, self._sides)
@@ -59,7 +64,7 @@ class DifferentialCheck:
             return None
         plain = replace(graph.without_defaults().imperative(), used_buffers=True)
         for single in distinct_operators(plain, values):
-            if mismatch := self._test(single):
+            if mismatch := self._real_mismatch(single):
                 return cut_down(single, mismatch, self._test, None, self._sides)
         return None
 

@@ -16,7 +16,7 @@ from repro_kit.operators.mismatch import ALARMING, Mismatch, Test, first_mismatc
 from repro_kit.operators.numpy_operators import numpy_forward
 from repro_kit.operators.numpy_optimizers import numpy_updates
 from repro_kit.operators.opinfo import Trait
-from repro_kit.operators.oracles import Contradicted, consult_oracles, in_float64, variants_of
+from repro_kit.operators.oracles import Contradicted, consult_oracles, in_float64, is_rounding, variants_of
 from repro_kit.operators.replay import ABORTED
 from repro_kit.operators.sides import Label, Side, Sides, disagreement
 from repro_kit.operators.simplify import distinct_operators
@@ -51,7 +51,8 @@ class SingleStackCheck:
 
     def _first_fault(self, checks: Iterator[_Check]) -> Fault | None:
         for check in checks:
-            if mismatch := check.test(check.case):
+            mismatch = check.test(check.case)
+            if mismatch and not is_rounding(check.case, mismatch, check.test):
                 fault = cut_down(check.case, mismatch, check.test, check.values, self._sides)
                 if fault.smallest.evidence.blames(self._label) or _is_undecided_fault(fault.smallest, check):
                     return fault
