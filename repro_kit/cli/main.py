@@ -1,6 +1,8 @@
 """The `repro-kit` command. Only the chosen verb's module is imported, which keeps it quick to start."""
 
 import argparse
+import atexit
+import gc
 import importlib.util
 import io
 import json
@@ -48,6 +50,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:  # the process is the kit's own, and not a user's kernel
         # Where it is installed, jsonschema spends seconds on this grammar, for a format that no chart uses.
         sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]  # None fails its import
+        gc.set_threshold(100_000)  # the imports make many objects and no garbage
+        atexit.register(gc.freeze)  # nor is it worth collecting on the way out
     words = list(sys.argv[1:] if argv is None else argv)
     own, passed_on = (
         (words[: words.index("--")], words[words.index("--") + 1 :]) if "--" in words else (words, [])

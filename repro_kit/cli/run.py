@@ -8,7 +8,6 @@ from repro_kit.cli.arguments import add_comparison, add_output, add_workload, ag
 from repro_kit.cli.terminal import TerminalListener, emit
 from repro_kit.experiment.comparison import run_experiment
 from repro_kit.experiment.result import Result
-from repro_kit.investigate.follow_ups import next_commands
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +39,10 @@ def show_result(arguments: argparse.Namespace, result: Result, *, with_chart: bo
         parts.append("\n".join(details.splitlines()[:40]))
     if result.good_side_output:
         parts.append("\n".join(["On the good side:", *result.good_side_output.splitlines()[:40]]))
-    if commands := next_commands(result):
-        parts.append("Next:\n" + "\n".join(f"  {command}" for command in commands.values()))
+    if result.exit_code() == 1:
+        from repro_kit.investigate.follow_ups import next_commands  # slow to import, and only for a failure
+
+        if commands := next_commands(result):
+            parts.append("Next:\n" + "\n".join(f"  {command}" for command in commands.values()))
     name = Path(result.spec.module or result.spec.workload).stem
     emit(arguments, result.to_dict(), "\n\n".join(parts), chart if with_chart else None, name)

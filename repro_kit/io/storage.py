@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
@@ -34,7 +35,7 @@ def source_hash(*parts: str) -> str:
     """Of the kit's own modules and packages of these names, for the key of something that they made."""
     found = (PACKAGE / part for part in parts)
     files = (file for path in found for file in (path.rglob("*.py") if path.is_dir() else [path]))
-    return json_hash({str(file.relative_to(PACKAGE)): file_hash(file) for file in files})
+    return json_hash({str(file).removeprefix(str(PACKAGE)): zlib.crc32(file.read_bytes()) for file in files})
 
 
 def readable_json(value: object) -> str:

@@ -7,6 +7,7 @@ optimizer are each tried on the same inputs. A pipe holds the leader back, so no
 """
 
 import contextlib
+import math
 import os
 import pickle
 from abc import ABC, abstractmethod
@@ -25,6 +26,7 @@ from .sketch import Array, quick_squares, signed_sums
 from .wrapping import replace
 
 _COPY_IN, _COPY_OUT = mx.nd.NDArray._sync_copyfrom, mx.nd.NDArray.asnumpy  # as they are before any hook
+_BUFFER = 1 << 18
 Packed = Tuple[str, Tuple[int, ...], bytes]  # the two sides may have other releases of NumPy
 
 
@@ -36,6 +38,8 @@ class _Item(NamedTuple):
     key: Any  # of its state
     gradient: Any
     weight: Any
+    gradient_values: Array
+    gradient_norm: float
 
 
 class _Handover(NamedTuple):
@@ -56,6 +60,7 @@ class Lockstep(ABC):
         self._names: Dict[Any, str] = {}
         self._copies: "Counter[str]" = Counter()
         self._is_on = True
+        self.gradient_squares = 0.0  # of the last call, as its updater got them
         update = mx.optimizer.Updater.__call__
 
         def updating(updater: Any, *args: Any, **kwargs: Any) -> Any:
@@ -74,12 +79,13 @@ class Lockstep(ABC):
     @contextlib.contextmanager
     def updating(self, step: int, trained: Dict[str, Trained]) -> Iterator[None]:
         """Around one call of a trainer, a module or an updater."""
-        self._step, self._copies = step, Counter()
+        self._step, self._copies, self.gradient_squares = step, Counter(), 0.0
         self._names = {index: name for name, each in trained.items() for index in each.indices}
         try:
             yield
         finally:
             self._names = {}
+            self._end()
 
     @contextlib.contextmanager
     def _trying(self) -> Iterator[None]:
@@ -94,20 +100,27 @@ class Lockstep(ABC):
             key = index.decode() if isinstance(index, bytes) else index
             name = self._names[key]
             self._copies[name] += 1
-            yield _Item(name, self._copies[name], key, gradient, weight)
+            values = _read(gradient)
+            norm = _norm(values)
+            if self._copies[name] == 1:
+                self.gradient_squares += norm * norm
+            yield _Item(name, self._copies[name], key, gradient, weight, values, norm)
 
     @abstractmethod
     def _begin(self, item: _Item) -> Callable[[Any], None]:
         """Before the update. What it returns is called after it, with the updater."""
 
+    def _end(self) -> None:  # noqa: B027
+        """After all the weights of one call."""
+
 
 class _Leader(Lockstep):
     def __init__(self, guard: Guard, link: Job) -> None:
         super().__init__(guard)
-        self._pipes = [os.fdopen(descriptor, "wb") for descriptor in link["sends_to"]]
+        self._pipes = [os.fdopen(descriptor, "wb", _BUFFER) for descriptor in link["sends_to"]]
 
     def _begin(self, item: _Item) -> Callable[[Any], None]:
-        gradient, before = _read(item.gradient), _read(item.weight)
+        gradient, before = item.gradient_values, _read(item.weight)
 
         def send(updater: Any) -> None:
             after = _read(item.weight)
@@ -119,10 +132,16 @@ class _Leader(Lockstep):
 
     def _send(self, fields: Tuple[Any, ...]) -> None:
         message = pickle.dumps(fields, protocol=4)
+        self._for_each_follower(lambda pipe: pipe.write(message))
+
+    def _end(self) -> None:
+        with self._trying():
+            self._for_each_follower(lambda pipe: pipe.flush())
+
+    def _for_each_follower(self, act: Callable[[Any], Any]) -> None:
         for pipe in list(self._pipes):
             try:
-                pipe.write(message)
-                pipe.flush()
+                act(pipe)
             except BrokenPipeError:  # that follower has ended
                 self._pipes.remove(pipe)
 
@@ -131,7 +150,7 @@ class _Follower(Lockstep):
     def __init__(self, guard: Guard, link: Job, channel: Channel, nudge: float) -> None:
         super().__init__(guard)
         self._link, self._channel, self._nudge = link, channel, nudge
-        self._pipe = os.fdopen(link["reads_from"], "rb")
+        self._pipe = os.fdopen(link["reads_from"], "rb", _BUFFER)
         self._received: Dict[Tuple[int, str, int], _Handover] = {}
         self._leaders_step = self._kept_step = 0
         if nudge:
@@ -141,19 +160,25 @@ class _Follower(Lockstep):
         theirs = self._receive(self._link["names"].get(item.name, item.name), item.copy)
         if theirs is None:
             return lambda updater: None
-        ours, gradient = _read(item.gradient), _unpacked(theirs.gradient)
-        size = max(_norm(ours), _norm(gradient))
+        ours, gradient = item.gradient_values, _unpacked(theirs.gradient)
+        size = max(item.gradient_norm, _norm(gradient))
         self._report("backward", theirs.name, _distance(ours, gradient), size, size)
+        weight = _unpacked(theirs.weight)
+        start = _nudged(weight, self._nudge) if self._nudge else weight
         if _is_dense(item.gradient):  # which rows a sparse one has decides which are updated
+            if (
+                self._nudge and weight.dtype == np.float32
+            ):  # from one gradient, its update has no noise to show
+                return lambda updater: _write(item.weight, start)
             _write(item.gradient, gradient)
         before = _read(item.weight)
 
         def take(updater: Any) -> None:
             assert theirs
             move, moved = _move(before, _read(item.weight))
-            weight, distance = _unpacked(theirs.weight), _distance(np.array(move), np.array(theirs.move))
+            distance = _distance(np.array(move), np.array(theirs.move))
             self._report("update", theirs.name, distance, max(moved, theirs.moved), _norm(weight))
-            _write(item.weight, _nudged(weight, self._nudge) if self._nudge else weight)
+            _write(item.weight, start)
             for array, state in zip(_arrays_in(updater.states.get(item.key)), theirs.state):
                 self._take_state(array, _unpacked(state))
 
@@ -229,7 +254,9 @@ def _write(array: Any, values: Array) -> None:
 
 
 def _norm(values: Array) -> float:
-    return float(quick_squares(values) ** 0.5)
+    flat = values.ravel()
+    squares = float(flat.dot(flat)) if flat.dtype == np.float32 else math.inf
+    return math.sqrt(squares if squares < math.inf else quick_squares(flat))
 
 
 def _difference(one: Array, other: Array) -> Array:
@@ -241,7 +268,7 @@ def _distance(one: Array, other: Array) -> float:
     if one.shape != other.shape:
         raise ValueError("a weight has another shape on the baseline")
     distance = _norm(_difference(one, other))
-    if np.isfinite(distance):
+    if math.isfinite(distance):
         return distance
     return np.inf if np.isfinite(one).all() or np.isfinite(other).all() else 0.0
 
@@ -253,6 +280,6 @@ def _move(before: Array, after: Array) -> Tuple[Tuple[float, ...], float]:
 
 def _nudged(weight: Array, size: float) -> Array:
     """Its last bit says which way each goes, so that equal weights stay equal."""
-    size = np.copysign(max(abs(size), float(np.finfo(weight.dtype).eps)), size).item()
+    size = math.copysign(max(abs(size), np.finfo(weight.dtype).eps), size)
     is_odd = weight.view("u{}".format(weight.itemsize)) & 1
-    return np.where(is_odd, weight * (1 + size), weight * (1 - size))
+    return weight * (is_odd.astype(weight.dtype) * (2 * size) + (1 - size))

@@ -24,7 +24,7 @@ def as_judged(point: Point) -> str:
 def curves_agree(curves: Overlay) -> str:
     widest = curves.widest(str(curves.main))
     name = as_judged(widest)
-    if all(point.gap == 0 for point in curves.points):
+    if widest.gap == 0:
         return f"The {name} is identical to the baseline's, to the last digit, at every step."
     return f"The {name} is within the tolerance at every step; the widest gap is {widest.gap:.2g}."
 

@@ -3,7 +3,6 @@
 It only reads, through NumPy: a new NDArray would move the memory that some bugs depend on.
 """
 
-from collections import OrderedDict
 from typing import Any, Callable, Dict, List, Optional, Set, Tuple
 from weakref import WeakKeyDictionary
 
@@ -99,15 +98,12 @@ class Updates:
         guard, is_read = self._recorder.guard, False
         with guard(protocol.LOSSES):
             self._read_loss(call)
+        if self._lockstep:
+            return self._in_lockstep(self._lockstep, call, update)
         with guard(protocol.GRADIENTS):
             is_read = call.by_tensor or _has_norms(call)
             if is_read:
                 _read_gradients(call)
-        if self._lockstep:
-            guard.wait_for_mxnet()  # so that the handover need not wait for each array
-            named = OrderedDict((known.name, each) for each, known in call.trained)
-            with self._lockstep.updating(call.step, named):
-                return update()
         if not is_read:
             return update()
         with guard(protocol.WEIGHTS):
@@ -115,6 +111,14 @@ class Updates:
         result = update()
         with guard(protocol.WEIGHTS):
             _read_weights(call)
+        return result
+
+    def _in_lockstep(self, lockstep: Lockstep, call: _Call, update: Callable[[], Any]) -> Any:
+        self._recorder.guard.wait_for_mxnet()  # so that the handover need not wait for each array
+        with lockstep.updating(call.step, {known.name: each for each, known in call.trained}):
+            result = update()
+        if is_sampled(call.step, _EVERY_NORM_UP_TO):
+            call.gradient_squares = lockstep.gradient_squares
         return result
 
     def _read_loss(self, call: _Call) -> None:
