@@ -29,7 +29,7 @@ SPEC = repro_kit.Spec("bert-pretrain", device="cpu")
 
 def timed(command: list[str], env: Mapping[str, str] | None = None, status: int = 0) -> float:
     started = time.perf_counter()
-    if subprocess.run(command, env=env, capture_output=True, check=False).returncode not in (status, 125):
+    if subprocess.run(command, env=env, capture_output=True, check=False).returncode != status:
         sys.exit(f"{command} failed")
     return time.perf_counter() - started
 

@@ -1,20 +1,26 @@
 """Time a script's runs, and rewrite their tables in docs/speed.md: python -m tools.benchmark_scripts [TABLE]"""
 
 import argparse
+import functools
 import os
+import shutil
 import statistics
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from repro_kit import Listener, Spec
+from repro_kit.experiment.lockstep import train_in_lockstep
 from repro_kit.programs.script.protection import WAY_VARIABLE
-from repro_kit.runs.plan import make_plan
+from repro_kit.record.recording import Variation
+from repro_kit.runs.plan import Plan, make_plan
 from repro_kit.runs.train import train
+from tools import reproducers
 from tools.benchmark import KIT, met, timed
 from tools.doc_tables import hardware, table, write_section
 
-ROUNDS = 3
+ROUNDS = 5
 GOOD, HEALTHY, FAULTY = "1.5.0", "1.4.1", "1.0.0.post4"  # the last one runs NAG as plain momentum
 # Dense layers on small batches do the least work for each weight, so recording costs them most.
 SCRIPT = """
@@ -36,6 +42,13 @@ for step in range(steps):
     print("step %d loss=%.7f" % (step, loss.asscalar()))
 """
 SIZES = {"800 weights, 20 steps": ("16", "20"), "3 million weights, 100 steps": ("1000", "100")}
+TARGETS = {
+    "recorded": ("one recorded run", 1.2),
+    "healthy": ("a comparison that matches", 2),
+    "diverging": ("a comparison that diverges", 4),
+    "chaotic": ("a chaotic comparison, from the same weights", 7),
+}
+CHAOTIC, CHAOTIC_SIDES = reproducers.FOLDER / "chaotic_resnet" / "script.py", ("1.9.1", "1.6.0")
 PROJECT_FILES, DATASET_MB, FILE_ROUNDS = 20_000, 500, 5
 READS_AND_SAVES = """
 import os
@@ -69,30 +82,54 @@ def one_round(folder: Path, args: tuple[str, str]) -> dict[str, float]:
     }
 
 
-def peak_memory(folder: Path, steps: int) -> int:
+def chaotic_round(folder: Path) -> dict[str, float]:
+    """A bare run is the mean of the two releases' own."""
+    script, (judged, good) = str(shutil.copy(CHAOTIC, folder)), CHAOTIC_SIDES
+    stacks = [make_plan(Spec(script, mxnet=each, device="cpu")).stack(Listener()) for each in CHAOTIC_SIDES]
+    sides = ["--mxnet", judged, "--against", f"mxnet={good}", "--device", "cpu", "--directory", str(folder)]
+    return {
+        "bare": statistics.mean(timed([str(stack.python), script], stack.environment()) for stack in stacks),
+        "chaotic": timed([*KIT, "run", script, "--json", *sides]),
+    }
+
+
+def peak_memory_in_lockstep(folder: Path, steps: int) -> int:
+    """Of the largest of the four workers."""
+    plan = large_plan(folder, steps)
+    pair = train_in_lockstep(plan, plan, Variation(), {}, Listener())
+    assert pair.baseline_run and pair.verdict.name == "matches", pair.verdict.differences
+    return max(run.memory_mb for run in (pair.run, pair.baseline_run, *(each.run for each in pair.reruns)))
+
+
+def large_plan(folder: Path, steps: int) -> Plan:
     (script := folder / "train.py").write_text(SCRIPT)
     spec = Spec(str(script), mxnet=GOOD, device="cpu", directory=str(folder), args=("1000", str(steps)))
-    return train(make_plan(spec), Listener()).memory_mb
+    return make_plan(spec)
+
+
+def rows_of(model: str, take_a_round: Callable[[Path], dict[str, float]], scratch: str) -> list[list[str]]:
+    rounds = [take_a_round(Path(tempfile.mkdtemp(dir=scratch))) for _ in range(ROUNDS)]
+    took = {name: statistics.median(each[name] for each in rounds) for name in rounds[0]}
+    rows = [[model, "the bare script", f"{took['bare']:.2f} s", "", ""]]
+    for name, (what, limit) in TARGETS.items():
+        if name in took:
+            ratio = took[name] / took["bare"]
+            rows.append(["", what, f"{took[name]:.2f} s, {ratio:.2f} ×", f"{limit:g} ×", met(ratio < limit)])
+    return rows
 
 
 def time_comparisons() -> None:
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
         for size, args in SIZES.items():
-            rounds = [one_round(Path(tempfile.mkdtemp(dir=scratch)), args) for _ in range(ROUNDS)]
-            took = {name: statistics.median(each[name] for each in rounds) for name in rounds[0]}
-            rows.append([size, "the bare script", f"{took['bare']:.2f} s", "", ""])
-            for what, name, limit in (
-                ("one recorded run", "recorded", 1.2),
-                ("a comparison that matches", "healthy", 2),
-                ("a comparison that diverges", "diverging", 4),
-            ):
-                ratio = took[name] / took["bare"]
-                rows.append(
-                    ["", what, f"{took[name]:.2f} s, {ratio:.2f} ×", f"{limit:g} ×", met(ratio < limit)]
-                )
-        short, long = (peak_memory(Path(scratch), steps) for steps in (40, 400))
-    memory = f"With 3 million weights, the worker's peak memory is {short} MB over 40 steps and {long} MB over 400."
+            rows += rows_of(size, functools.partial(one_round, args=args), scratch)
+        rows += rows_of("a ResNet-20, 30 steps", chaotic_round, scratch)
+        free = [train(large_plan(Path(scratch), steps), Listener()).memory_mb for steps in (20, 200)]
+        linked = [peak_memory_in_lockstep(Path(scratch), steps) for steps in (20, 200)]
+    memory = (
+        f"With 3 million weights, the worker's peak memory is {free[0]} MB over 20 steps and {free[1]} MB over 200. "
+        f"From the same weights, that of the largest worker is {linked[0]} MB and {linked[1]} MB."
+    )
     text = "\n\n".join(
         [table(["model", "what", "measured", "target: under", "result"], rows), memory, hardware()]
     )
