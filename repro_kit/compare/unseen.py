@@ -73,6 +73,8 @@ def _shared(trace: Trace, other: Trace, failed: Collection[str], kinds: Collecti
     trace = replace(trace, values=values)
     if protocol.CAUGHT_ERRORS in failed:
         trace = replace(trace, error_places=())
+    if protocol.DROPOUT in failed:
+        trace = replace(trace, dropouts=None)
     if protocol.UPDATES in failed:
         trace = replace(trace, updates=0, first_weights=(), tensors=())
     return trace

@@ -62,7 +62,7 @@ mx.nd.save(fname="weight", data={"w": weight})
 metrics.MAE().update(preds=[weight], labels=[weight])
 assert abs(mx.nd.random_exponential(lam=10, shape=2000).asnumpy().mean() - 0.1) < 0.02
 assert abs(mx.nd.random.exponential(10, shape=2000, out=None).asnumpy().mean() - 10) < 2
-assert mx.nd.sample_normal(mu=mx.nd.array([50]), sigma=mx.nd.array([1])).asscalar() > 40
+assert mx.nd.sample_normal(mu=mx.nd.array([50]), sigma=mx.nd.array([1]), shape=1)[0].asscalar() > 40
 if RELEASE < (2, 0):
     module = mx.mod.Module(mx.sym.LinearRegressionOutput(mx.sym.var("data"), name="softmax"))
     module.bind([("data", (2, 2))], [("softmax_label", (2, 2))])

@@ -34,6 +34,7 @@ with mx.autograd.record():
     output = net(failing())
     loss = output.square()
 loss.backward()
+trainer.step(1)
 with Raises():
     output.wait_to_read()  # meets it
 loss.asnumpy()

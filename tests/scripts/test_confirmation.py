@@ -37,6 +37,15 @@ def test_a_baseline_that_fails_under_the_hooks_alone(tmp_path):
         repro_kit.save_baseline("s.py", out="s.json", mxnet="1.0.0.post4", device="cpu")
 
 
+@pytest.mark.parametrize(("rate", "verdict"), [("0.05", "matches"), ("0.05 + BAD / 10", "diverges")])
+def test_training_is_judged_on_the_rest_where_one_side_cannot_be_read(judged, rate, verdict):
+    blind = "if BAD: sys.modules['_repro_worker.script.updates']._read_gradients = None  # a simulated fault"
+    result = judged(blind, update=f"trainer.set_learning_rate({rate}); trainer.step(1)")
+    assert (
+        result.verdict == verdict and "could not see the gradients, which is its own fault" in result.finding
+    )
+
+
 @pytest.mark.full
 def test_with_steps_a_silent_bare_run_is_ended_by_the_clock(judged, monkeypatch):
     monkeypatch.setattr(bare_runs, "_LEAST_SECONDS", 0)

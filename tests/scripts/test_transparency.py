@@ -84,6 +84,33 @@ def test_a_reading_that_fails_is_dropped_and_the_later_ones_keep_their_numbers()
     assert [(value.nth, value.numbers) for value in trace.values] == [(2, (1, 1))]
 
 
+@pytest.mark.parametrize("way", ["hooked", "changed"])
+def test_a_script_finishes_though_every_hook_fails(way):
+    source = f"""
+        import gc, runpy
+        recorder = next(each for each in gc.get_objects() if type(each).__name__ == "Recorder")
+        recorder.send = recorder.count = recorder.mention = None  # a simulated fault
+        runpy.run_path({str(HERE / "odd_calls.py")!r})
+        net = mx.gluon.nn.Dense(1); net.initialize()
+        with mx.autograd.record(): loss = mx.nd.Dropout(net(mx.nd.ones((2, 2))))
+        loss.backward()
+        mx.gluon.Trainer(net.collect_params(), "sgd").step(1)
+        print(loss)
+    """
+    failed = {hook.what for hook in ran(source, "1.5.0", way).trace.failed_hooks}
+    readings = {protocol.ARRAYS_READ, protocol.PREDICTIONS, protocol.PRINTED_LINES, protocol.LOSSES}
+    assert failed >= {*readings, protocol.UPDATES, protocol.DRAWS, protocol.SEEDS, protocol.DROPOUT}
+
+
+def test_a_hook_that_cannot_be_put_in_leaves_the_others():
+    Path("s.py").write_text(
+        "import numpy; del numpy.random.shuffle  # a simulated fault\n"
+        "import mxnet as mx; mx.nd.ones(2).asnumpy()"
+    )
+    trace = ran(Path("s.py")).trace
+    assert ([hook.what for hook in trace.failed_hooks], len(trace.values)) == ([protocol.DATA_ORDER], 1)
+
+
 def test_a_scripts_own_alarm_is_not_taken_for_the_kits_error():
     source = """
         import signal
@@ -143,4 +170,4 @@ def test_a_bare_run_is_seeded_and_protected_and_records_nothing():
     """
     bare, hooked = ran(source, way="bare"), ran(source)
     assert (bare.output, Path("old").exists(), bare.outputs) == (hooked.output, True, "")
-    assert hooked.trace.values and bare.trace == type(bare.trace)()
+    assert hooked.trace.values and not (bare.trace.values or bare.trace.draws or bare.trace.random_sources)

@@ -77,6 +77,11 @@ def test_a_gap_is_in_doubt_if_the_sides_may_be_unlike_and_it_is_not_rounding(hoo
     assert conclude(training(off(gap)), training(), reruns=[rerun]).verdict.name == name
 
 
+def test_it_claims_no_agreement_in_what_it_could_not_see():
+    words = said(conclude(training(**failed(protocol.GRADIENTS)), training()))
+    assert "could not see the gradients" in words and "agree too" not in words
+
+
 def test_a_saved_baseline_keeps_no_errors_text():
     stored = json.dumps(baseline(snippet(**failed(protocol.SEEDS))).to_dict())
     assert protocol.SEEDS in stored and "secret" not in stored

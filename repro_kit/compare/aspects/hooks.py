@@ -19,7 +19,8 @@ def differences(aligned: Alignment) -> Iterator[diff.Difference]:
 def doubt(aligned: Alignment) -> diff.SidesMayBeUnlike | None:
     """On a gap. The policy asks last, since the reruns may yet show that gap to be rounding."""
     hooks = failed_hooks(aligned.run, aligned.baseline)
-    chance_is_in = aligned.run.determinism is None
+    determinism = aligned.run.determinism
+    chance_is_in = determinism is None or determinism.keeps_dropout
     is_unsure = any(hook.is_a_change or (chance_is_in and cost_of(hook).is_chance) for hook in hooks)
     return diff.SidesMayBeUnlike() if is_unsure else None
 

@@ -8,11 +8,13 @@ from repro_kit.compare.align import Alignment, Basis, ends_alike
 from repro_kit.compare.aspects.curves import curve_difference
 from repro_kit.compare.curve_gaps import Overlay
 from repro_kit.compare.tolerance import Level
+from repro_kit.compare.unseen import failed_hooks
 from repro_kit.compare.verdict import Verdict, decide
 from repro_kit.compare.wording.curves import as_judged, curves_agree, curves_differ
 from repro_kit.compare.wording.sentences import sentence
 from repro_kit.core.text import count_of, listed
 from repro_kit.record.trace import LOSS
+from repro_kit.worker.protocol import GRADIENTS, WEIGHTS
 
 # Where one of these decides, nothing that the run computed was compared.
 _NOT_COMPARED = (
@@ -89,7 +91,8 @@ def _agreement(verdict: Verdict) -> Iterator[str]:
     aligned = verdict.aligned
     if aligned.basis is Basis.UPDATES:
         yield curves_agree(_quoted_curves(verdict))
-        if verdict.name == "matches":
+        unseen = {hook.what for hook in failed_hooks(aligned.run, aligned.baseline)}
+        if verdict.name == "matches" and not unseen & {GRADIENTS, WEIGHTS}:
             yield f"The {'gradients and weights' if LOSS in aligned.run.curves else 'weights'} agree too."
     elif aligned.curves.main and curve_difference(aligned.curves) is None:
         yield curves_agree(aligned.curves)

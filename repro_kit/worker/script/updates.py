@@ -89,9 +89,12 @@ class Updates:
         result = self._read_around(call, update)
         self._in_this_step = names if is_new_step else self._in_this_step | names
         self._recorder.steps = step
-        self._recorder.send(Update(step, call.loss, call.gradient_squares, call.update_squares, call.tensors))
-        if is_new_step:
-            self._recorder.mark_step()
+        with self._recorder.guard(protocol.UPDATES):
+            self._recorder.send(
+                Update(step, call.loss, call.gradient_squares, call.update_squares, call.tensors)
+            )
+            if is_new_step:
+                self._recorder.mark_step()
         return result
 
     def _read_around(self, call: _Call, update: Callable[[], Any]) -> Any:
