@@ -10,20 +10,19 @@ The probe also waits for the operators that only read the array, since a backwar
 """
 
 import ctypes
-import functools
 import os
 import threading
 from typing import Any, Callable, Dict, Tuple
 
 import mxnet as mx
 
+from .barrier import is_in_a_custom_operator
 from .guard import Guard, NeverComputed
 from .wrapping import replace
 
 _LIB = mx.base._LIB
 _RELEASE = tuple(map(int, mx.__version__.split(".")[:2]))
 _METHODS_THAT_WAIT = ("asnumpy", "_sync_copyfrom", "wait_to_read", "__getstate__")
-_CALLS_THAT_RAISE_IT = ("MXNDArraySyncCopyToCPU", "MXNDArrayWaitToRead", "MXNDArrayWaitAll")
 Probe = Callable[[Any], bool]  # waits, and says whether the array was computed
 
 
@@ -46,32 +45,6 @@ def wait_before_the_kits_reads(guard: Guard) -> None:
 
 def _has_memory(array: Any) -> bool:
     return 0 not in array.shape and array.dtype is not None
-
-
-def wait_for_all(guard: Guard) -> None:
-    """No probe can do this. An error that it takes is held for the script's next read or wait, of any array."""
-    if not _is_in_a_custom_operator():
-        try:
-            mx.nd.waitall()
-        except Exception as error:  # from 1.7 it may be one of Python's own classes
-            _hold(error, guard)
-
-
-def _hold(error: Exception, guard: Guard) -> None:
-    plain = {name: getattr(_LIB, name) for name in _CALLS_THAT_RAISE_IT}
-
-    def raising(name: str, *args: Any) -> Any:
-        if guard.is_on:
-            return plain[name](*args)
-        vars(_LIB).update(plain)
-        raise type(error)(*error.args)
-
-    vars(_LIB).update({name: functools.partial(raising, name) for name in plain})
-
-
-def _is_in_a_custom_operator() -> bool:
-    """That runs on a thread of MXNet's, and would wait for itself."""
-    return type(threading.current_thread()).__name__ == "_DummyThread"
 
 
 def _probe_for_this_build() -> Probe:
@@ -135,7 +108,7 @@ class _QueuedOperator(threading.local):
         self._invoke = _LIB["MXImperativeInvoke"]  # past the tape of `explain`
 
     def __call__(self, array: Any) -> bool:
-        if _is_in_a_custom_operator() or array.stype != "default":
+        if is_in_a_custom_operator() or array.stype != "default":
             return True
         was_recording = mx.autograd.set_recording(False)
         try:

@@ -59,10 +59,10 @@ class Guard:
 
     def wait_for_mxnet(self) -> None:
         """Until its queue is empty. That can move an error of the script's, and reading an array does not need it."""
-        from .engine import wait_for_all
+        from .barrier import wait_for_all
 
         with self(MXNETS_QUEUE, is_a_change=True):
-            wait_for_all(self)
+            wait_for_all(lambda: self.is_on)
 
 
 def _is_from_a_signal_handler(error: Exception) -> bool:
