@@ -81,10 +81,11 @@ def has_custom_gradient(graph: Graph) -> bool:
 
 
 def _writes_a_place_twice(scatter: Operator, inputs: Tensors) -> bool:
-    places = inputs.get(scatter.inputs[1])
+    indices = (name for at, name in enumerate(scatter.inputs) if scatter.takes_indices(at))
+    places = inputs.get(next(indices, ""))
     if places is None:
-        return False
-    columns = places.reshape(len(places), -1).astype(int)
+        return True
+    columns = places.reshape(len(places) if places.ndim > 1 else 1, -1).astype(int)
     return bool(np.unique(columns, axis=1).size < columns.size)
 
 

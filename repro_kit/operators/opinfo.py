@@ -19,7 +19,7 @@ class Trait(enum.Flag):
     AUX_STATES = enum.auto()  # a bound symbol takes some of its inputs as `aux_states`
     WRITES_INPUTS = enum.auto()  # so a later call is meant to give other values
     LOOKUP = enum.auto()  # its first input holds indices, though that is called `data`
-    SCATTERS = enum.auto()  # its second input says where to write, and a repeated place is undefined
+    SCATTERS = enum.auto()  # its indices say where to write, and a repeated place is undefined
     INVERTS = enum.auto()  # so its gradient is undefined for a matrix that is not of full rank
     REMAINDER = enum.auto()  # so it is undefined for a divisor of 0, and all jumps for a tiny one
     PACKED_WEIGHTS = enum.auto()  # its second input is all its weights as one vector
@@ -81,7 +81,7 @@ OPINFO = (
     OpInfo("_update", Trait.WRITES_INPUTS),
     # Inputs
     OpInfo("Embedding", Trait.LOOKUP),
-    OpInfo("^scatter_nd$", Trait.SCATTERS),
+    OpInfo("scatter_(set_)?nd$|index_(copy|update)$", Trait.SCATTERS),
     OpInfo("^RNN$", Trait.PACKED_WEIGHTS),
     # Values
     OpInfo("^(_np[ix]?_)?([Rr]eshape|expand_dims|squeeze|Flatten|_copy)$", Trait.ONLY_RESHAPES),

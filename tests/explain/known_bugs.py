@@ -13,7 +13,6 @@ class Bug(NamedTuple):
     what: str
     when: Callable[[Graph], bool] = lambda graph: True
     phase: str = "backward"
-    fixed_in: tuple[int, ...] = (3,)
 
 
 def _attribute(graph, name, default=None):
@@ -59,6 +58,11 @@ BUGS = (
         lambda graph: "int" in _attribute(graph, "dtype"),
         phase="forward",
     ),
+    Bug(
+        "CTCLoss",
+        "Where a label cannot fit into its sequence, the loss is 0 and the gradient is never written.",
+        lambda graph: bool(_attribute(graph, "use_data_lengths")),
+    ),
     Bug("_npi_rot90", "Its backward pass turns the gradient on, and not back."),
     Bug("_npi_einsum", "The gradient is not summed along an axis that was broadcast.", _broadcasts),
     Bug(
@@ -74,11 +78,11 @@ BUGS = (
 )
 
 
-def known_bug(case, mismatch, release):
+def known_bug(case, mismatch):
     if not isinstance(case, Graph):
         return None
     for bug in BUGS:
         is_its_place = re.fullmatch(bug.names, case.operators[0].op) and bug.phase == mismatch.phase
-        if is_its_place and release < bug.fixed_in and bug.when(case):
+        if is_its_place and bug.when(case):
             return bug
     return None

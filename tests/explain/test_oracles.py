@@ -35,9 +35,8 @@ def with_references(registry):
     return [op for op in registry.operators if modelled_attributes(op) is not None]
 
 
-def false_alarms(found, registry):
-    release = registry.side.plan.build.number
-    return [described(*alarm) for alarm in found.alarms if not known_bug(*alarm, release)]
+def false_alarms(found):
+    return [described(*alarm) for alarm in found.alarms if not known_bug(*alarm)]
 
 
 def test_numpy_agrees_with_every_operator_that_it_has_a_formula_for(registry):
@@ -45,7 +44,7 @@ def test_numpy_agrees_with_every_operator_that_it_has_a_formula_for(registry):
     with_attributes = [op for op in ops if registry.attributes(op)]
     graphs = [*registry.graphs(ops, 1, seed=0, is_plain=True), *registry.graphs(with_attributes, 2, seed=0)]
     found = tally(registry.side, [graph.forward_only() for graph in graphs])
-    assert not false_alarms(found, registry)
+    assert not false_alarms(found)
     assert len(found.caught["forward"]) >= 0.95 * len(ops) > 100
 
 
@@ -69,13 +68,13 @@ def test_the_attributes_on_which_numpy_abstains_are_known(registry):
 def test_finite_differences_and_float64_agree_with_the_operators_that_have_attributes(registry):
     ops = [op for op in registry.operators if registry.attributes(op) and not op.startswith("_np")]
     found = tally(registry.side, registry.graphs(ops, 1, seed=1))
-    assert not false_alarms(found, registry)
+    assert not false_alarms(found)
     assert len(found.caught["backward"]) >= 40
 
 
 def test_numpy_agrees_with_each_optimizer_under_any_settings(registry):
     found = tally(registry.side, [case for name in RULES for case in registry.updates(name, 20, seed=0)])
-    assert not false_alarms(found, registry)
+    assert not false_alarms(found)
     assert found.caught["update"] == set(RULES)
 
 
@@ -84,7 +83,7 @@ def test_the_draw_finds_an_oracle_that_reads_false_as_true(registry, monkeypatch
     read = numpy_operators.parsed
     monkeypatch.setattr(numpy_operators, "parsed", lambda text: text.lower() == "false" or read(text))
     graphs = registry.graphs(["dot"], 20, seed=0)
-    assert false_alarms(tally(registry.side, [graph.forward_only() for graph in graphs]), registry)
+    assert false_alarms(tally(registry.side, [graph.forward_only() for graph in graphs]))
 
 
 @pytest.mark.parametrize(
@@ -117,6 +116,6 @@ def test_no_oracle_blames_any_operator_or_optimizer(release):
         updates = [case for name in RULES for case in registry.updates(name, 60, seed=3)]
         found = tally(registry.side, [*registry.graphs(ops, 3, seed=3), *updates])
         plain = tally(registry.side, registry.graphs(ops, 1, seed=3, is_plain=True), against_itself=True)
-        assert not false_alarms(found, registry) + false_alarms(plain, registry)
+        assert not false_alarms(found) + false_alarms(plain)
     assert len(found.ran | plain.ran) >= 0.85 * len(ops)
     assert len(found.caught["backward"] | plain.caught["backward"]) >= 0.5 * len(ops)

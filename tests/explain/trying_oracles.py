@@ -3,6 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from repro_kit.investigate.explain.causes.single_stack import SingleStackCheck, wrong_value
 from repro_kit.operators.gradcheck import gradcheck
 from repro_kit.operators.graph import Graph
@@ -20,10 +22,10 @@ class Remembering(Side):
 
     def compute(self, case):
         replayed = self._once(case, (), lambda: Side.compute(self, case))
-        values = {
-            key: values * 1.5 if key.phase == self.spoils else values
-            for key, values in replayed.values.items()
-        }
+        with np.errstate(over="ignore"):
+            values = {
+                key: each * 1.5 if key.phase == self.spoils else each for key, each in replayed.values.items()
+            }
         return Replayed(values, replayed.failure)
 
     def probe(self, graph, probes):
