@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import altair as alt
 
@@ -19,6 +19,9 @@ from repro_kit.core.spec import Spec, change_words
 from repro_kit.experiment.result import Result
 
 _WARM_TO_COOL = tuple(COLOURS[index] for index in (0, 4, 3, 5, 2, 1))
+_COLUMN_WIDTH = WIDTH // 2 - 10
+_IN_LOCKSTEP = "lockstep_"  # before the names of those runs' datasets
+_NO_CURVE = Curve((), ())
 Rows = list[dict[str, Any]]
 
 
@@ -30,11 +33,24 @@ class GoodSide:
 
 
 @dataclass(frozen=True)
+class Lockstep:
+    """A run that took each step from its leader's weights. On another machine the leader takes another path."""
+
+    curves: Curves = field(default_factory=dict)
+    leader: Curves = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Trace:
     label: str
-    curves: Curves
+    curves: Curves  # running free
     first_step: float | None = None
     is_bad: bool = False
+    lockstep: Lockstep | None = None
+
+    @property
+    def judged_curves(self) -> Curves:
+        return self.lockstep.curves if self.lockstep else self.curves
 
 
 def run_label(spec: Spec) -> str:
@@ -55,7 +71,10 @@ def result_trace(result: Result, label: str | None = None) -> Trace:
     run = result.recording
     label = label or run_label(run.spec if run else result.spec)
     is_bad = result.verdict in ("diverges", "crashes")
-    return Trace(f"{label}: {result.verdict}", run.curves if run else {}, result.first_step, is_bad)
+    curves, lockstep = run.curves if run else {}, None
+    if result.free_runs and result.good_side:
+        curves, lockstep = result.free_runs.curves, Lockstep(curves, result.good_side.curves)
+    return Trace(f"{label}: {result.verdict}", curves, result.first_step, is_bad, lockstep)
 
 
 def good_side_label(result: Result) -> str:
@@ -81,36 +100,72 @@ def result_chart(
     """The result's own run over its baseline, or else `traces`."""
     if result.good_side is None or not result.good_side.bands:  # a snippet has no curve
         return None
-    good = GoodSide(good_side_label(result), result.good_side.curves, tolerances(result.good_side))
+    label, free = good_side_label(result), result.free_runs
+    judged = GoodSide(label, result.good_side.curves, tolerances(result.good_side))
     traces = [result_trace(result)] if traces is None else traces
-    return overlay_chart(good, traces, metric or opening_metric(result))
+    metric = metric or opening_metric(result)
+    if free is None:
+        return overlay_chart(judged, traces, metric)
+    good = GoodSide(label, free.good_side.curves, tolerances(free.good_side))
+    return overlay_chart(good, traces, metric, leader=judged)
 
 
-def overlay_chart(good: GoodSide, traces: Sequence[Trace], metric: str | None = None) -> ChartSpec | None:
+def overlay_chart(
+    good: GoodSide, traces: Sequence[Trace], metric: str | None = None, *, leader: GoodSide | None = None
+) -> ChartSpec | None:
+    """With a `leader`, which is the good side in lockstep, the runs in lockstep are drawn beside the free ones."""
     metric = metric or main_metric(good.curves)
     if metric is None:
         return None
-    curve = good.curves.get(metric, Curve((), ()))
-    expected = dict(zip(curve.x, judged_values(curve), strict=True))
-    tolerance = good.tolerance.get(metric)
-    # A log axis has no place for 0, so gaps far inside the tolerance rest on its floor.
-    narrowest = min([1.0, *(width for width in tolerance or [1e-5] if width > 0)])
-    floor = 10.0 ** math.floor(math.log10(narrowest) - 3)
-    rows: dict[str, Rows] = {"runs": [], "marks": [], "band": _band(good.label, curve, tolerance, floor)}
+    floor = _floor([side.tolerance.get(metric) for side in (good, leader) if side])
+    rows: dict[str, Rows] = {"runs": [], "marks": [], "band": _band(good, metric, floor)}
+    if leader:
+        in_lockstep = {"runs": [], "marks": [], "band": _band(leader, metric, floor)}
+        rows |= {_IN_LOCKSTEP + name: each for name, each in in_lockstep.items()}
     drawn: list[Trace] = []
-    for trace in (trace for trace in traces if metric in trace.curves):
-        named = {"run": plain_title(trace.label), "order": len(drawn) + 1}
-        points = [named | point for point in _points(trace.curves[metric], expected, floor)]
-        marks = _marks(trace, trace.curves[metric])
-        rows["runs"] += points
-        rows["marks"] += [named | mark | {"row": row} for row, mark in enumerate(marks, len(rows["marks"]))]
-        drawn += [trace] if points or marks else []
-    colours = (*([BASELINE_COLOUR] if rows["band"] else []), *_colours(drawn))
-    return _template(plain_title(metric), colours, tolerance is not None) | {"datasets": rows}
+    for trace in traces:
+        named, is_drawn = {"run": plain_title(trace.label), "order": len(drawn) + 1}, False
+        for line in _lines(trace, good, has_two_ways=bool(leader)):
+            if metric in line.curves:
+                points = _points(line.curves[metric], line.good.get(metric, _NO_CURVE), floor)
+                marks, earlier = _marks(line.first_step, line.curves[metric]), rows[line.prefix + "marks"]
+                rows[line.prefix + "runs"] += [named | point for point in points]
+                earlier += [named | mark | {"row": row} for row, mark in enumerate(marks, len(earlier))]
+                is_drawn = is_drawn or bool(points or marks)
+        drawn += [trace] if is_drawn else []
+    has_a_band = rows["band"] or rows.get(_IN_LOCKSTEP + "band")
+    colours = (*([BASELINE_COLOUR] if has_a_band else []), *_colours(drawn))
+    template = _two_way_template if leader else _template
+    return template(plain_title(metric), colours, metric in good.tolerance) | {"datasets": rows}
 
 
-def _band(label: str, curve: Curve, tolerance: Sequence[float] | None, floor: float) -> Rows:
-    named, rows = {"run": plain_title(f"good side: {label}"), "order": 0}, []
+class _Line(NamedTuple):
+    prefix: str  # of its datasets
+    curves: Curves
+    good: Curves  # that its gap is to
+    first_step: float | None
+
+
+def _lines(trace: Trace, good: GoodSide, *, has_two_ways: bool) -> list[_Line]:
+    """The first bad step is marked where the run was judged."""
+    if not (trace.lockstep and has_two_ways):
+        return [_Line("", trace.curves, good.curves, trace.first_step)]
+    return [
+        _Line("", trace.curves, good.curves, None),
+        _Line(_IN_LOCKSTEP, trace.lockstep.curves, trace.lockstep.leader, trace.first_step),
+    ]
+
+
+def _floor(widths: Sequence[Sequence[float] | None]) -> float:
+    """A log axis has no place for 0, so gaps far inside the tolerance rest on its floor."""
+    known = [width for each in widths for width in each or ()] or [1e-5]
+    narrowest = min([1.0, *(width for width in known if width > 0)])
+    return 10.0 ** math.floor(math.log10(narrowest) - 3)
+
+
+def _band(good: GoodSide, metric: str, floor: float) -> Rows:
+    curve, tolerance = good.curves.get(metric, _NO_CURVE), good.tolerance.get(metric)
+    named, rows = {"run": plain_title(f"good side: {good.label}"), "order": 0}, []
     for at in kept_positions(curve.y):
         value, allowed = curve.y[at], tolerance[at] if tolerance else 0.0
         if math.isfinite(value):
@@ -121,7 +176,8 @@ def _band(label: str, curve: Curve, tolerance: Sequence[float] | None, floor: fl
     return rows
 
 
-def _points(curve: Curve, expected: Mapping[float, float], floor: float) -> Rows:
+def _points(curve: Curve, good: Curve, floor: float) -> Rows:
+    expected = dict(zip(good.x, judged_values(good), strict=True))
     gaps = [
         max(training_distance(value, expected[step]), floor) if step in expected else math.inf
         for step, value in zip(curve.x, judged_values(curve), strict=True)
@@ -133,8 +189,8 @@ def _points(curve: Curve, expected: Mapping[float, float], floor: float) -> Rows
     ]
 
 
-def _marks(trace: Trace, curve: Curve) -> Rows:
-    marks = {trace.first_step: "first bad step"}
+def _marks(first_step: float | None, curve: Curve) -> Rows:
+    marks = {first_step: "first bad step"}
     for step, value in zip(curve.x, curve.y, strict=True):
         if not math.isfinite(value):
             marks[step] = f"{value} from step"
@@ -154,7 +210,37 @@ def _colours(traces: Sequence[Trace]) -> tuple[str, ...]:
 @functools.lru_cache(maxsize=32)
 def _template(metric: str, colours: tuple[str, ...], is_judged: bool) -> ChartSpec:
     """Building a chart costs a hundred times more than swapping its named data, so it is built once."""
-    runs, band, marks = (alt.Chart(alt.NamedData(name)) for name in ("runs", "band", "marks"))
+    curves, gaps = _layers(metric, colours, WIDTH)
+    both = alt.vconcat(curves, gaps.properties(title=_gap_title(is_judged)))
+    return finished(both.resolve_scale(x="shared", color="shared"))
+
+
+@functools.lru_cache(maxsize=32)
+def _two_way_template(metric: str, colours: tuple[str, ...], is_judged: bool) -> ChartSpec:
+    """The free runs beside those in lockstep. Each row has one scale, so that the two gaps can be compared."""
+    free, free_gaps = _layers(metric, colours, _COLUMN_WIDTH)
+    locked, locked_gaps = _layers(metric, colours, _COLUMN_WIDTH, _IN_LOCKSTEP)
+    free_title = alt.Title("Running free", subtitle="Rounding piles up, so even healthy runs can part.")
+    locked_title = alt.Title(
+        "Each step from the same weights", subtitle="The verdict is on these, where it cannot pile up."
+    )
+    rows = (
+        alt.hconcat(free.properties(title=free_title), locked.properties(title=locked_title)),
+        alt.hconcat(free_gaps, locked_gaps, title=_gap_title(is_judged)),
+    )
+    shared: dict[str, Any] = {"x": "shared", "color": "shared"}
+    both = alt.vconcat(*(row.resolve_scale(y="shared", **shared) for row in rows))
+    return finished(both.resolve_scale(**shared))
+
+
+def _gap_title(is_judged: bool) -> str:
+    grey = "Grey is within the tolerance" if is_judged else "This metric is not judged"
+    return f"Gap to the good side. {grey}; 0 is drawn at the bottom."
+
+
+def _layers(metric: str, colours: tuple[str, ...], width: int, prefix: str = "") -> tuple[Any, Any]:
+    """The curves and their gaps, from the datasets whose names start with `prefix`."""
+    runs, band, marks = (alt.Chart(alt.NamedData(prefix + name)) for name in ("runs", "band", "marks"))
     # Beside a log axis, JupyterLab's Vega-Lite would stack an area's steps wherever two tolerances are equal.
     step = alt.X("step:Q", title="step", stack=None).scale(zero=False, nice=False).axis(tickMinStep=1)
     value = alt.Y("value:Q", title=metric, scale=alt.Scale(zero=False))
@@ -197,9 +283,4 @@ def _template(metric: str, colours: tuple[str, ...], is_judged: bool) -> ChartSp
             step, text="text:N", color=colour
         ),
     )
-    grey = "Grey is within the tolerance" if is_judged else "This metric is not judged"
-    title = f"Gap to the good side. {grey}; 0 is drawn at the bottom."
-    both = alt.vconcat(
-        curves.properties(width=WIDTH, height=190), gaps.properties(width=WIDTH, height=140, title=title)
-    )
-    return finished(both.resolve_scale(x="shared", color="shared"))
+    return curves.properties(width=width, height=190), gaps.properties(width=width, height=140)

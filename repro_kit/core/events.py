@@ -34,6 +34,9 @@ class Listener:
     def steps(self, curves: Mapping[str, Curve]) -> None:
         """The curves so far of the run being judged."""
 
+    def steps_in_lockstep(self, curves: Mapping[str, Curve], *, is_leader: bool) -> None:
+        """The same, once the two sides are trained again from the same weights. The good side leads."""
+
     def found(self, so_far: Mapping[str, Any]) -> None:
         """What a search knows so far, in the form of its result's `to_dict()`."""
 

@@ -80,6 +80,7 @@ def _result(asked: Result, experiment: Experiment, conclusion: Conclusion) -> Re
         verdict=verdict.name,
         first_step=verdict.first_step,
         differences=verdict.differences,
+        strays=tuple(verdict.aligned.strays),
         recording=run,
         good_side=baseline,
         free_runs=FreeRuns(whole.verdict.aligned.run.curves, whole.baseline.in_brief())

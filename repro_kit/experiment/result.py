@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from repro_kit.compare.curve_gaps import lay_over
 from repro_kit.compare.differences import Difference
+from repro_kit.compare.tensor_gaps import TensorGap
 from repro_kit.compare.verdict import VerdictName
 from repro_kit.core.curves import Curves, main_metric, to_json_number
 from repro_kit.core.errors import CANNOT_TELL
@@ -69,6 +70,7 @@ class Result(Shown):
     good_side_output: str = ""  # its error and last lines, where either side did not finish
     good_side_outputs: str = ""  # the folder with the files that it wrote
     differences: tuple[Difference, ...] = field(default=(), compare=False)  # ranked; they are not stored
+    strays: tuple[TensorGap, ...] = field(default=(), compare=False)  # of a run in lockstep; not stored
     # The finding and the coverage as a report has them, whichever door the run came through. Not stored.
     wording_for_anywhere: tuple[str, str] | None = field(default=None, compare=False)
 
@@ -183,7 +185,8 @@ class Result(Shown):
         if self.free_runs is None:
             return None
         sides = {"curves": self.free_runs.curves, "baseline": self.free_runs.good_side.curves}
-        return {side: _for_json(_values(curves)) for side, curves in sides.items()}
+        steps = {name: list(curve.x) for name, curve in self.free_runs.curves.items()}
+        return {**{side: _for_json(_values(curves)) for side, curves in sides.items()}, "steps": steps}
 
     def _was_made_deterministic(self, run: Recording) -> bool:
         if run.determinism or (self.good_side and self.good_side.determinism):

@@ -41,7 +41,7 @@ def _what_it_does(result: Result) -> str:
 def _closeness(reported: Result, replayed: Result) -> str:
     theirs, ours = (result.recording.curves if result.recording else {} for result in (reported, replayed))
     main = main_metric(ours)
-    if main is None or main not in theirs:
+    if main is None or main not in theirs or _may_part_by_chaos(reported, replayed, main):
         return ""
     expected = dict(zip(theirs[main].x, theirs[main].y, strict=True))
     gaps = [
@@ -55,6 +55,14 @@ def _closeness(reported: Result, replayed: Result) -> str:
         return f", and its {main} differs from the reporter's by at most {max(gaps):.2g}"
     shared = "" if theirs[main].x == ours[main].x else " at the steps that both reached"
     return f", and its {main} is the reporter's to the last digit{shared}"
+
+
+def _may_part_by_chaos(reported: Result, replayed: Result, metric: str) -> bool:
+    """A run in lockstep follows its good side, which another machine's rounding sends down another path."""
+    if not (reported.free_runs or replayed.free_runs):
+        return False
+    theirs, ours = (each.free_runs and each.baseline.get(metric) for each in (reported, replayed))
+    return theirs != ours
 
 
 def differences(

@@ -4,8 +4,8 @@ Only the newest format is written. The structs here are the format, so a field o
 
     1  the first
     2  adds `good_side_output`, and what the kit measured under a script to `run` and `baseline`
-    3  adds `withheld` and `printed`. Earlier reports held all their data and output. Its `run` and `baseline`
-       are in their own format 3
+    3  adds `withheld`, `printed` and `free_runs`. Earlier reports held all their data and output. Its `run` and
+       `baseline` are in their own format 3
 """
 
 import base64
@@ -19,6 +19,7 @@ import msgspec
 
 from repro_kit.core.errors import KitError
 from repro_kit.core.spec import Spec, read_changes
+from repro_kit.experiment.free_runs_format import load_free_runs, store_free_runs
 from repro_kit.experiment.result import Origin, Result
 from repro_kit.io.storage import check_format, validated
 from repro_kit.record.baseline import Baseline
@@ -40,6 +41,7 @@ from repro_kit.report.markdown import visible
 
 FORMAT = 3
 _PACKED_OVER = 60_000  # characters of curves
+_WITH_CURVES = ("run", "baseline", "free_runs")
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 _Step = (
     Annotated[int, msgspec.Meta(gt=-(2**62), lt=2**62)] | Annotated[float, msgspec.Meta(gt=-1e300, lt=1e300)]
@@ -64,7 +66,7 @@ class _Printed(msgspec.Struct):
     left_out: _Count
 
 
-class _Report(msgspec.Struct):
+class _Report(msgspec.Struct, omit_defaults=True):
     kind: str  # first, since a report's cell is known by it
     format: int
     spec: dict[str, Any]
@@ -82,6 +84,7 @@ class _Report(msgspec.Struct):
     findings: list[dict[str, Any]]
     run: dict[str, Any] | None
     baseline: dict[str, Any] | None
+    free_runs: dict[str, Any] | None = None
 
 
 _MIGRATIONS: dict[int, Mapping[str, Any]] = {  # what each format lacks of the next
@@ -112,11 +115,12 @@ def report_to_dict(contents: Contents) -> dict[str, Any]:
         findings=list(map(dict, contents.findings)),
         run=result.recording.to_dict() if result.recording else None,
         baseline=result.good_side.to_dict() if result.good_side else None,
+        free_runs=store_free_runs(result.free_runs),
     )
     stored: dict[str, Any] = each_text(msgspec.to_builtins(report), str)
-    sides = json.dumps({name: stored[name] for name in ("run", "baseline")}, separators=(",", ":"))
+    sides = json.dumps({name: stored[name] for name in _WITH_CURVES if name in stored}, separators=(",", ":"))
     if len(sides) > _PACKED_OVER:
-        del stored["run"], stored["baseline"]
+        stored = {name: part for name, part in stored.items() if name not in _WITH_CURVES}
         stored["packed"] = base64.b64encode(zlib.compress(sides.encode(), 9)).decode()
     stored["files"] = {name: msgspec.to_builtins(_stored_file(file)) for name, file in contents.files.items()}
     return stored
@@ -170,7 +174,7 @@ def _unpacked(packed: bytes) -> dict[str, Any]:
     if not inflater.eof:
         raise ValueError(f"its curves are cut short or over {MAX_BYTES / 1e6:g} MB")
     sides = validated(json.loads(text), dict[str, Any])
-    return {name: sides.get(name) for name in ("run", "baseline")}
+    return {name: sides.get(name) for name in _WITH_CURVES}
 
 
 def _files(stored: Mapping[str, _File]) -> dict[str, Attachment]:
@@ -207,6 +211,7 @@ def _result(report: _Report) -> Result:
         baseline_file=BASELINE_FILE if report.uses_saved_baseline else None,
         recording=None if report.run is None else Recording.from_dict(report.run),
         good_side=None if report.baseline is None else Baseline.from_dict(report.baseline, "its baseline"),
+        free_runs=load_free_runs(report.free_runs),
         origin=Origin("saved") if report.uses_saved_baseline and report.baseline else None,
         good_side_output=report.good_side_output,
     )

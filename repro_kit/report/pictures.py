@@ -36,7 +36,9 @@ def replay_chart(reported: Result, replayed: Result, metric: str | None = None) 
         for who, result in (("reporter", reported), ("replay", replayed))
         if result.recording
     ]
-    if len(traces) == 2 and _coincide(traces[0].curves, traces[1].curves, str(metric)):
+    if len(traces) == 2 and traces[0].lockstep and not traces[1].lockstep:
+        traces[0] = replace(traces[0], label=f"{traces[0].label} from the same weights (drawn running free)")
+    elif len(traces) == 2 and _coincide(traces[0].curves, traces[1].curves, str(metric)):
         traces[0] = replace(traces[0], label=f"{traces[0].label} (under the replay's line)")
     return result_chart(judged, traces, metric)
 

@@ -72,7 +72,7 @@ class Replay(Shown):
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         theirs = self.reported.to_dict()
-        kept = ("verdict", "first_step", "reason", "curves", "baseline", "steps")
+        kept = ("verdict", "first_step", "reason", "curves", "baseline", "steps", "free_runs")
         return self.result.to_dict() | {
             "reproduces": self.reproduces,
             "summary": self.summary,

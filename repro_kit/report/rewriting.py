@@ -7,7 +7,7 @@ from typing import Any
 from repro_kit.core.curves import Curves
 from repro_kit.core.spec import Spec
 from repro_kit.core.workloads import WORKLOADS
-from repro_kit.experiment.result import Result
+from repro_kit.experiment.result import FreeRuns, Result
 from repro_kit.inputs.datasets import DATASETS
 from repro_kit.logs import metric_kind
 from repro_kit.record.baseline import Bands, Baseline
@@ -48,6 +48,7 @@ class Rewriter:
             result,
             origin=None,
             differences=(),
+            strays=(),
             spec=self._spec(result.spec),
             against={name: self._setting(name, value) for name, value in result.against.items()},
             finding=self._text.said(result.finding),
@@ -57,7 +58,12 @@ class Rewriter:
             baseline_file=BASELINE_FILE if is_saved else None,
             recording=result.recording and self._run(result.recording),
             good_side=result.good_side and self._good_side(result.good_side, is_saved=is_saved),
+            free_runs=result.free_runs and self._free_runs(result.free_runs),
         )
+
+    def _free_runs(self, free: FreeRuns) -> FreeRuns:
+        curves = _renamed(self._curves(free.good_side.spec, free.curves), self._text.typed)
+        return FreeRuns(curves, self._good_side(free.good_side, is_saved=False))
 
     def _run(self, run: Recording) -> Recording:
         said, plain = self._text.said, self._scrubber.text

@@ -74,6 +74,9 @@ def _texts_of(result: Result) -> Iterator[str]:
         yield from (str(run.ending), run.spec.command(), *run.curves)
     if good := result.good_side:
         yield from (str(good.ending), good.spec.command(), *good.curves)
+    if free := result.free_runs:
+        good = free.good_side
+        yield from (str(good.ending), good.spec.command(), *good.curves, *free.curves)
 
 
 def _public_texts(result: Result, findings: Sequence[Mapping[str, Any]]) -> Iterator[str]:

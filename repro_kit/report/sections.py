@@ -183,4 +183,5 @@ def numbers(result: Result) -> str | None:
         for step, row in frame.iloc[start : start + _MOST_ROWS].iterrows()
     ]
     rest = f"These are {len(rows)} of {len(frame)} steps. The last cell holds them all."
-    return paragraphs(table(["step", *names], rows), rest if len(rows) < len(frame) else None)
+    which = "Each of these steps was taken from the good side's weights." if result.free_runs else None
+    return paragraphs(which, table(["step", *names], rows), rest if len(rows) < len(frame) else None)

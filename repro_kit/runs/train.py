@@ -80,7 +80,9 @@ def _run_afresh(
         shares_the_line = (good_side and not good_side.done()) or (variation.link and not is_judged)
         if not shares_the_line:  # runs at once would fight over it
             listener.progress("train", text, steps_in(curves), program.steps_ahead(spec, listener))
-        if is_judged:
+        if variation.link and (is_judged or variation.link.sends_to):
+            listener.steps_in_lockstep(curves, is_leader=not is_judged)
+        elif is_judged:
             listener.steps(curves)
 
     job = {"spec": spec.to_dict() | {"flags": spec.cached_op_flags}, "variation": asdict(variation)}

@@ -156,7 +156,8 @@ def _steps(result: Result, metric: str | None) -> str:
     steps = sorted({step for _, column in columns for step in column})
     rows = ([f"{step:.10g}", *(column.get(step, "") for _, column in columns)] for step in steps)
     cost = f"{run.seconds:.1f} s" + (f", {run.memory_mb:.0f} MB" if run.memory_mb else "")
-    return folded(f"Steps ({cost})", html_table(["step", *(name for name, _ in columns)], rows))
+    title = "Steps, each from the same weights" if result.free_runs else "Steps"
+    return folded(f"{title} ({cost})", html_table(["step", *(name for name, _ in columns)], rows))
 
 
 def _numbers(points: Iterable[tuple[float, float]], form: str) -> dict[float, str]:

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from repro_kit.charts.overlay import GoodSide, Trace, overlay_chart
+from repro_kit.charts.overlay import Trace
 from repro_kit.core.doors import ANYWHERE, PANEL, call_through, through
 from repro_kit.core.errors import KitError, Stopped
 from repro_kit.core.events import Listener
@@ -26,7 +26,7 @@ from repro_kit.ui.next_steps import files_read, next_step
 from repro_kit.ui.page import Page
 from repro_kit.ui.saved_view import SavedView, hiding_style
 from repro_kit.ui.state import Job, Request, State
-from repro_kit.ui.view import view_of
+from repro_kit.ui.view import unfinished_chart, view_of
 from repro_kit.ui.work import News, PanelListener, Task
 
 _LOOK_AT_FILES_SECONDS = 1.5
@@ -198,10 +198,8 @@ class Panel(ABC):
 
     def _stopped(self) -> Answer:
         news = self._listener.news
-        traces = [Trace("stopped", news.curves)]
-        chart = (
-            overlay_chart(GoodSide("the baseline", *news.good), traces) if news.good and news.curves else None
-        )
+        traces = [Trace("stopped", news.curves, lockstep=news.lockstep)]
+        chart = unfinished_chart(news, traces) if news.curves else None
         return Answer("It was stopped before it had an answer.", STOPPED, chart=chart)
 
     def _get_ready(self) -> None:

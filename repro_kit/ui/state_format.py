@@ -5,7 +5,7 @@ Each format only adds fields, so a field's default is the migration from those b
 
     1  the first
     2  adds `good_side_output` and `good_side_outputs`, and what the kit measured under a script
-    3  adds a report's `listing` and `offers`, what was ticked to be `included`, and `brief_settings`
+    3  adds a report's `listing` and `offers`, what was ticked to be `included`, `brief_settings` and `free_runs`
 """
 
 import json
@@ -15,6 +15,7 @@ import msgspec
 
 from repro_kit.core.errors import KitError
 from repro_kit.core.spec import Spec, read_changes
+from repro_kit.experiment.free_runs_format import load_free_runs, store_free_runs
 from repro_kit.experiment.result import Origin, Result
 from repro_kit.io.storage import check_format, validated
 from repro_kit.record.baseline import Baseline
@@ -53,6 +54,7 @@ class _Result(msgspec.Struct):
     origin: _Origin | None = None
     good_side_output: str = ""
     good_side_outputs: str = ""
+    free_runs: dict[str, Any] | None = None
 
 
 class _Answer(msgspec.Struct):
@@ -201,6 +203,7 @@ def _stored_result(result: Result) -> _Result:
         origin=_Origin(origin.kind, origin.detail, origin.widened_on_card, origin.remark) if origin else None,
         good_side_output=result.good_side_output,
         good_side_outputs=result.good_side_outputs,
+        free_runs=store_free_runs(result.free_runs),
     )
 
 
@@ -219,4 +222,5 @@ def _result(stored: _Result) -> Result:
         origin=Origin(origin.kind, origin.detail, origin.widened_on_card, origin.remark) if origin else None,
         good_side_output=stored.good_side_output,
         good_side_outputs=stored.good_side_outputs,
+        free_runs=load_free_runs(stored.free_runs),
     )

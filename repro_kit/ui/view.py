@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from repro_kit.charts.overlay import (
     GoodSide,
@@ -82,9 +83,11 @@ def view_of(state: State, news: News, noun: str) -> View:
         return View()
     labels, result = _labels(state), shown.answer and shown.answer.result
     good = _good_curves(shown, news)
-    on_chart = _on_chart(state, shown, good)
+    on_chart = _on_chart(state, shown, news)
     traces = [_trace(each, labels[each.number], news) for each in state.entries if on_chart.get(each.number)]
-    metrics = list(dict.fromkeys([*(good or ()), *(name for trace in traces for name in trace.curves)]))
+    metrics = list(
+        dict.fromkeys([*(good or ()), *(name for trace in traces for name in trace.judged_curves)])
+    )
     metric = state.metric
     if metric not in metrics:
         metric = opening_metric(result) if result else None
@@ -112,16 +115,25 @@ def _good_curves(shown: Entry, news: News) -> Curves | None:
     return result.good_side.curves if result and result.good_side else None
 
 
-def _on_chart(state: State, shown: Entry, good: Curves | None) -> dict[int, bool]:
+def _on_chart(state: State, shown: Entry, news: News) -> dict[int, bool]:
     """For each entry that belongs on the chart, whether it is drawn."""
-    fitting = [entry for entry in state.entries if good is not None and _shares(entry, good, shown)]
+    ours = _chart_key(shown, news)
+    fitting = [entry for entry in state.entries if ours and _shares(entry, ours, shown, news)]
     unhidden = [entry.number for entry in fitting if not entry.is_hidden]
     drawn = sorted(unhidden, key=lambda number: number == shown.number)[-_MOST_RUNS:]
     return {entry.number: entry.number in drawn for entry in fitting}
 
 
+def unfinished_chart(news: News, traces: Sequence[Trace], metric: str | None = None) -> ChartSpec | None:
+    """Runs in lockstep get their tolerance only at the end."""
+    if news.good is None:
+        return None
+    leader = news.lockstep and GoodSide("the baseline", news.lockstep.leader, {})
+    return overlay_chart(GoodSide("the baseline", *news.good), traces, metric, leader=leader)
+
+
 def _running(name: str, news: News, traces: Sequence[Trace], metric: str | None) -> Passage:
-    chart = overlay_chart(GoodSide("the baseline", *news.good), traces, metric) if news.good else None
+    chart = unfinished_chart(news, traces, metric)
     words = f"{name} has no answer yet."
     return Passage(markup.paragraph(words, opening=markup.badge("running")), chart, text=f"running: {words}")
 
@@ -168,22 +180,34 @@ def _passage(answer: Answer, chart: ChartSpec | None, metric: str | None = None)
     return Passage(markup.verdict_html(answer), chart, markup.details_html(answer, metric), text)
 
 
-def _shares(entry: Entry, good: Curves, shown: Entry) -> bool:
-    """Other maths have another right answer, and so another chart."""
+class _ChartKey(NamedTuple):
+    """Other maths have another right answer, and so another chart. So has another way of judging."""
+
+    free_good_side: Curves
+    is_in_lockstep: bool
+
+
+def _chart_key(entry: Entry, news: News) -> _ChartKey | None:
+    if entry.answer is None:
+        return _ChartKey(news.good[0], bool(news.lockstep)) if news.good else None
+    result = entry.answer.result
+    if result is None or result.good_side is None:
+        return None
+    good = result.free_runs.good_side if result.free_runs else result.good_side
+    return _ChartKey(good.curves, bool(result.free_runs))
+
+
+def _shares(entry: Entry, ours: _ChartKey, shown: Entry, news: News) -> bool:
     if entry.answer is None:
         return entry is shown
-    result = entry.answer.result
-    if result is None or result.good_side is None or entry.answer.reported:
-        return False
-    return result.good_side.curves is good or repr(result.good_side.curves) == repr(
-        good
-    )  # NaN is itself here
+    theirs = None if entry.answer.reported else _chart_key(entry, news)
+    return theirs == ours or repr(theirs) == repr(ours)  # NaN is itself here
 
 
 def _trace(entry: Entry, label: str, news: News) -> Trace:
     if entry.answer and entry.answer.result:
         return result_trace(entry.answer.result, label)
-    return Trace(f"{label}: running", news.curves)
+    return Trace(f"{label}: running", news.curves, lockstep=news.lockstep)
 
 
 def _labels(state: State) -> dict[int, str]:

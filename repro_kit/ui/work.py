@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
+from repro_kit.charts.overlay import Lockstep
 from repro_kit.core.curves import Curves
 from repro_kit.core.errors import KitError, Stopped
 from repro_kit.core.events import Listener
@@ -28,6 +29,7 @@ class News:
     good: tuple[Curves, Mapping[str, tuple[float, ...]]] | None = None
     curves: Curves = field(default_factory=dict)
     so_far: Mapping[str, Any] | None = None
+    lockstep: Lockstep | None = None  # which follows the free runs above
 
 
 class PanelListener(Listener):
@@ -38,6 +40,7 @@ class PanelListener(Listener):
         self.status, self.share = "Starting…", 0.0
         self.notes: tuple[str, ...] = ()
         self.news = News()
+        self._telling = threading.Lock()  # the two sides report from threads of their own
         self.is_waiting = self.is_stopping = False
         self.started = time.time()
 
@@ -54,10 +57,18 @@ class PanelListener(Listener):
         self.notes = tuple(dict.fromkeys([*self.notes, text]))
 
     def baseline(self, curves: Curves, tolerance: Mapping[str, tuple[float, ...]]) -> None:
-        self.news = replace(self.news, good=(curves, tolerance))
+        with self._telling:
+            self.news = replace(self.news, good=(curves, tolerance), lockstep=None)
 
     def steps(self, curves: Curves) -> None:
-        self.news = replace(self.news, curves=curves)
+        with self._telling:
+            self.news = replace(self.news, curves=curves, lockstep=None)
+
+    def steps_in_lockstep(self, curves: Curves, *, is_leader: bool) -> None:
+        with self._telling:
+            so_far = self.news.lockstep or Lockstep()
+            so_far = replace(so_far, leader=curves) if is_leader else replace(so_far, curves=curves)
+            self.news = replace(self.news, lockstep=so_far)
 
     def found(self, so_far: Mapping[str, Any]) -> None:
         self.news = replace(self.news, so_far=so_far)
