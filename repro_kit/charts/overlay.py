@@ -210,7 +210,7 @@ def _colours(traces: Sequence[Trace]) -> tuple[str, ...]:
 @functools.lru_cache(maxsize=32)
 def _template(metric: str, colours: tuple[str, ...], is_judged: bool) -> ChartSpec:
     """Building a chart costs a hundred times more than swapping its named data, so it is built once."""
-    curves, gaps = _layers(metric, colours, WIDTH)
+    curves, gaps = _layers(metric, colours)
     both = alt.vconcat(curves, gaps.properties(title=_gap_title(is_judged)))
     return finished(both.resolve_scale(x="shared", color="shared"))
 
@@ -218,11 +218,11 @@ def _template(metric: str, colours: tuple[str, ...], is_judged: bool) -> ChartSp
 @functools.lru_cache(maxsize=32)
 def _two_way_template(metric: str, colours: tuple[str, ...], is_judged: bool) -> ChartSpec:
     """The free runs beside those in lockstep. Each row has one scale, so that the two gaps can be compared."""
-    free, free_gaps = _layers(metric, colours, _COLUMN_WIDTH)
-    locked, locked_gaps = _layers(metric, colours, _COLUMN_WIDTH, _IN_LOCKSTEP)
+    free, free_gaps = _layers(metric, colours, is_a_column=True)
+    locked, locked_gaps = _layers(metric, colours, _IN_LOCKSTEP, is_a_column=True)
     free_title = alt.Title("Running free", subtitle="Rounding piles up, so even healthy runs can part.")
     locked_title = alt.Title(
-        "Each step from the same weights", subtitle="The verdict is on these, where it cannot pile up."
+        "Each step from the same weights", subtitle="Rounding cannot pile up. The verdict is on these."
     )
     rows = (
         alt.hconcat(free.properties(title=free_title), locked.properties(title=locked_title)),
@@ -230,7 +230,9 @@ def _two_way_template(metric: str, colours: tuple[str, ...], is_judged: bool) ->
     )
     shared: dict[str, Any] = {"x": "shared", "color": "shared"}
     both = alt.vconcat(*(row.resolve_scale(y="shared", **shared) for row in rows))
-    return finished(both.resolve_scale(**shared))
+    chart = finished(both.resolve_scale(**shared))
+    chart["config"]["axisY"] = {"minExtent": 36}  # so that the columns line up
+    return chart
 
 
 def _gap_title(is_judged: bool) -> str:
@@ -238,7 +240,9 @@ def _gap_title(is_judged: bool) -> str:
     return f"Gap to the good side. {grey}; 0 is drawn at the bottom."
 
 
-def _layers(metric: str, colours: tuple[str, ...], width: int, prefix: str = "") -> tuple[Any, Any]:
+def _layers(
+    metric: str, colours: tuple[str, ...], prefix: str = "", *, is_a_column: bool = False
+) -> tuple[Any, Any]:
     """The curves and their gaps, from the datasets whose names start with `prefix`."""
     runs, band, marks = (alt.Chart(alt.NamedData(prefix + name)) for name in ("runs", "band", "marks"))
     # Beside a log axis, JupyterLab's Vega-Lite would stack an area's steps wherever two tolerances are equal.
@@ -261,10 +265,11 @@ def _layers(metric: str, colours: tuple[str, ...], width: int, prefix: str = "")
     lines = runs.mark_line(point=alt.OverlayMarkDef(size=22), strokeWidth=1.5).encode(
         step, color=colour, tooltip=tooltip
     )
+    spread = band.mark_area(color=BASELINE_COLOUR, opacity=0.15).encode(
+        step, alt.Y("low:Q", title=metric), y2="high:Q"
+    )
     curves = alt.layer(
-        band.mark_area(color=BASELINE_COLOUR, opacity=0.15).encode(
-            step, alt.Y("low:Q", title=metric), y2="high:Q"
-        ),
+        *([] if is_a_column else [spread]),  # in chaos it is so wide that it would flatten the curves
         band.mark_line(strokeWidth=5, opacity=0.35).encode(step, value, colour),
         lines.encode(value),
     )
@@ -273,14 +278,17 @@ def _layers(metric: str, colours: tuple[str, ...], width: int, prefix: str = "")
         "scale": alt.Scale(type="log"),
         "axis": alt.Axis(format=".0e", tickCount=5),
     }
+    # In lockstep the gaps lie low, so the marks' words go to the top.
+    words_at, line_height = (10, 13) if prefix else (128, -13)
     gaps = alt.layer(
         band.mark_area(color=BASELINE_COLOUR, opacity=0.15).encode(
             step, alt.Y("tolerance:Q", **log_axis), y2="floor:Q"
         ),
         lines.encode(alt.Y("gap:Q", **log_axis)),
         marks.mark_rule(strokeDash=[4, 3]).encode(step, color=colour),
-        marks.mark_text(align="left", dx=6, y=128, dy=alt.expr("-13 * datum.row"), fontWeight="bold").encode(
-            step, text="text:N", color=colour
-        ),
+        marks.mark_text(
+            align="left", dx=6, y=words_at, dy=alt.expr(f"{line_height} * datum.row"), fontWeight="bold"
+        ).encode(step, text="text:N", color=colour),
     )
+    width = _COLUMN_WIDTH if is_a_column else WIDTH
     return curves.properties(width=width, height=190), gaps.properties(width=width, height=140)

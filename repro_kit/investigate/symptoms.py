@@ -3,6 +3,7 @@
 from repro_kit.compare.curve_gaps import lay_over
 from repro_kit.core.curves import main_metric
 from repro_kit.experiment.result import Result
+from repro_kit.investigate.reading import cause_of, free_runs_of
 from repro_kit.record.trace import MEASURED
 
 
@@ -11,6 +12,8 @@ def fails_alike(result: Result, failing: Result) -> bool:
         return False
     if result.verdict == "crashes":
         return crash_alike(result, failing)
+    if cause_of(result) != cause_of(failing):
+        return False
     # Under other maths one fault can show at another time and place, so only the verdict can be held.
     return result.recording.spec.maths() != failing.recording.spec.maths() or _onset(result) == _onset(
         failing
@@ -26,8 +29,8 @@ def crash_alike(result: Result, failing: Result) -> bool:
 
 def _onset(result: Result) -> str | None:
     """What is far off in the very first step. This tells a forward, a backward and an update fault apart."""
-    assert result.recording and result.good_side
-    curves, baseline = result.recording.curves, result.good_side
+    free = free_runs_of(result)  # in lockstep there is no update norm
+    curves, baseline = free.curves, free.good_side
     for metric in (
         *(MEASURED if baseline.is_traced else ()),
         str(main_metric(baseline.curves)),

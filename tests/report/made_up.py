@@ -1,12 +1,13 @@
 """Results that need no training, and reports edited as a stranger could."""
 
 import json
+import math
 from dataclasses import replace
 from pathlib import Path
 
 from repro_kit.core.curves import Curve
 from repro_kit.core.spec import Spec
-from repro_kit.experiment.result import Result
+from repro_kit.experiment.result import FreeRuns, Result
 from repro_kit.io.storage import file_hash
 from repro_kit.programs.script.files import SCRIPT
 from repro_kit.record.baseline import Baseline, Noise
@@ -32,6 +33,14 @@ def result_of(spec, *, metric="loss", read=(), details="", **fields):
     return replace(
         Result(spec, "diverges", finding, first_step=2, recording=run, good_side=baseline), **fields
     )
+
+
+def in_lockstep(result, metric="loss", steps=3):
+    """The same verdict, after free runs that parted by chaos."""
+    good = Curve(tuple(range(1, steps + 1)), tuple(3 / step for step in range(1, steps + 1)), "loss")
+    run = replace(good, y=(3.0, *(value + 0.25 for value in good.y[1:-1]), math.nan))
+    good_side = replace(result.good_side, curves={metric: good}, noise=Noise({metric: (0.1,) * steps}))
+    return replace(result, free_runs=FreeRuns({metric: run}, good_side))
 
 
 def exported(result, findings=(), include=()):

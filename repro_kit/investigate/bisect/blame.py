@@ -8,6 +8,7 @@ from repro_kit.compare.aspects.curves import curves_diverge
 from repro_kit.core.text import listed, short_name
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.bisect.candidates import Line
+from repro_kit.investigate.reading import cause_of, free_runs_of
 from repro_kit.stacks import catalog
 
 
@@ -68,11 +69,16 @@ def _fail_differently(one: Result, other: Result) -> bool:
         return False
     if one.verdict == "crashes":
         return one.first_step != other.first_step
-    if any(name not in other.recording.curves for name in other.good_side.bands):
+    if cause_of(one) != cause_of(other):
+        return True
+    if one.recording.determinism != other.recording.determinism:  # which alone gives another curve
+        return False
+    if one.free_runs and other.free_runs:  # chaos parts their free curves, and a fault may show in no curve
+        return one.first_step != other.first_step
+    ours, theirs = free_runs_of(one), free_runs_of(other)
+    good = theirs.good_side
+    if any(name not in theirs.curves for name in good.bands):
         return False
     # The good side's band stands in for the bad side's, which was never measured.
-    same_steps = all(
-        other.recording.curves[n].x == other.good_side.curves[n].x for n in other.good_side.bands
-    )
-    as_baseline = replace(other.good_side, curves=other.recording.curves)
-    return same_steps and curves_diverge(one.recording.curves, as_baseline)
+    same_steps = all(theirs.curves[name].x == good.curves[name].x for name in good.bands)
+    return same_steps and curves_diverge(ours.curves, replace(good, curves=theirs.curves))

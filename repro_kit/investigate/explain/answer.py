@@ -5,7 +5,14 @@ from dataclasses import replace
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.comparison import FAILING
 from repro_kit.investigate.explain import diagram, wording
-from repro_kit.investigate.explain.findings import Cause, Fault, GraphDivergence, Reproducer, is_clean
+from repro_kit.investigate.explain.findings import (
+    Cause,
+    Fault,
+    GraphDivergence,
+    ReplaysAgree,
+    Reproducer,
+    is_clean,
+)
 from repro_kit.investigate.explain.result import Explanation
 from repro_kit.investigate.explain.wording import Specs
 
@@ -26,6 +33,8 @@ def explanation_of(
     goes_without_saying = judged.verdict in FAILING and found.operators
     if not goes_without_saying:
         found = with_sentences(found, *wording.of_verdict(judged.verdict, judged.finding))
+    if judged.free_runs and judged.verdict in FAILING and isinstance(cause, ReplaysAgree):
+        found = with_sentences(found, *wording.of_chaos(judged.finding))
     return replace(found, verdict=judged.verdict)
 
 

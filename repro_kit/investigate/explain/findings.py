@@ -115,7 +115,14 @@ class ReplaysAgree:
     left_out: Sequence[LeftOut] = ()
 
 
-NoOperator = OptimizerMismatch | NoFault | NothingChecked | ReplayFailed | ReplaysAgree
+@dataclass(frozen=True)
+class FoundByTheVerdict:
+    """In the run's dropout or shuffling, which a replay leaves out."""
+
+    finding: str
+
+
+NoOperator = OptimizerMismatch | NoFault | NothingChecked | ReplayFailed | ReplaysAgree | FoundByTheVerdict
 Cause = Fault | GraphDivergence | NoOperator
 
 

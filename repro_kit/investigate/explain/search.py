@@ -23,12 +23,20 @@ from repro_kit.investigate.comparison import (
 from repro_kit.investigate.explain import wording
 from repro_kit.investigate.explain.answer import explanation_of, with_sentences
 from repro_kit.investigate.explain.causes.diagnosis import diagnose_one_stack, diagnose_two_sides
-from repro_kit.investigate.explain.findings import Cause, Fault, GraphDivergence, fault_of, is_clean
+from repro_kit.investigate.explain.findings import (
+    Cause,
+    Fault,
+    FoundByTheVerdict,
+    GraphDivergence,
+    fault_of,
+    is_clean,
+)
 from repro_kit.investigate.explain.leads.follow import Leads
 from repro_kit.investigate.explain.reproducer import write_reproducer
 from repro_kit.investigate.explain.result import Explanation
 from repro_kit.investigate.explain.session import Session, open_session
 from repro_kit.investigate.interface import FollowUp, on_the_same_run
+from repro_kit.investigate.reading import cause_of
 from repro_kit.io.outputs import REPRODUCER, Output
 from repro_kit.programs import program_of
 from repro_kit.runs.plan import Plan, make_plan
@@ -134,6 +142,8 @@ def _diagnose(session: Session, judged: Result | None) -> tuple[Cause, Session]:
     """
     if not judged or judged.verdict in PASSING:
         return diagnose_one_stack(session, session.tapes(["run"], judged)), session
+    if cause_of(judged):
+        return FoundByTheVerdict(judged.finding), session
     tapes = session.tapes(["run", "good"], judged)
     in_own_modes = session.in_own_modes()
     if not in_own_modes:

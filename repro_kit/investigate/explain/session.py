@@ -1,5 +1,6 @@
 """The runs and the warm workers of one explanation."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from repro_kit.core.spec import CACHED_OP_FLAGS, Spec
 from repro_kit.experiment.baselines import runs_beside
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.explain.tape import Tape, differing, record_tape
+from repro_kit.investigate.reading import first_bad_update, parts_by_chaos
 from repro_kit.io.temporary import temporary_folder
 from repro_kit.operators.graph import Graph
 from repro_kit.operators.replay import Replayer
@@ -33,7 +35,9 @@ class Session:
         """A side is taped again where the first pass that differs was too large to keep, and where it fails."""
         self.listener.progress("search", "Taping the operators that the run calls")
         tapes = self._record(labels, judged)
-        if len(tapes) > 1:
+        if len(tapes) > 1 and judged and parts_by_chaos(judged):
+            tapes["run"] = self._in_chaos(tapes["run"], judged)
+        elif len(tapes) > 1:
             first = next(differing(tapes["run"], tapes["good"], "gradient"), None)
             if first and not first[0].entry.graph:
                 turn = first[0].entry.turn
@@ -43,6 +47,15 @@ class Session:
             for label, again in self._record(failed, judged, synchronous=True).items():
                 tapes[label] = replace(tapes[label], failed_calls=again.failed_calls)
         return tapes
+
+    def _in_chaos(self, tape: Tape, judged: Result) -> Tape:
+        """With the passes of the update at which the verdict, from the same weights, first saw a gap."""
+        update, passes = first_bad_update(judged), tape.of("gradient")
+        for_each = math.ceil(len(passes) / (tape.run.trace.updates or len(passes) or 1))
+        turns = tuple(range(for_each * (update - 1), for_each * update)) if update else ()
+        if any(each.entry.turn in turns and not each.entry.graph for each in passes):
+            tape = self._record(["run"], judged, wanted=turns)["run"]
+        return replace(tape, turns_in_chaos=turns)
 
     def _record(
         self,

@@ -72,6 +72,8 @@ class Tape:
     left_out: Sequence[LeftOut] = ()
     has_failed: bool = False  # the run crashed, or an operator's error was raised at the kit's own read
     failed_calls: Sequence[Graph] = ()  # the last first, if it was synchronous
+    # Where chaos parts the two tapes, so that they say nothing of each other: the turns that the verdict points at.
+    turns_in_chaos: tuple[int, ...] | None = None
 
     @property
     def is_finished(self) -> bool:
@@ -112,6 +114,8 @@ def _norms_agree(ours: Sequence[float], theirs: Sequence[float]) -> bool:
 
 def differing(ours: Tape, theirs: Tape, role: Role) -> Iterator[tuple[Pass, Pass]]:
     """The same pass on both tapes, wherever it gave other results."""
+    if ours.turns_in_chaos is not None:
+        return
     others = {(each.entry.key, each.entry.turn): each for each in theirs.of(role)}
     for one in ours.of(role):
         other = others.get((one.entry.key, one.entry.turn))

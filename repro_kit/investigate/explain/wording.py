@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from repro_kit.core.advice import AGAINST_A_RELEASE
+from repro_kit.core.advice import AGAINST_A_RELEASE, Command
 from repro_kit.core.spec import Spec, spelled
 from repro_kit.core.text import count_of, listed
 from repro_kit.investigate.explain.findings import (
@@ -13,6 +13,7 @@ from repro_kit.investigate.explain.findings import (
     Change,
     CoarseGradient,
     Confirmed,
+    FoundByTheVerdict,
     GraphDivergence,
     NoFault,
     NoOperator,
@@ -352,6 +353,8 @@ def of_no_operator(cause: NoOperator, specs: Specs) -> list[str]:
             return [f"No operator is named, since a step fails in its replay ({_failure(failure)})."]
         case ReplaysAgree():
             return _of_agreement(cause)
+        case FoundByTheVerdict(finding):
+            return ["No operator was replayed, since the verdict has found the cause.", finding]
 
 
 def _of_optimizer_mismatch(cause: OptimizerMismatch) -> list[str]:
@@ -413,6 +416,15 @@ def _of_agreement(cause: ReplaysAgree) -> list[str]:
 def of_verdict(verdict: str, finding: str) -> list[str]:
     stated = f"The run's verdict is {verdict}."
     return [stated, finding] if verdict == "cannot-tell" else [stated]
+
+
+def of_chaos(finding: str) -> list[str]:
+    """Where no operator is named for a verdict from lockstep."""
+    return [
+        finding,
+        "The two sides' graphs could not be compared there, since each was taped with its own weights. "
+        f"{Command('locate')} names the first block or tensor that differs.",
+    ]
 
 
 def of_workaround(change: Change | None) -> str:

@@ -13,8 +13,10 @@ from repro_kit.core.text import count_of
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.comparison import Against, Comparison, SavedBaseline
 from repro_kit.investigate.interface import FollowUp, on_the_same_run
+from repro_kit.investigate.locate.in_lockstep import watch_in_lockstep
 from repro_kit.investigate.locate.result import Location
-from repro_kit.investigate.locate.watching import watch
+from repro_kit.investigate.locate.watching import Watched, watch
+from repro_kit.investigate.reading import cause_of
 
 _TENSOR = {"forward": "the output of {}", "backward": "the gradient of {}", "update": "the weight {}"}
 _PLACE = {"forward": "the forward pass", "backward": "the backward pass", "update": "the update"}
@@ -51,9 +53,11 @@ def locate(
     scope = f"It was judged against {comparison}, and ran with {result.recording.spec.stack_name} {where}."
     if result.verdict == "matches":
         return saying("There is nothing to locate.", verdict, scope)
+    if cause_of(result):  # other masks or batches would move innocent tensors first
+        return saying("No tensor is named, since the verdict has found the cause.", verdict, scope)
     listener.found(saying("Watching both sides.", verdict).to_dict())
     try:
-        seen = watch(result.recording, result.good_side, listener, is_against=bool(comparison.against))
+        seen = _watch(result, listener)
     except Unsupported as why:
         return saying("No tensor is named.", str(why), verdict, scope)
 
@@ -62,7 +66,8 @@ def locate(
     for step, gaps in zip(seen.steps, seen.gaps, strict=True):
         if first := next((gap for gap in gaps if gap.differs), None):
             place = f"{'update' if seen.counts_updates else 'step'} {step:g}"
-            found = saying(_finding(first, gaps, place), _MEANING[first.phase], *limits, verdict, scope)
+            others = _others(first, gaps, seen)
+            found = saying(_finding(first, place), others, _MEANING[first.phase], *limits, verdict, scope)
             return replace(
                 found, step=step, phase=first.phase, name=first.name, _steps=seen.steps, _gaps=seen.gaps
             )
@@ -72,7 +77,15 @@ def locate(
 
 def follow_up(result: Result) -> FollowUp | None:
     has_updates = result.recording and (result.recording.trace.updates or not result.spec.is_script)
-    return on_the_same_run("locate", result) if result.verdict == "diverges" and has_updates else None
+    applies = result.verdict == "diverges" and has_updates and not cause_of(result)
+    return on_the_same_run("locate", result) if applies else None
+
+
+def _watch(result: Result, listener: Listener) -> Watched:
+    assert result.recording and result.good_side
+    if result.free_runs:
+        return watch_in_lockstep(result, listener)
+    return watch(result.recording, result.good_side, listener, is_against=bool(result.against))
 
 
 def _size(gap: TensorGap) -> str:
@@ -82,7 +95,7 @@ def _size(gap: TensorGap) -> str:
     return f"{100 * share:.3g}% of its norm" if share < 5 else f"{share:,.0f} times its norm"
 
 
-def _finding(first: TensorGap, gaps: Sequence[TensorGap], place: str) -> str:
+def _finding(first: TensorGap, place: str) -> str:
     tensor = "the loss" if first.name == "loss" else _TENSOR[first.phase].format(first.name)
     sentences = [f"The first tensor that differs is {tensor}, in {_PLACE[first.phase]} of {place}."]
     if math.isinf(first.distance):
@@ -91,8 +104,15 @@ def _finding(first: TensorGap, gaps: Sequence[TensorGap], place: str) -> str:
         sentences.append(
             f"It is off by about {_size(first)}, which is {first.tolerances:,.0f} times its tolerance."
         )
-    if len(same_phase := [gap for gap in gaps if gap.phase == first.phase]) > 1:
-        differing = sum(gap.differs for gap in same_phase)
-        verb = "differs" if differing == 1 else "differ"
-        sentences.append(f"Of the {len(same_phase)} {_KIND[first.phase]} there, {differing} {verb}.")
     return " ".join(sentences)
+
+
+def _others(first: TensorGap, gaps: Sequence[TensorGap], seen: Watched) -> str:
+    same_phase = [gap for gap in gaps if gap.phase == first.phase]
+    if len(same_phase) == 1:
+        return ""
+    differing = sum(gap.differs for gap in same_phase)
+    count = f"{len(same_phase)} " if seen.has_every_tensor else ""
+    return (
+        f"Of the {count}{_KIND[first.phase]} there, {differing} {'differs' if differing == 1 else 'differ'}."
+    )

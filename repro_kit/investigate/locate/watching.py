@@ -14,6 +14,7 @@ from repro_kit.core.events import Listener
 from repro_kit.core.spec import MAX_STEPS
 from repro_kit.experiment.baselines import BaselineRuns
 from repro_kit.investigate.comparison import on_this_machine
+from repro_kit.investigate.reading import step_numbers
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.recording import Depth, Recording, Variation
 from repro_kit.record.trace import MEASURED
@@ -32,6 +33,7 @@ class Watched:
     steps: Sequence[float]  # the number of each entry of `gaps`
     limit: str  # of the depth that they were watched at
     counts_updates: bool  # and not the steps that a script prints
+    has_every_tensor: bool = True  # if not, those that agree may be missing
 
 
 def watch(run: Recording, baseline: Baseline, listener: Listener, *, is_against: bool) -> Watched:
@@ -62,7 +64,7 @@ class _Watcher:
     def at(self, depth: Depth) -> Watched | Unsupported:
         """The watched runs are judged as any others are, with the noise that a verdict would measure."""
         variation = Variation(determinism=self.run.determinism, watch=depth)
-        bad, good = _watchable(self.bad, depth), _watchable(self.good, depth)
+        bad, good = watchable(self.bad, depth), watchable(self.good, depth)
         self._announce(f"Watching the {depth} of the failing side")
         failing = self.runs.train(bad, variation)
         if failing.status not in (self.run.status, "finished"):
@@ -87,7 +89,8 @@ class _Watcher:
         ).tensors
         if depth == "blocks" and bad.spec.is_script and not any(gap.differs for step in gaps for gap in step):
             return Unsupported("No watched tensor differs")
-        if numbers := _step_numbers(healthy, self.baseline):
+        # A baseline of format 1 did not count its updates.
+        if numbers := step_numbers(self.baseline if self.baseline.is_traced else healthy):
             return Watched(gaps[: len(numbers)], numbers[: len(gaps)], _LIMITS[depth], counts_updates=False)
         return Watched(gaps, range(1, len(gaps) + 1), _LIMITS[depth], counts_updates=True)
 
@@ -104,7 +107,7 @@ class _Watcher:
         self.runs.listener.progress("search", text)
 
 
-def _watchable(plan: Plan, depth: Depth) -> Plan:
+def watchable(plan: Plan, depth: Depth) -> Plan:
     """A cached op never calls its blocks."""
     if depth == "blocks" and plan.program.flag_may_be_on(plan.spec, "hybridize"):
         return plan.changed({"hybridize": False})
@@ -127,12 +130,3 @@ def _departure(run: Recording, baseline: Baseline) -> float:
     trained = [point for point in points if point.split != "eval"]
     measured = [point for point in trained if point.metric in MEASURED]
     return min((point.step for point in measured or trained if point.is_outside), default=math.inf)
-
-
-def _step_numbers(watched: Recording, baseline: Baseline) -> Sequence[float] | None:
-    """The run's own step numbers, if it has one for each update."""
-    # A baseline of format 1 did not count its updates.
-    side = baseline if baseline.is_traced else watched
-    curve = side.curves[str(main_metric(side.curves))]
-    has_one_for_each = not side.spec.is_script or side.trace.updates == len(curve.x)
-    return curve.x if curve.split == "train" and has_one_for_each else None

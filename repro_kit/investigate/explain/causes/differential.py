@@ -106,6 +106,7 @@ def likely_cases(ours: Tape, theirs: Tape) -> Iterator[Replayable]:
                 replayed.add(id(each))
                 yield each.graph()
 
+    yield from graphs(each for each in ours.of("gradient") if each.entry.turn in (ours.turns_in_chaos or ()))
     first_bad = next(differing(ours, theirs, "gradient"), None)
     for pair in _differing_from_one_start(ours, theirs, first_bad):
         yield from graphs(_each_graph_once(*pair))
