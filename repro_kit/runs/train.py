@@ -125,6 +125,8 @@ def _run_afresh(
         longest_pause=round(followed.hangs.longest_pause, 3),
         memory_mb=round(heard.end.memory_mb) if isinstance(heard.end, Done) else 0,
     )
+    if is_judged and not variation.link:  # it stays on show while the runs that it calls for are made
+        listener.steps(run.curves)
     return run, space.proof
 
 

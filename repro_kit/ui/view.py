@@ -128,7 +128,7 @@ def unfinished_chart(news: News, traces: Sequence[Trace], metric: str | None = N
     """Runs in lockstep get their tolerance only at the end."""
     if news.good is None:
         return None
-    leader = news.lockstep and GoodSide("the baseline", news.lockstep.leader, {})
+    leader = GoodSide("the baseline", news.lockstep.leader, {}) if news.lockstep else None
     return overlay_chart(GoodSide("the baseline", *news.good), traces, metric, leader=leader)
 
 

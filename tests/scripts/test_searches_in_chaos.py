@@ -1,10 +1,10 @@
 """The searches on training that turns chaotic. The faults are simulated, but for those of `tests/reproducers`."""
 
 import pytest
-from test_lockstep import GLUON, script
 
 import repro_kit
 from repro_kit.investigate.explain.leads.workaround import WorkaroundSearch
+from tests.scripts.test_lockstep import GLUON, script
 from tools.reproducers import FOLDER
 
 WRONG_GRADIENT = script(GLUON, before="net[0].bias.grad()[:] *= -1")
