@@ -174,19 +174,12 @@ class Result(Shown):
             "good_side_details": self.good_side_output,
             "updates": run.trace.updates if self.recording and run.spec.is_script else None,
             "evened": self._was_made_deterministic(run),
-            "free_runs": self._free_runs(),
+            **({"free_runs": _free_runs_for_json(self.free_runs)} if self.free_runs else {}),
             "outputs": {"run": run.outputs or None, "good": self.good_side_outputs or None},
             "seconds": run.seconds,
             "memory_mb": run.memory_mb,
             "command": self.command,
         }
-
-    def _free_runs(self) -> dict[str, Any] | None:
-        if self.free_runs is None:
-            return None
-        sides = {"curves": self.free_runs.curves, "baseline": self.free_runs.good_side.curves}
-        steps = {name: list(curve.x) for name, curve in self.free_runs.curves.items()}
-        return {**{side: _for_json(_values(curves)) for side, curves in sides.items()}, "steps": steps}
 
     def _was_made_deterministic(self, run: Recording) -> bool:
         if run.determinism or (self.good_side and self.good_side.determinism):
@@ -196,6 +189,14 @@ class Result(Shown):
 
     def __str__(self) -> str:
         return printable(f"{self.verdict}: {self.finding}\n{self.scope}".strip())
+
+
+def _free_runs_for_json(free: FreeRuns) -> dict[str, Any]:
+    return {
+        "curves": _for_json(_values(free.curves)),
+        "baseline": _for_json(_values(free.good_side.curves)),
+        "steps": {name: list(curve.x) for name, curve in free.curves.items()},
+    }
 
 
 def _for_json(values: Mapping[str, list[float]]) -> dict[str, list[float | str]]:

@@ -76,7 +76,7 @@ class Replay(Shown):
         return self.result.to_dict() | {
             "reproduces": self.reproduces,
             "summary": self.summary,
-            "reported": {name: theirs[name] for name in kept},
+            "reported": {name: theirs[name] for name in kept if name in theirs},
             "differences": {name: {"reported": a, "here": b} for name, (a, b) in self.differences.items()},
             "left_out": dict(self.left_out),
         }
