@@ -56,7 +56,8 @@ def share_axes(runs: Sequence[LogRun]) -> list[LogRun]:
     moved: dict[tuple[int, int], Series] = {}
     for group in groups.values():
         length = max(series.steps_per_epoch for _, series in group)
-        axis, xs = lay_out([series.positions for _, series in group], length)
+        firsts = [series.first_epoch for _, series in group if series.first_epoch is not None]
+        axis, xs = lay_out([series.positions for _, series in group], length, min(firsts, default=None))
         if axis != "line":
             for (number, series), x in zip(group, xs, strict=True):
                 moved[number, id(series)] = replace(series, x=x, axis=axis)

@@ -12,7 +12,7 @@ from repro_kit.logs.names import metric_kind
 from repro_kit.logs.repeats import LineKind, Stretch
 from repro_kit.logs.routes import Route
 from repro_kit.logs.series import build_series
-from repro_kit.logs.tracks import LineShape, Track, TrackKey, order
+from repro_kit.logs.tracks import LineShape, Track, TrackKey, is_behind, order
 
 _T = TypeVar("_T")
 _WORTH_COLUMNS = 6  # a shorter stretch is quicker line by line than column by column
@@ -65,7 +65,7 @@ def _shape(record: Record) -> LineShape:
 
 def _moves_on(shape: LineShape, tracks: list[Track]) -> bool:
     """Whether a line says where training is. An evaluation's own batch counter does not."""
-    return shape == "epoch" or (shape == "step" and any(track.split == "train" for track in tracks))
+    return shape == "epoch" or (shape == "step" and not all(track.counts_own_batches for track in tracks))
 
 
 def _is_surely_a_metric_line(record: Record, shape: LineShape) -> bool:
@@ -91,6 +91,8 @@ class _Assembler:
         """Those settings are of the kind that a script prints as it starts."""
         self.here: Position = (None, None)
         """Where training last said it was, for lines that do not say."""
+        self.laps = 0
+        """How often training's batch counter has started again with no epoch to say so."""
         self.epoch_is_heading = False
         """Epochs are numbered on lines of their own, above their values."""
         self.trained = False
@@ -115,7 +117,7 @@ class _Assembler:
     ) -> bool:
         """Tries the short cut, which holds only while nothing but plain training is going on."""
         route = self.run.routes.get(kind)
-        if not route or self.evaluation or self.pending or self.finished or self.run.failure:
+        if not route or self.evaluation or self.pending or self.finished or self.run.failure or self.laps:
             return False
         resets = kind.example.resets_metrics
         position = take(route, lines, self.here, None if resets else self.reset_at)
@@ -172,7 +174,7 @@ class _Assembler:
             self.run.failure = replace(failure, after_finish=self.finished)
 
     def _start_run(self) -> None:
-        self.run, self.finished = _Run(), False
+        self.run, self.finished, self.laps = _Run(), False, 0
         self.runs.append(self.run)
         if not self.epoch_is_heading:
             self.here = (None, None)
@@ -198,13 +200,18 @@ class _Assembler:
         position = self._position(record)
         tracks = self._add_to_tracks(record, shape, position)
         # An error's message may quote a value, but only a run that goes on has survived the error.
-        goes_on = bool(known) or len(tracks[0].y) > 1 or (shape != "none" and self._is_not_behind(position))
+        goes_on = (
+            bool(known) or len(tracks[0].y) > 1 or (shape != "none" and not is_behind(position, self.here))
+        )
         self._remember(record, shape, position, tracks, goes_on)
         return tracks
 
     def _add_to_tracks(self, record: Record, shape: LineShape, position: Position) -> list[Track]:
         default_split: Split = "eval" if self.evaluation else "train"
         follows_reset = shape == "step" and position == self.reset_at and not record.resets_metrics
+        counts_own_batches = shape == "step" and not self._is_where_training_is(record, position)
+        if shape == "none" and self.laps:
+            position = ((position[0] or 0) + self.laps, position[1])
         tracks = []
         for value in record.values:
             split = value.split or default_split
@@ -215,9 +222,20 @@ class _Assembler:
             if track is None:
                 track = self.run.tracks[key] = Track(value.name, split, shape, record.rank, tag, after_reset)
             track.steps_per_epoch = max(track.steps_per_epoch, record.steps_per_epoch)
+            track.counts_own_batches |= counts_own_batches and split == "eval"
             track.add(_with_laps(track, record, position), value)
             tracks.append(track)
         return tracks
+
+    def _is_where_training_is(self, record: Record, position: Position) -> bool:
+        """Whether a line's step is that of training, and not an evaluation's count of its own batches."""
+        if self.evaluation:
+            return position == self.here
+        if any(value.split != "eval" for value in record.values):
+            return True
+        if record.step_is_batch:
+            return position == self.here
+        return self.here[1] is not None and not is_behind(position, self.here)
 
     def _remember(
         self, record: Record, shape: LineShape, position: Position, tracks: list[Track], goes_on: bool
@@ -232,17 +250,11 @@ class _Assembler:
             self.trained = _is_surely_a_metric_line(record, shape)
         if _moves_on(shape, tracks):
             self.here = position
+            self.laps = max(track.laps for track in tracks)
         if record.resets_metrics:
             self.reset_at = position
         if self.evaluation and all(value.split for value in record.values):
             self.evaluation = None  # lines that name their split need no announcement
-
-    def _is_not_behind(self, position: Position) -> bool:
-        epoch, step = order(position)
-        last_epoch, last_step = order(self.here)
-        if epoch != last_epoch:
-            return epoch > last_epoch
-        return position[1] is None or step >= last_step
 
     def _switch_to(self, label: str) -> None:
         if label not in self.labelled:

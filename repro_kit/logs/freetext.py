@@ -83,6 +83,8 @@ class _Scanner:
         for match in _FIELD.finditer(self.text):
             gap = self.text[end : match.start()]
             label, role = self._label_and_role(gap, match)
+            if role == "metric" and self._repeats_for_evaluation(label):
+                self.scope = "test" if is_test(self.record.values[-1].name) else "eval"
             if self.joined and role == "unnamed" and _follows_tag(gap):
                 yield from self._move_on(end, match, role, label, prose_from=end_of_value)
             elif role != "ignored" and self._begins_record(role, label):
@@ -145,6 +147,12 @@ class _Scanner:
         if gap.strip() == ",":  # that 200
             return bool(self.unnamed) and following == "]"
         return match.start() == len(gap) and not gap.strip()  # the first thing on the line
+
+    def _repeats_for_evaluation(self, label: Label) -> bool:
+        """For the second `acc` of `epoch 1 acc 0.9 val_loss 0.4 acc 0.8`."""
+        if self.joined or self.scope or not (self.counters_lead and self.record.values):
+            return False
+        return not label.split and (label.name, "") in self.seen and self.record.values[-1].split == "eval"
 
     def _begins_record(self, role: _Role, label: Label) -> bool:
         if role == "metric":

@@ -27,6 +27,8 @@ class Series:
     """The counters behind `x`, so that logs which cover different epochs can share one axis."""
     steps_per_epoch: float = 0
     """The 44 of `Batch 10/44`, or 0."""
+    first_epoch: float | None = None
+    """Where the run's batches start again each epoch, the epoch from which its steps are counted on."""
 
 
 @dataclass(frozen=True)

@@ -4,23 +4,33 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
-from repro_kit.logs.axis import is_rising, lay_out
+from repro_kit.logs.axis import epoch_length, is_in_order, lay_out, starts_again
+from repro_kit.logs.echoes import before_closing_lines, without_echoes
 from repro_kit.logs.model import Position, Series, Split
 from repro_kit.logs.names import metric_kind, summary_name, timings_among
-from repro_kit.logs.numbers import agree
-from repro_kit.logs.tracks import Track, order
+from repro_kit.logs.tracks import Track, is_behind, order
+
+
+class _Epochs(NamedTuple):
+    """How a run's steps are counted on, where its batches start again each epoch."""
+
+    first: float | None = None
+    length: float = 0
 
 
 def build_series(tracks: Iterable[Track]) -> tuple[Series, ...]:
     """A name gains a word only where it would otherwise stand for two curves."""
     groups: dict[tuple[str, Split, str], list[Track]] = defaultdict(list)
-    for track in _with_qualified_names(_metrics_among(tracks)):
+    metrics = without_echoes(_metrics_among(tracks))
+    epochs = _epochs_of(metrics)
+    for track in _with_qualified_names(metrics):
         groups[track.name.lower(), track.split, track.rank].append(track)
     has_several_ranks = len({rank for _, _, rank in groups if rank}) > 1
     found: dict[tuple[str, Split], Series] = {}
     for (_, split, rank), group in groups.items():
-        for series in _tell_apart(group):
+        for series in _tell_apart(group, epochs):
             name = f"{series.metric} [rank {rank}]" if has_several_ranks and rank else series.metric
             while (name, split) in found:
                 name += "'"
@@ -74,39 +84,55 @@ def _is_stray(track: Track) -> bool:
     return unplaced and track.split == "train" and metric_kind(track.name) == "other"
 
 
-def _tell_apart(group: list[Track]) -> list[Series]:
-    """Keep totals out of the batch curve that has the same name."""
+def _epochs_of(tracks: list[Track]) -> _Epochs:
+    """Read from the longest curve of training's batches, so that the others share its steps."""
+    batches = [track for track in tracks if (track.split, track.shape) == ("train", "step")]
+    if not batches:
+        return _Epochs()
+    longest = max(batches, key=lambda track: len(track.y))
+    if longest.positions[0][0] == longest.positions[-1][0]:
+        return _Epochs()
+    positions = _in_order(longest, None).positions
+    if not starts_again(positions):
+        return _Epochs()
+    length = epoch_length(step or 0 for _, step in positions)
+    return _Epochs(positions[0][0], max(length, longest.steps_per_epoch))
+
+
+def _tell_apart(group: list[Track], epochs: _Epochs) -> list[Series]:
+    """Keep totals and closing values out of the batch curve that has the same name."""
     group.sort(key=lambda track: ("step", "epoch", "none").index(track.shape))
-    curves, closings = zip(*map(_without_closing_value, group), strict=True)
-    finals = [replace(_series(closing), summary=True) for closing in closings if closing]
-    return _with_totals(list(curves)) + finals
+    closings = []
+    if _ends_with_a_closing_value(group):
+        closings.append(group.pop())
+    for at, track in enumerate(group):
+        if count := before_closing_lines(track.positions):
+            group[at] = track.only(range(count))
+            closings.append(track.only([-1]))
+    finals = [replace(_series(last, epochs), metric=f"final {last.name}", summary=True) for last in closings]
+    return _with_totals(group, epochs) + finals
 
 
-def _without_closing_value(track: Track) -> tuple[Track, Track | None]:
-    """A closing line names the last position again. A value of its own becomes a second track."""
-    positions, y, digits = track.positions, track.y, track.last_digit
-    if len(y) < 3 or positions[-1] != positions[-2]:
-        return track, None
-    end = positions.index(positions[-1]) + 1
-    closing_lines = len(y) - end
-    repeats_elsewhere = len(set(positions)) != end  # as workers do
-    if end < 2 or closing_lines > 2 or repeats_elsewhere:
-        return track, None
-    curve = replace(track, positions=positions[:end], y=y[:end], last_digit=digits[:end])
-    if agree(y[end - 1], y[-1], digits[end - 1], digits[-1]):
-        return curve, None
-    name = f"final {track.name}"
-    return curve, replace(track, name=name, positions=positions[-1:], y=y[-1:], last_digit=digits[-1:])
+def _ends_with_a_closing_value(group: list[Track]) -> bool:
+    """One value with no counter, after the whole curve. After an evaluation's batches, that is their total."""
+    curve, last = group[0], group[-1]
+    if last is curve or last.shape != "none" or len(last.y) > 1 or curve.counts_own_batches:
+        return False
+    if (
+        math.isnan(last.y[0]) and curve.split == "train"
+    ):  # it may be the total of a metric that was just reset
+        return False
+    return not is_behind(last.positions[0], curve.positions[-1])
 
 
-def _with_totals(group: list[Track]) -> list[Series]:
+def _with_totals(group: list[Track], epochs: _Epochs) -> list[Series]:
     """The tracks go from the finest counter to none: batches, each epoch's total, and a last word."""
-    fine, *totals = map(_series, group)
+    fine, *totals = (_series(track, epochs) for track in group)
     if not totals:
         return [fine]
     if len(totals) == 2:
         totals[1] = replace(totals[1], metric=f"final {fine.metric}")
-    if fine.split == "eval" and group[0].shape == "step":
+    if group[0].counts_own_batches:
         # The result of an evaluation is its total. A score part-way through it is a running value.
         fine = replace(fine, metric=f"{fine.metric} (batches)", judged=metric_kind(fine.metric) != "score")
         return [fine, *(replace(total, summary=True) for total in totals)]
@@ -122,54 +148,43 @@ def _was_reset(batches: Series, total: Series) -> bool:
     return all(map(math.isfinite, batches.y)) and any(empty) and (all(empty) or not empty[-1])
 
 
-def _series(track: Track) -> Series:
-    positions, y, last_digit = _with_first_epoch(track.positions), track.y, track.last_digit
-    if track.shape != "none" and not _is_in_order(positions):
-        keep = _once_each(positions, track)
-        positions = [positions[i] for i in keep]
-        y = [y[i] for i in keep]
-        last_digit = [last_digit[i] for i in keep]
+def _series(track: Track, epochs: _Epochs) -> Series:
+    if track.counts_own_batches:
+        epochs = _Epochs()
+    track = _in_order(track, epochs.first)
+    positions = track.positions
     most_at_one_position = 1 if track.shape == "none" else 8  # several workers may print one step
-    if len(y) > most_at_one_position and all(each == positions[0] for each in positions):
-        positions = [(None, None)] * len(y)  # a number that never moves is no counter
-    axis, (x,) = lay_out([positions], track.steps_per_epoch)
+    if len(positions) > most_at_one_position and all(each == positions[0] for each in positions):
+        positions = [(None, None)] * len(positions)  # a number that never moves is no counter
+    steps_per_epoch = max(track.steps_per_epoch, epochs.length)
+    axis, (x,) = lay_out([positions], steps_per_epoch, epochs.first)
     return Series(
         track.name,
         track.split,
         x,
-        tuple(y),
-        tuple(last_digit),
+        tuple(track.y),
+        tuple(track.last_digit),
         axis,
         judged=not track.after_reset,
         positions=tuple(positions),
-        steps_per_epoch=track.steps_per_epoch,
+        steps_per_epoch=steps_per_epoch,
+        first_epoch=epochs.first,
     )
 
 
-def _is_in_order(positions: list[Position]) -> bool:
-    try:
-        return is_rising(positions)
-    except TypeError:  # a counter that only some lines print
-        return False
+def _in_order(track: Track, first_epoch: float | None) -> Track:
+    """Workers print out of turn."""
+    positions = _with_first_epoch(track.positions, first_epoch)
+    track = replace(track, positions=positions)
+    if track.shape == "none" or is_in_order(positions):
+        return track
+    return track.only(sorted(range(len(positions)), key=lambda line: order(positions[line])))
 
 
-def _once_each(positions: list[Position], track: Track) -> list[int]:
-    """The indices in order of position, less any line that only says again what the one before it said."""
-    keep = sorted(range(len(positions)), key=lambda i: order(positions[i]))  # workers print out of turn
-    first: dict[Position, int] = {}
-    for i in keep:
-        first.setdefault(positions[i], i)
-    y, digits = track.y, track.last_digit
-    # Two log handlers print every line twice. Workers, whose values differ somewhere, are all kept.
-    pairs = ((first[position], i) for i, position in enumerate(positions))
-    if len(keep) <= 2 * len(first) and all(agree(y[a], y[b], digits[a], digits[b]) for a, b in pairs):
-        return list(first.values())
-    return keep
-
-
-def _with_first_epoch(positions: list[Position]) -> list[Position]:
+def _with_first_epoch(positions: list[Position], first_epoch: float | None) -> list[Position]:
     """Where an epoch is numbered only at its end, the first one's batches come before any number."""
     if positions[0][0] is not None or positions[-1][0] is None:
         return positions
-    first = next(epoch for epoch, _ in positions if epoch is not None)
-    return [(first - 1 if epoch is None else epoch, step) for epoch, step in positions]
+    if first_epoch is None:
+        first_epoch = next(epoch for epoch, _ in positions if epoch is not None) - 1
+    return [(first_epoch if epoch is None else epoch, step) for epoch, step in positions]

@@ -1,7 +1,8 @@
 """The values gathered under one name while a log is read."""
 
 from collections import deque
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from repro_kit.logs.model import Position, Split, Value
@@ -30,6 +31,8 @@ class Track:
     """How often the step counter has started again with no epoch to say so."""
     counts_on: bool = False
     """The step counter has been seen to run on into a new epoch."""
+    counts_own_batches: bool = False
+    """Its steps are the batches of an evaluation, and do not say where training is."""
     recent: deque[Position] = field(default_factory=lambda: deque(maxlen=3))
     """The furthest few positions."""
 
@@ -42,6 +45,14 @@ class Track:
         self.y.append(value.number)
         self.last_digit.append(value.last_digit)
         self.loose = self.loose and value.loose
+
+    def only(self, lines: Sequence[int]) -> "Track":
+        return replace(
+            self,
+            positions=[self.positions[line] for line in lines],
+            y=[self.y[line] for line in lines],
+            last_digit=[self.last_digit[line] for line in lines],
+        )
 
     def leads_to(self, position: Position) -> bool:
         """Whether this is plainly the next position: nothing goes back, and no batch counter starts again."""
@@ -57,3 +68,11 @@ def order(position: Position) -> tuple[float, float]:
     """A key to sort by, in which a counter that was not printed comes first."""
     epoch, step = position
     return -1 if epoch is None else epoch, -1 if step is None else step
+
+
+def is_behind(position: Position, other: Position) -> bool:
+    """A line that names only its epoch is behind no batch of that epoch."""
+    (epoch, step), (other_epoch, other_step) = order(position), order(other)
+    if epoch != other_epoch:
+        return epoch < other_epoch
+    return position[1] is not None and step < other_step

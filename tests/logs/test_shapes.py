@@ -130,6 +130,44 @@ CASES = {
         "Epoch 1\nloss: 0.5\nEpoch 2\nloss: 0.4\nResult:\nloss: 0.4",
         {"loss": {1: 0.5, 2: 0.4}},
     ),
+    "a last line on which only the accuracy repeats": (
+        "epoch 1 loss 0.9 acc 0.5\nepoch 2 loss 0.8 acc 0.7\nepoch 2 loss 0.6 acc 0.7",
+        {"loss": {1: 0.9, 2: 0.8}, "acc": {1: 0.5, 2: 0.7}, "final loss": {2: 0.6}, "final acc": {2: 0.7}},
+    ),
+    "two lines an epoch, with the same accuracy": (
+        "epoch 1 loss 0.9 acc 0.5\nepoch 1 loss 0.8 acc 0.5\nepoch 2 loss 0.7 acc 0.7\nepoch 2 loss 0.6 acc 0.7",
+        {"loss": {1: 0.9, 1.5: 0.8, 2: 0.7, 2.5: 0.6}, "acc": {1: 0.5, 1.5: 0.5, 2: 0.7, 2.5: 0.7}},
+    ),
+    "a name that a line repeats for its evaluation": (
+        "epoch 1 acc 0.5 val_loss 0.9 acc 0.4\nepoch 2 acc 0.7 val_loss 0.8 acc 0.6",
+        {"acc": {1: 0.5, 2: 0.7}, "eval val_loss": {1: 0.9, 2: 0.8}, "eval acc": {1: 0.4, 2: 0.6}},
+    ),
+    "a closing score under the name of a validation curve": (
+        "step 10 loss=0.9 val_acc=0.5\nstep 20 loss=0.8 val_acc=0.6\nval_acc=0.71",
+        {"loss": {10: 0.9, 20: 0.8}, "eval val_acc": {10: 0.5, 20: 0.6}, "eval final val_acc": {20: 0.71}},
+    ),
+    "closing scores after batches that start again": (
+        "Epoch[0] Batch [10] accuracy=0.1\nEpoch[0] Batch [20] accuracy=0.2\nEpoch[1] Batch [10] accuracy=0.3\n"
+        "Epoch[1] Batch [20] accuracy=0.4\n[('accuracy', 0.97)]\ntest f1: 0.91",
+        {
+            "accuracy": {10: 0.1, 20: 0.2, 30: 0.3, 40: 0.4},
+            "final accuracy": {40: 0.97},
+            "eval test f1": {40: 0.91},
+        },
+    ),
+    "a closing score after batches that start again with no epoch": (
+        "Batch [50] acc=0.1\nBatch [100] acc=0.2\nBatch [50] acc=0.3\nBatch [100] acc=0.4\ntest acc=0.5",
+        {"acc": {50: 0.1, 100: 0.2, 150: 0.3, 200: 0.4}, "eval test acc": {200: 0.5}},
+    ),
+    "a closing score after an evaluation that names the step": (
+        "step 10 loss=0.9\nstep 20 loss=0.8\nstep 25 val_acc=0.6\ntest acc=0.5",
+        {"loss": {10: 0.9, 20: 0.8}, "eval val_acc": {25: 0.6}, "eval test acc": {25: 0.5}},
+    ),
+    "evaluations that begin in a later epoch": (
+        "Epoch 0 Batch 1 loss=0.9\nEpoch 0 Batch 2 loss=0.8\nEpoch 1 Batch 1 loss=0.7\nval acc 0.3\n"
+        "Epoch 1 Batch 2 loss=0.6\nval acc 0.4",
+        {"loss": {1: 0.9, 2: 0.8, 3: 0.7, 4: 0.6}, "eval val acc": {3: 0.3, 4: 0.4}},
+    ),
     "a closing line after one epoch": ("epoch 1 acc=0.5\nFinal: epoch 1 acc=0.5", {"acc": {1: 0.5}}),
     "workers that agree at the end": (
         "step 1 loss=0.5\nstep 1 loss=0.6\nstep 2 loss=0.4\nstep 2 loss=0.4",
