@@ -12,6 +12,7 @@ from typing import Any
 from repro_kit.core import readers
 from repro_kit.core.doors import current_door
 from repro_kit.core.errors import Conflict, KitError
+from repro_kit.core.releases import short_name
 from repro_kit.core.workloads import WORKLOADS
 
 OPTIMIZERS = ("sgd", "nag", "adam", "bertadam", "adagrad", "rmsprop", "lamb")
@@ -82,7 +83,7 @@ class Spec:
     kvstore: str | None = _execution(readers.one_of(*KVSTORES), "how devices sum gradients: device or local")
     update_on_kvstore: bool | None = _execution(readers.switch, "run the optimizer inside the kvstore")
     threads: int | None = _execution(readers.whole(1, 256), "OpenMP and BLAS threads (1)")
-    env: Mapping[str, str] | None = _execution(readers.variables, "a variable for the worker, as NAME=VALUE")
+    env: Mapping[str, str] | None = _execution(readers.variables, "an environment variable, as NAME=VALUE")
     packages: tuple[str, ...] | None = _execution(readers.requirements, "a package that a script needs")
     timeout: float | None = _execution(readers.number(0.1, 604_800), "seconds that one run may take (600)")
     directory: str | None = _execution(readers.text, "the folder that a script runs in (the current one)")
@@ -127,7 +128,7 @@ class Spec:
     def stack_name(self) -> str:
         mxnet = os.path.basename(self.mxnet.rstrip("/")) if self.mxnet else "(default)"
         gluonnlp = self.gluonnlp and os.path.basename(self.gluonnlp.rstrip("/"))
-        return f"MXNet {mxnet}" + (f", GluonNLP {gluonnlp}" if gluonnlp else "")
+        return f"MXNet {short_name(mxnet)}" + (f", GluonNLP {short_name(gluonnlp)}" if gluonnlp else "")
 
     @property
     def cached_op_flags(self) -> dict[str, int]:

@@ -83,28 +83,28 @@ class BaselineRuns:
         # A bare run cannot count its updates, so it may go on to a failure that the user did not ask about.
         if bare.status in ("crashed", "failed") and (fails_alike(good, bare) or not plan.spec.steps):
             return failed_baseline(ending_as(good, bare), run)
-        cause = f"the good side on {not_confirmed(good.ending, bare.ending, good.spec.stack_name)}"
+        cause = f"the baseline on {not_confirmed(good.ending, bare.ending, good.spec.stack_name)}"
         return Unsupported(cause, details=good.details)
 
     @staticmethod
     def require_support(plan: Plan) -> None:
         if refusal := plan.refusal:
-            raise Unsupported(f"the good side cannot run: {refusal}")
+            raise Unsupported(f"the baseline cannot run: {refusal}")
 
 
 def failed_baseline(good: Recording, run: Recording | None = None) -> Unsupported:
     """Why nothing can be judged, with what the run's own ending suggests doing."""
     if run and run.status == "refused":
         return Unsupported(str(run.ending))
-    cause = f"the good side ({good.spec.stack_name}) did not finish: {good.ending}"
+    cause = f"the baseline ({good.spec.stack_name}) did not finish: {good.ending}"
     if good.status in ("killed", "refused"):  # which is no fault of its stack
         return Unsupported(cause, details=good.details)
     ways_out = []
     if run and run.status == "finished":
-        ways_out.append(f"{run.spec.stack_name} does finish, so the two sides may be the wrong way round")
+        ways_out.append(f"{run.spec.stack_name} does finish, so the two sides may need to change places")
     elif run and run.ending.failure and run.ending.failure == good.ending.failure:
         ways_out.append(
-            f"{run.spec.stack_name} fails in the same way, so choose another good side, or mend the script"
+            f"{run.spec.stack_name} fails in the same way, so choose another baseline, or mend the script"
         )
     if good.trace.updates > 1:
         ways_out.append(f"To judge the steps before that, give {Option('steps')}")

@@ -8,7 +8,7 @@ from repro_kit.compare.verdict import Verdict, judge
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.recording import Recording
 
-_BUSY_HANG = 2  # times what the good side took
+_BUSY_HANG = 2  # times what the baseline took
 
 
 def needs_confirming(verdict: Verdict) -> bool:
@@ -19,7 +19,7 @@ def needs_confirming(verdict: Verdict) -> bool:
 
 
 def may_be_the_hooks(good: Recording) -> bool:
-    """For a good side that failed. Not where a line of the script asks for what its release lacks."""
+    """For a baseline that failed. Not where a line of the script asks for what its release lacks."""
     lacks_a_feature = good.ending.how == "lacked" and bool(good.ending.place)
     return good.spec.is_script and good.status in ("crashed", "failed") and not lacks_a_feature
 
@@ -37,7 +37,7 @@ def confirmed(verdict: Verdict, bare: Recording, good: Recording | None) -> Verd
     if verdict.name != "crashes":
         holds = ends_alike(bare, baseline)
     elif baseline.trace.is_cut:
-        # A bare run cannot count its updates, so it may go on to a failure that the good side never reached.
+        # A bare run cannot count its updates, so it may go on to a failure that the baseline never reached.
         holds = again.name == "crashes" and fails_alike(run, bare)
     else:
         holds = again.name == "crashes" or bare.status == "failed"

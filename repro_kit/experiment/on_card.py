@@ -18,16 +18,16 @@ def with_the_references_gap(on_cpu: Baseline, on_card: Baseline) -> tuple[Baseli
     gap = max(widest_gaps(on_cpu.curves, [on_card.curves])["loss"])
     if curves_diverge(on_card.curves, noisy):
         return noisy, (
-            f"The reference itself diverges on this card, with a loss up to {gap:.2g} from its curve on the CPU. "
+            f"The baseline itself diverges on this card, with a loss up to {gap:.2g} from its curve on the CPU. "
             f"So a gap may come from the card or from CUDA, and not from the release: try {Option('device', 'cpu')}."
         )
-    remark = f"The reference's own loss on this card is within {gap:.2g} of its curve on the CPU."
+    remark = f"The baseline's own loss on this card is within {gap:.2g} of its curve on the CPU."
     return _widened(noisy, measure_bands(on_cpu.curves, [on_card.curves], on_cpu.noise.dtype)), remark
 
 
 def with_the_builds_own_noise(on_cpu: Baseline, own: Baseline | None) -> tuple[Baseline, str]:
     """For a card that the reference has no code for. `own` is None where the judged build gave no reruns."""
-    opening = "The reference has no build for this card, so the curve is from the CPU, and"
+    opening = "The baseline's release has no build for this card, so the curve is from the CPU, and"
     if own is None:
         return on_cpu, f"{opening} so is the noise."
     capped = {

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a good side came from."""
+    """Where a baseline came from."""
 
     kind: Literal["stored", "made", "card", "saved", "against"]
     detail: str = ""  # its stack, or what was changed
@@ -35,8 +35,8 @@ class Origin:
     def __str__(self) -> str:
         name = {
             "stored": "the stored baseline",
-            "made": f"a baseline made here on the reference stack ({self.detail})",
-            "card": f"the reference stack ({self.detail}) on this card",
+            "made": f"a baseline made here on {self.detail}",
+            "card": f"a baseline made with {self.detail} on this card",
             "saved": f"the saved baseline ({self.detail})",
             "against": f"the same run with {self.detail}",
         }[self.kind]
@@ -66,7 +66,7 @@ class Result(Shown):
     recording: Recording | None = None
     good_side: Baseline | None = None
     free_runs: FreeRuns | None = None
-    origin: Origin | None = None  # of the good side
+    origin: Origin | None = None  # of the baseline
     good_side_output: str = ""  # its error and last lines, where either side did not finish
     good_side_outputs: str = ""  # the folder with the files that it wrote
     differences: tuple[Difference, ...] = field(default=(), compare=False)  # ranked; they are not stored
@@ -89,7 +89,7 @@ class Result(Shown):
     def scope(self) -> str:
         folders = {
             "the run": self.recording.outputs if self.recording else "",
-            "the good side": self.good_side_outputs,
+            "the baseline": self.good_side_outputs,
         }
         kept = [
             f"What {side} wrote is in {folder}." for side, folder in folders.items() if os.path.isdir(folder)

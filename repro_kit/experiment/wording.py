@@ -19,8 +19,8 @@ from repro_kit.stacks.pins import moved_pins_of
 
 _UNSTEADY = {
     Unsteady.SAVED_WITHOUT_CHANCE: "The saved baseline was made without chance",
-    Unsteady.DROPOUT_ON_THE_CARD: "The good side's dropout does not repeat on this card",
-    Unsteady.DIFFERS_FROM_ITSELF: "The good side differs from itself",
+    Unsteady.DROPOUT_ON_THE_CARD: "The baseline's dropout does not repeat on this card",
+    Unsteady.DIFFERS_FROM_ITSELF: "The baseline differs from itself",
 }
 
 
@@ -35,7 +35,7 @@ def concluded(conclusion: Conclusion, asked: Spec) -> str:
         sentences.append(f"{seen}, so both sides were run again with {made}{on_those}.")
     if conclusion.free_verdict:
         sentences.append(
-            f"{_parting(conclusion.free_verdict)} So each step was compared from the good side's weights and "
+            f"{_parting(conclusion.free_verdict)} So each step was compared from the baseline's weights and "
             "optimizer state, and this verdict is on those steps."
         )
     if steps := conclusion.request.steps:
@@ -73,7 +73,7 @@ def coverage(result: Result, verdict: Verdict, where: str) -> str:
     assert run and baseline and origin
     spec, program = run.spec, program_of(run.spec)
     sentences = [
-        f"Scope: {program.describe(spec, run.curves, run.trace)}, with {spec.stack_name}, against {origin}.",
+        f"This covers {program.describe(spec, run.curves, run.trace)}, with {spec.stack_name}, against {origin}.",
         f"It ran {where_it_ran(run, where)}.",
         origin.remark,
         smallest_gap_seen(verdict) if result.verdict in ("matches", "drifts", "diverges") else None,

@@ -150,7 +150,7 @@ def _unless_every_error_aborts(ending: Ending, plan: Plan, listener: Listener) -
         return ending
     return Ending(
         "refused",
-        f"it aborted, but this stack aborts on every error of MXNet's, even one that is caught, as "
+        f"it aborted, but this build aborts on every error of MXNet's, even one that is caught, as "
         f"{Command('doctor')} shows; give {Option('mxnet')} another build",
     )
 

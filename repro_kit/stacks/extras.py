@@ -61,7 +61,7 @@ def install_extras(python: Path, packages: Sequence[str], pins: Pins, listener: 
             command += ["--no-compile", "--target", str(content), *(each.for_pip(scratch) for each in wanted)]
             if said := _install_within(pins, command, scratch, listener):
                 raise KitError(
-                    f"pip could not install {', '.join(packages)} for this stack's Python:\n{said}"
+                    f"pip could not install {', '.join(packages)} for the Python that runs MXNet:\n{said}"
                 )
             _remove_what_the_stack_has(content, pins)
 
@@ -156,7 +156,7 @@ def _builds_left_unused(folder: Path) -> Iterator[str]:
     for name, package in _installed([folder]):
         if _A_BUILD_OF_THOSE.fullmatch(name) and package.read_text("REQUESTED") is not None:
             option = Option("gluonnlp" if name == "gluonnlp" else "mxnet")
-            yield f"The package {name} {package.version} is not used in place of the stack's. {option} chooses that."
+            yield f"The package {name} {package.version} is not used in place of the kit's own. {option} chooses that."
 
 
 def _installed(folders: Iterable[Path]) -> Iterator[tuple[str, Distribution]]:

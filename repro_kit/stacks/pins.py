@@ -35,9 +35,7 @@ class MovedPin:
     needed_by: str
 
     def __str__(self) -> str:
-        return (
-            f"{self.needed_by} cannot use the stack's {self.name} {self.pinned}, so {self.version} is used."
-        )
+        return f"{self.needed_by} cannot use the usual {self.name} {self.pinned}, so {self.version} is used."
 
 
 def moved_pins_of(*stacks: Mapping[str, Any]) -> list[MovedPin]:

@@ -39,7 +39,7 @@ def test_a_snippet_that_fails(compared, fault, kind, ending):
 
 
 @pytest.mark.parametrize(
-    ("fault", "cause"), [("assert BAD", "wrong way round"), ("input()", "input at line 2")]
+    ("fault", "cause"), [("assert BAD", "change places"), ("input()", "input at line 2")]
 )
 def test_a_snippet_whose_good_side_fails(compared, fault, cause):
     result = compared(fault)

@@ -49,11 +49,11 @@ def test_an_ending(ending, clause):
     ("good", "run", "end"),
     [
         (ended(snippet(), *RAISED), None, "did not finish: line 2 raised ValueError: no"),
-        (ended(snippet(), *RAISED), snippet(), "does finish, so the two sides may be the wrong way round"),
+        (ended(snippet(), *RAISED), snippet(), "does finish, so the two sides may need to change places"),
         (
             ended(snippet(), *RAISED),
             ended(snippet(), *RAISED),
-            "fails in the same way, so choose another good side, or mend the script",
+            "fails in the same way, so choose another baseline, or mend the script",
         ),
         (ended(training(), *RAISED), None, "ValueError: no. To judge the steps before that, give --steps"),
         (ended(training(), "killed", "killed", 9), training(), "by a person or for memory"),
@@ -94,7 +94,7 @@ def test_a_good_side_that_failed(good, run, end):
             Unsteady.DROPOUT_ON_THE_CARD,
             None,
             False,
-            "The good side's dropout does not repeat on this card, so",
+            "The baseline's dropout does not repeat on this card, so",
         ),
     ],
 )
@@ -114,8 +114,8 @@ def test_a_shortened_rerun():
 @pytest.mark.parametrize(
     ("origin", "name"),
     [
-        (Origin("made", "MXNet 1.9.1"), "a baseline made here on the reference stack (MXNet 1.9.1)"),
-        (Origin("card", "MXNet 1.9.1"), "the reference stack (MXNet 1.9.1) on this card"),
+        (Origin("made", "MXNet 1.9.1"), "a baseline made here on MXNet 1.9.1"),
+        (Origin("card", "MXNet 1.9.1"), "a baseline made with MXNet 1.9.1 on this card"),
         (Origin("saved", "MXNet 1.5.0"), "the saved baseline (MXNet 1.5.0)"),
         (Origin("against", "lr=0.1"), "the same run with lr=0.1"),
         (
@@ -144,15 +144,17 @@ def scope(run, good, remark="", **against):
 def test_the_scope_of_a_match():
     run = workload(spec=PTB)
     assert scope(run, run, "A remark.") == (
-        "Scope: 20 steps of ptb-lm on ptb data, dropout off, with MXNet 1.6.0, against the stored baseline. "
+        "This covers 20 steps of ptb-lm on ptb data, dropout off, with MXNet 1.6.0, against the stored baseline. "
         "It ran on the CPU. A remark. A gap in the loss of over 2.9e-05 at any step would have been seen."
     )
 
 
 def test_the_scope_of_a_script():
     run = replace(training(printed={"loss": curve(FALLING)}), spec=Spec("s.py", dropout=0))
-    assert scope(run, run).startswith("Scope: 20 printed steps and 20 updates of s.py, dropout off, with")
-    assert scope(snippet(), snippet()).startswith("Scope: one run of s.py, with")
+    assert scope(run, run).startswith(
+        "This covers 20 printed steps and 20 updates of s.py, dropout off, with"
+    )
+    assert scope(snippet(), snippet()).startswith("This covers one run of s.py, with")
 
 
 @pytest.mark.parametrize(
@@ -175,8 +177,8 @@ def test_the_references_own_gap_on_a_card():
     near, far = (
         with_the_references_gap(baseline(workload()), baseline(workload(off(by))))[1] for by in (1e-5, 0.2)
     )
-    assert near == "The reference's own loss on this card is within 1e-05 of its curve on the CPU."
-    assert far.startswith("The reference itself diverges on this card, with a loss up to 0.2 from its curve")
+    assert near == "The baseline's own loss on this card is within 1e-05 of its curve on the CPU."
+    assert far.startswith("The baseline itself diverges on this card, with a loss up to 0.2 from its curve")
 
 
 def test_a_card_that_the_reference_has_no_build_for():

@@ -110,7 +110,7 @@ DECIDING = {
     ),
     diff.ChildCrash: (
         verdict(snippet(child_errors=("AssertionError",)), snippet()),
-        "A thread or a child process fails here, and not on the good side: AssertionError.",
+        "A thread or a child process fails in the run, and not in the baseline: AssertionError.",
     ),
     diff.NewInputs: (
         GAP.also(diff.NewInputs(("b.txt",))),
@@ -134,16 +134,16 @@ DECIDING = {
     ),
     diff.OtherDistribution: (
         verdict(drawn(1.4), drawn(1)),
-        "mean and spread are 0 and 1.4, against 0 and 1.",
+        "mean and spread are 0 and 1.4 in the run against 0 and 1 in the baseline.",
     ),
     diff.CutBeforeAnUpdate: (
         verdict(snippet(is_cut=True), training()),
-        "The run made 0 updates, where the good side made 20.",
+        "The run made 0 updates, where the baseline made 20.",
     ),
     diff.CurveDiverges: (
         GAP,
-        "The loss differs from the baseline from step 7, by 0.01 where the tolerance is 2.3e-05. "
-        "The loss ends higher, by 0.01.",
+        "The loss differs from the baseline from step 7: 2.31 in the run against 2.3 in the baseline, "
+        "where the tolerance is 2.3e-05. The loss ends higher, by 0.01.",
     ),
     diff.BlowsUpLater: (
         verdict(workload([*FALLING, NAN]), workload()),
@@ -159,11 +159,11 @@ DECIDING = {
     ),
     diff.OtherNumberOfUpdates: (
         verdict(training(FALLING[:12]), training()),
-        "made 12 updates, where the good side made 20. The steps that both made agree.",
+        "made 12 updates, where the baseline made 20. The steps that both made agree.",
     ),
     diff.ValueDiverges: (
         verdict(snippet(read(0, 0, 1)), snippet(read(0, 0, 3))),
-        "A value differs from the good side's at line 8: [0 0 1] against [0 0 3].",
+        "A value differs at line 8: [0 0 1] in the run against [0 0 3] in the baseline.",
     ),
     diff.SeriesDiverges: (verdict(series(off(1)), series(FALLING)), "The width differs from the baseline"),
     diff.LacksFeatureLater: (
@@ -180,7 +180,7 @@ DECIDING = {
     ),
     diff.TooNoisy: (
         CHAOTIC,
-        "from step 15 the good side differs from itself too much to show a match. No divergence showed before that.",
+        "from step 15 the baseline differs from itself too much to show a match. No divergence showed before that.",
     ),
     diff.NoLockstep: (
         CHAOTIC.also(diff.NoLockstep(diff.Obstacle.SAVED_BASELINE)),
@@ -188,25 +188,25 @@ DECIDING = {
     ),
     diff.AgreesInLockstep: (
         verdict(workload(), workload()).also(diff.AgreesInLockstep(GAP.decisive.first)),
-        "at every step. But running free, its loss is 2.31 against 2.3 at step 7, which no rerun",
+        "But running free, its loss is 2.31 in the run against 2.3 in the baseline at step 7, which no rerun",
     ),
     diff.BlowsUp: (
         verdict(*[training([*FALLING[:10], math.inf, NAN])] * 2),
-        "The run and the good side both go NaN at update 12, so later steps cannot show a match.",
+        "The run and the baseline both go NaN at update 12, so later steps cannot show a match.",
     ),
     diff.BothDifferentiateNaN: (
         verdict(
             *[snippet(*(read(y, kind="differentiated", nth=n) for n, y in enumerate((2, 1, NAN), 1)))] * 2
         ),
-        "both go NaN, the good side by backward pass 3 of line 8",
+        "both go NaN, the baseline by backward pass 3 of line 8",
     ),
     diff.OtherShuffling: (
         GAP.also(diff.OtherShuffling(1, 5)),
-        "by 0.01. The run shuffles its data 1 time and the good side 5 times.",
+        "by 0.01. The run shuffles its data 1 time and the baseline 5 times.",
     ),
     diff.OtherDropout: (
         GAP.also(diff.OtherDropout(0.1, 2400, 0)),
-        "by 0.01. The run applies dropout at a rate of 0.1, and the good side does not.",
+        "by 0.01. The run applies dropout at a rate of 0.1, and the baseline does not.",
     ),
     diff.OtherDropoutRule: (GAP.also(diff.OtherDropoutRule()), "The Dropout operator keeps, scales or"),
     diff.DropoutIgnored: (
@@ -219,7 +219,7 @@ DECIDING = {
     ),
     diff.NoisyValue: (
         verdict(snippet(read(5)), snippet(read(1)), snippet(read(3))),
-        "At line 8 the good side differs from itself as much",
+        "At line 8 the baseline differs from itself as much",
     ),
     diff.CaughtError: (
         verdict(snippet(error_places=("line 7",)), snippet(read(1))),
@@ -227,9 +227,9 @@ DECIDING = {
     ),
     diff.NaNOnAnotherPath: (
         verdict(snippet(read(NAN)), snippet()),
-        "where the good side did not, to a NaN at line 8.",
+        "where the baseline did not, to a NaN at line 8.",
     ),
-    diff.OneSidedValue: (verdict(snippet(), snippet(read(1))), "only the good side has one at line 8."),
+    diff.OneSidedValue: (verdict(snippet(), snippet(read(1))), "only the baseline has one at line 8."),
     diff.TensorDrifts: (
         verdict(training(gradient=1.02 * VALUES), training()),
         "at every step. But the gradient of fc_weight is off by 2% at update 1.",
@@ -240,13 +240,13 @@ DECIDING = {
     ),
     diff.ValueDrifts: (
         verdict(snippet(printed("PASS")), snippet(printed("FAIL"))),
-        "a small difference at line 3: “PASS” against “FAIL”. That does not prove it harmless.",
+        "difference at line 3: “PASS” in the run against “FAIL” in the baseline. That does not",
     ),
     diff.OtherWords: (
         verdict(
             *(snippet(read(1), printed(f"{'Layer(3) ' * 30}Pool({end})")) for end in ("2, mode=max", "2"))
         ),
-        "Layer(3) Pool(2, mode=max)” against “...",
+        "Layer(3) Pool(2, mode=max)” in the run against “...",
     ),
     diff.PrintedMetricsDiffer: (
         verdict(*(training(printed=prints(FALLING, acc=[score])) for score in (0.5, 0.9))),
@@ -254,7 +254,7 @@ DECIDING = {
     ),
     diff.PrintedLineDiffers: (
         verdict(training(FALLING, printed("n 1")), training(FALLING, printed("n 2"))),
-        "only what it prints differs: line 3: “n 1” against “n 2”.",
+        "only what it prints differs: line 3: “n 1” in the run against “n 2” in the baseline.",
     ),
 }
 
@@ -294,7 +294,7 @@ def test_each_kind_decides_and_has_its_sentence(kind):
         (verdict(workload(off(-0.01, 7)), workload()), "The loss ends lower, by 0.01."),
         (
             verdict(workload([*FALLING[:5], *[NAN] * 15]), workload()),
-            "where it is nan and the baseline is 2.4.",
+            "step 6: nan in the run against 2.4 in the baseline.",
         ),
         (verdict(workload(off(0.1, 9, off(1e-4, 3))), workload()), "At step 9 the loss is off by 0.1."),
         (verdict(training(off(1), gradient=2 * VALUES), training()), "In its first steps, the gradient of"),
@@ -308,7 +308,7 @@ def test_each_kind_decides_and_has_its_sentence(kind):
         ),
         (
             verdict(ended(snippet(), "crashed", "exited", 1), snippet()),
-            "It fails here, and not on the good side: it exited",
+            "It fails in the run, and not in the baseline: it exited",
         ),
         (
             verdict(ended(workload(()), "failed", "exited", 1), workload()),
@@ -324,9 +324,9 @@ def test_each_kind_decides_and_has_its_sentence(kind):
         ),
         (
             verdict(workload([3, NAN, NAN]), workload([3, 2, NAN])),
-            "both go NaN, the run at step 2 and the good side at step 3",
+            "both go NaN, the run at step 2 and the baseline at step 3",
         ),
-        (GAP.also(diff.OtherDropout(0.1, 2400, 1200)), "0.1 to 2,400 numbers, and the good side to 1,200."),
+        (GAP.also(diff.OtherDropout(0.1, 2400, 1200)), "0.1 to 2,400 numbers, and the baseline to 1,200."),
         (
             verdict(*[ended(training(), "crashed", "exited", 1)] * 2),
             "Both sides end alike: it exited with status 1.",
@@ -349,17 +349,20 @@ def test_each_kind_decides_and_has_its_sentence(kind):
         ),
         (
             verdict(*(snippet(read(1, 2, 3, n, shape=(2, 2))) for n in (5, 4))),
-            "[3 5] against [3 4], in row 1 of",
+            "[3 5] in the run against [3 4] in the baseline, in row 1 of",
         ),
-        (verdict(snippet(read(1, 2)), snippet(read(1, 2, shape=(1, 2)))), "the shape (2,) against (1, 2)"),
-        (verdict(snippet(read(1, dtype="float64")), snippet(read(1))), "float64 against float32"),
+        (
+            verdict(snippet(read(1, 2)), snippet(read(1, 2, shape=(1, 2)))),
+            "the shape (2,) in the run against (1, 2)",
+        ),
+        (verdict(snippet(read(1, dtype="float64")), snippet(read(1))), "float64 in the run against float32"),
         (
             verdict(snippet(large(2 * VALUES)), snippet(large(VALUES))),
-            "[1 2 ...] against [1 2 ...], an array of 50×100",
+            "[1 2 ...] in the baseline, an array of 50×100 that is off by about 100%",
         ),
         (
             verdict(snippet(large(VALUES, (3, 0, 0))), snippet(large(VALUES))),
-            "3 against 0 numbers are NaN or",
+            "NaNs and infinities in an array of 50×100 number 3 in the run against 0",
         ),
         (
             against_saved(snippet(large(2 * VALUES)), snippet(large(VALUES))),
@@ -367,12 +370,15 @@ def test_each_kind_decides_and_has_its_sentence(kind):
         ),
         (
             against_saved(snippet(printed("n 1 2")), snippet(printed("n 1 3"))),
-            "“n 1 2” against a line with [1 3].",
+            "“n 1 2” in the run against a line with [1 3] in",
         ),
-        (against_saved(snippet(printed("n 4097")), snippet(printed("n 4096"))), "a line with other numbers."),
+        (
+            against_saved(snippet(printed("n 4097")), snippet(printed("n 4096"))),
+            "a line with other numbers in",
+        ),
         (
             against_saved(snippet(printed("PASS")), snippet(printed("FAIL"))),
-            "against a line with other words.",
+            "against a line with other words in",
         ),
     ],
 )
@@ -387,6 +393,40 @@ def test_the_smallest_gap_seen_is_of_the_metric_that_the_finding_quotes(gap):
     judged = verdict(run, training(printed={"cost": curve(FALLING, digit=1e-4)}))
     assert finding(judged).startswith("The cost ")
     assert smallest_gap_seen(judged) == "A gap in the cost of over 0.00018 at any step would have been seen."
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "words"),
+    [
+        ({"mxnet": "1.5.1.post0"}, {"mxnet": "1.6.0"}, "nan on MXNet 1.5.1 against inf on MXNet 1.6.0"),
+        (
+            {"mxnet": "1.5.1.post0"},
+            {"mxnet": "1.5.1"},
+            "nan on MXNet 1.5.1.post0 against inf on MXNet 1.5.1.",
+        ),
+        (
+            {"mxnet": "1.6.0", "gluonnlp": "0.9.0.post0"},
+            {"mxnet": "1.6.0", "gluonnlp": "0.8.3"},
+            "nan on GluonNLP 0.9.0 against inf on GluonNLP 0.8.3",
+        ),
+        (
+            {"mxnet": "1.6.0", "hybridize": True},
+            {"mxnet": "1.6.0"},
+            "nan in the run against inf in the baseline",
+        ),
+    ],
+)
+def test_each_value_stands_beside_its_release(ours, theirs, words):
+    run, good = (
+        replace(snippet(read(n)), spec=Spec("s.py", **spec)) for n, spec in ((NAN, ours), (math.inf, theirs))
+    )
+    assert words in finding(verdict(run, good))
+
+
+def test_a_small_gap_gets_the_digits_that_show_it():
+    assert ": 2.60005 in the run against 2.6 in the baseline" in finding(
+        verdict(workload(off(5e-5, 4)), workload())
+    )
 
 
 def test_a_printed_loss_labels_a_divergence_with_its_own_steps():

@@ -4,6 +4,7 @@ import math
 
 from repro_kit.compare import differences as diff
 from repro_kit.compare.curve_gaps import Overlay, Point
+from repro_kit.compare.wording.sides import Sides
 
 _SPOKEN = {
     "grad_norm": "gradient norm",
@@ -29,17 +30,19 @@ def curves_agree(curves: Overlay) -> str:
     return f"The {name} is within the tolerance at every step; the widest gap is {widest.gap:.2g}."
 
 
-def curves_differ(how: diff.CurveDiverges | diff.CurveDrifts | diff.BlowsUpLater, curves: Overlay) -> str:
+def curves_differ(
+    how: diff.CurveDiverges | diff.CurveDrifts | diff.BlowsUpLater, curves: Overlay, sides: Sides
+) -> str:
     if isinstance(how, diff.BlowsUpLater):
         good = curves.expected[how.metric]
         went_on = f"The run goes on after the baseline's last {good.unit}, {good.x[-1]:g}"
         return f"{went_on}, and its {spoken(how.metric)} is {how.value} at {how.step:g}."
     if isinstance(how, diff.CurveDrifts):
         size = f"The gap stays small, at most {how.widest.gap:.2g}, which does not prove it harmless."
-        return f"{_departure(how.first)} {size}"
+        return f"{_departure(how.first, sides)} {size}"
     main = curves.by_metric[str(curves.main)]
     blown_up = next((p for p in main if math.isfinite(p.expected) and not math.isfinite(p.value)), None)
-    sentences = [_departure(how.first)]
+    sentences = [_departure(how.first, sides)]
     if blown_up and blown_up is not how.first:
         sentences.append(f"The {spoken(blown_up.metric)} is {blown_up.value} at {at(blown_up)}.")
     elif not how.first.diverges and math.isfinite(how.diverging.gap):  # the first gap alone would be a drift
@@ -54,11 +57,19 @@ def at(point: Point) -> str:
     return f"{point.unit} {point.step:g}"
 
 
-def _departure(first: Point) -> str:
+def both_values(point: Point, sides: Sides) -> str:
+    """With enough digits to show the gap."""
+    numbers = point.value, point.expected
+    is_a_size = 0 < point.gap < math.inf and max(map(abs, numbers)) > point.gap
+    digits = 2 + math.ceil(math.log10(max(map(abs, numbers)) / point.gap)) if is_a_size else 0
+    return sides.both(*(f"{number:.{max(4, digits)}g}" for number in numbers))
+
+
+def _departure(first: Point, sides: Sides) -> str:
     opening = f"The {as_judged(first)} differs from the baseline from {at(first)}"
     if math.isinf(first.gap):
-        return f"{opening}, where it is {first.value:.6g} and the baseline is {first.expected:.6g}."
-    return f"{opening}, by {first.gap:.3g} where the tolerance is {first.tolerance:.2g}."
+        return f"{opening}: {both_values(first, sides)}."
+    return f"{opening}: {both_values(first, sides)}, where the tolerance is {first.tolerance:.2g}."
 
 
 def _end(last: Point) -> str:

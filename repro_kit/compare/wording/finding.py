@@ -12,6 +12,7 @@ from repro_kit.compare.unseen import failed_hooks
 from repro_kit.compare.verdict import Verdict, decide
 from repro_kit.compare.wording.curves import as_judged, curves_agree, curves_differ
 from repro_kit.compare.wording.sentences import sentence
+from repro_kit.compare.wording.sides import sides_of
 from repro_kit.core.text import count_of, listed
 from repro_kit.record.trace import LOSS
 from repro_kit.worker.protocol import GRADIENTS, WEIGHTS
@@ -68,7 +69,7 @@ def _what_was_found(verdict: Verdict) -> Iterator[str]:
     if isinstance(decisive, diff.TensorDrifts):
         yield from _agreement(verdict)
     yield (
-        curves_differ(verdict.printed_loss, aligned.printed)
+        curves_differ(verdict.printed_loss, aligned.printed, sides_of(aligned))
         if verdict.printed_loss
         else sentence(decisive, verdict)
     )
@@ -121,7 +122,7 @@ def _how_the_sides_ended(verdict: Verdict) -> Iterator[str]:
     if ends_alike(run, baseline):
         yield f"Both sides end alike: {run.ending}."
     elif run.status == "timed-out" or (baseline.trace.is_cut and not run.spec.steps):
-        side = "The run" if run.status == "timed-out" else "The good side"
+        side = "The run" if run.status == "timed-out" else "The baseline"
         yield f"{side} ran out of time, so this is on the steps that both made."
         judged = (value for curve in run.curves.values() if curve.role != "shown" for value in curve.y)
         if verdict.name != "diverges" and not all(map(math.isfinite, judged)):

@@ -8,9 +8,10 @@ from repro_kit.compare.align import Basis
 from repro_kit.compare.differences import Chance, Obstacle
 from repro_kit.compare.value_gaps import ValueGap
 from repro_kit.compare.verdict import Verdict
-from repro_kit.compare.wording.curves import at, curves_differ, spoken
+from repro_kit.compare.wording.curves import at, both_values, curves_differ, spoken
 from repro_kit.compare.wording.hooks import could_not_see, not_confirmed
 from repro_kit.compare.wording.numbers import place_and_values, tensor_differs
+from repro_kit.compare.wording.sides import sides_of
 from repro_kit.core.advice import Command, Option
 from repro_kit.core.curves import main_metric, steps_in
 from repro_kit.core.text import clipped, count_of, listed
@@ -59,7 +60,8 @@ def _(difference: diff.Unfinished, verdict: Verdict) -> str:
 def _(difference: diff.Crash, verdict: Verdict) -> str:
     run = verdict.aligned.run
     if verdict.aligned.baseline_is_a_snippet or not steps_in(run.curves):
-        return f"It fails here, and not on the good side: {run.ending}."
+        sides = sides_of(verdict.aligned)
+        return f"It fails {sides.run}, and not {sides.baseline}: {run.ending}."
     curve = run.curves[str(main_metric(run.curves))]
     return f"The run ended after {curve.unit} {curve.x[-1]:g}, where the baseline went on: {run.ending}."
 
@@ -67,7 +69,8 @@ def _(difference: diff.Crash, verdict: Verdict) -> str:
 @sentence.register
 def _(difference: diff.ChildCrash, verdict: Verdict) -> str:
     error = clipped(difference.error.rstrip("."), 300)
-    return f"A thread or a child process fails here, and not on the good side: {error}."
+    sides = sides_of(verdict.aligned)
+    return f"A thread or a child process fails {sides.run}, and not {sides.baseline}: {error}."
 
 
 # The kit's own faults.
@@ -108,10 +111,10 @@ def _(difference: diff.OtherInputs, verdict: Verdict) -> str:
 
 @sentence.register
 def _(difference: diff.OtherDistribution, verdict: Verdict) -> str:
-    ours, theirs = difference.found, difference.expected
+    figures = (f"{draw.mean:.3g} and {draw.spread:.3g}" for draw in (difference.found, difference.expected))
     return (
-        f"The numbers from {ours.call} follow another distribution: their mean and spread are "
-        f"{ours.mean:.3g} and {ours.spread:.3g}, against {theirs.mean:.3g} and {theirs.spread:.3g}."
+        f"The numbers from {difference.found.call} follow another distribution: their mean and spread are "
+        f"{sides_of(verdict.aligned).both(*figures)}."
     )
 
 
@@ -129,7 +132,7 @@ def _(difference: diff.OtherFirstWeights, verdict: Verdict) -> str:
 @sentence.register
 def _(difference: diff.OtherShuffling, verdict: Verdict) -> str:
     ours, theirs = (count_of(count, "time") for count in (difference.found, difference.expected))
-    return f"The run shuffles its data {ours} and the good side {theirs}. With no shuffling, they agree."
+    return f"The run shuffles its data {ours} and the baseline {theirs}. With no shuffling, they agree."
 
 
 @sentence.register
@@ -140,15 +143,15 @@ def _(difference: diff.OtherDropout, verdict: Verdict) -> str:
         difference.expected,
     )
     if expected == 0:
-        return f"The run applies {dropout}, and the good side does not."
+        return f"The run applies {dropout}, and the baseline does not."
     if found == 0:
-        return f"The good side applies {dropout}, and the run does not."
-    return f"In its first steps the run applies {dropout} to {found:,} numbers, and the good side to {expected:,}."
+        return f"The baseline applies {dropout}, and the run does not."
+    return f"In its first steps the run applies {dropout} to {found:,} numbers, and the baseline to {expected:,}."
 
 
 @sentence.register
 def _(difference: diff.OtherDropoutRule, verdict: Verdict) -> str:
-    return "The Dropout operator keeps, scales or differentiates otherwise than the good side's."
+    return "The Dropout operator keeps, scales or differentiates otherwise than the baseline's."
 
 
 @sentence.register
@@ -163,7 +166,7 @@ def _(difference: diff.DropoutIgnored, verdict: Verdict) -> str:
 
 @sentence.register
 def _(difference: diff.CurveDiverges | diff.CurveDrifts | diff.BlowsUpLater, verdict: Verdict) -> str:
-    return curves_differ(difference, verdict.aligned.curves)
+    return curves_differ(difference, verdict.aligned.curves, sides_of(verdict.aligned))
 
 
 @sentence.register
@@ -186,7 +189,7 @@ def _(difference: diff.StepsMissing, verdict: Verdict) -> str:
 def _(difference: diff.TooNoisy, verdict: Verdict) -> str:
     point, aligned = difference.point, verdict.aligned
     sentences = [
-        f"The noise is too wide: from {at(point)} the good side differs from itself too much to show a match."
+        f"The noise is too wide: from {at(point)} the baseline differs from itself too much to show a match."
     ]
     if point is not aligned.curves.points[0]:
         sentences.append("No divergence showed before that.")
@@ -202,11 +205,13 @@ def _(difference: diff.BlowsUp, verdict: Verdict) -> str:
     ours, theirs = difference.runs, difference.baselines
     how = "NaN" if math.isnan(theirs.expected) else "to infinity"
     if ours is None:
-        opening = f"The good side's own {spoken(theirs.metric)} goes {how} at {at(theirs)}"
+        opening = f"The baseline's own {spoken(theirs.metric)} goes {how} at {at(theirs)}"
     elif ours.step == theirs.step:
-        opening = f"The run and the good side both go {how} at {at(theirs)}"
+        opening = f"The run and the baseline both go {how} at {at(theirs)}"
     else:
-        opening = f"The run and the good side both go {how}, the run at {at(ours)} and the good side at {at(theirs)}"
+        opening = (
+            f"The run and the baseline both go {how}, the run at {at(ours)} and the baseline at {at(theirs)}"
+        )
     return (
         f"{opening}, so later steps cannot show a match. No divergence showed before that. "
         f"Look at the loss and the learning rate, or lower {Option('steps')} to judge the earlier steps."
@@ -220,7 +225,7 @@ def _(difference: diff.BlowsUp, verdict: Verdict) -> str:
 def _(difference: diff.OtherNumberOfUpdates | diff.CutBeforeAnUpdate, verdict: Verdict) -> str:
     aligned = verdict.aligned
     ours, theirs = aligned.run.trace.updates, aligned.baseline.trace.updates
-    counts = f"The run made {count_of(ours, 'update')}, where the good side made {theirs}."
+    counts = f"The run made {count_of(ours, 'update')}, where the baseline made {theirs}."
     is_all_that_differs = aligned.updates and len(verdict.differences) == 1
     return f"{counts} The steps that both made agree." if is_all_that_differs else counts
 
@@ -245,53 +250,53 @@ def _(difference: diff.TensorDrifts, verdict: Verdict) -> str:
 def _(difference: diff.ValueDiverges, verdict: Verdict) -> str:
     if verdict.aligned.basis is not Basis.UPDATES:
         what = _what(difference.gap, opens_the_sentence=True)
-        return f"{what} differs from the good side's at {_where(difference)}."
+        return f"{what} differs at {_where(difference, verdict)}."
     drifts = any(isinstance(each, diff.CurveDrifts | diff.TensorDrifts) for each in verdict.differences)
     training = f"The losses, gradients and weights {'nearly agree' if drifts else 'agree'}"
-    return f"{training}, but {_what(difference.gap)} differs from the good side's at {_where(difference)}."
+    return f"{training}, but {_what(difference.gap)} differs at {_where(difference, verdict)}."
 
 
 @sentence.register
 def _(difference: diff.ValueDrifts, verdict: Verdict) -> str:
-    return f"There is a small difference at {_where(difference)}. That does not prove it harmless."
+    return f"There is a small difference at {_where(difference, verdict)}. That does not prove it harmless."
 
 
 @sentence.register
 def _(difference: diff.NoisyValue, verdict: Verdict) -> str:
     return (
-        f"At {difference.gap.expected.place} the good side differs from itself as much, in reruns with nudged "
-        "inputs. Seed every source of chance, and keep clear of ties."
+        f"At {difference.gap.expected.place} the baseline differs from itself as much, when its inputs change in their "
+        "last bit. Seed every source of chance, and keep clear of ties."
     )
 
 
 @sentence.register
 def _(difference: diff.OtherWords, verdict: Verdict) -> str:
-    return f"Only the words differ at {_where(difference)}."
+    return f"Only the words differ at {_where(difference, verdict)}."
 
 
 @sentence.register
 def _(difference: diff.CaughtError, verdict: Verdict) -> str:
     raised = f"MXNet raised an error at {difference.place}, which the script caught."
-    return f"{raised} The good side raised none there."
+    return f"{raised} The baseline raised none there."
 
 
 @sentence.register
 def _(difference: diff.BothDifferentiateNaN, verdict: Verdict) -> str:
     where = f"backward pass {difference.value.nth} of {difference.value.place}"
     return (
-        f"The run and the good side both go NaN, the good side by {where}, so later steps cannot show a match. "
+        f"The run and the baseline both go NaN, the baseline by {where}, so later steps cannot show a match. "
         f"Look at the loss and the learning rate, or lower {Option('steps')} to judge the earlier steps."
     )
 
 
 @sentence.register
 def _(difference: diff.NaNOnAnotherPath, verdict: Verdict) -> str:
-    return f"The run went on where the good side did not, to a NaN at {difference.value.place}."
+    return f"The run went on where the baseline did not, to a NaN at {difference.value.place}."
 
 
 @sentence.register
 def _(difference: diff.OneSidedValue, verdict: Verdict) -> str:
-    side = "the good side" if difference.is_the_baselines else "the run"
+    side = "the baseline" if difference.is_the_baselines else "the run"
     drifts = any(isinstance(each, diff.ValueDrifts) for each in verdict.differences)
     shared = f"The values that both sides have {'nearly agree' if drifts else 'agree'}"
     return f"{shared}, but only {side} has one at {difference.value.place}."
@@ -305,8 +310,9 @@ def _what(gap: ValueGap, *, opens_the_sentence: bool = False) -> str:
 
 def _where(
     difference: diff.ValueDiverges | diff.ValueDrifts | diff.OtherWords | diff.PrintedLineDiffers,
+    verdict: Verdict,
 ) -> str:
-    return place_and_values(difference.gap)
+    return place_and_values(difference.gap, sides_of(verdict.aligned))
 
 
 # What it prints.
@@ -316,7 +322,7 @@ def _where(
 def _(difference: diff.PrintedLossDiffers, verdict: Verdict) -> str:
     return (
         "The losses, gradients and weights agree, so the script trains the same, and only what it prints "
-        f"differs. {curves_differ(difference.how, verdict.aligned.printed)}"
+        f"differs. {curves_differ(difference.how, verdict.aligned.printed, sides_of(verdict.aligned))}"
     )
 
 
@@ -328,7 +334,7 @@ def _(difference: diff.PrintedMetricsDiffer, verdict: Verdict) -> str:
 
 @sentence.register
 def _(difference: diff.PrintedLineDiffers, verdict: Verdict) -> str:
-    return f"The script trains the same, and only what it prints differs: {_where(difference)}."
+    return f"The script trains the same, and only what it prints differs: {_where(difference, verdict)}."
 
 
 # Doubts. Each follows the sentences on the gap that it casts doubt on.
@@ -371,8 +377,8 @@ def _(difference: diff.NoLockstep, verdict: Verdict) -> str:
 def _(difference: diff.AgreesInLockstep, verdict: Verdict) -> str:
     free = difference.free
     return (
-        f"But running free, its {spoken(free.metric)} is {free.value:.6g} against {free.expected:.6g} at {at(free)}, "
-        "which no rerun of the good side came near. That may be chance, or a fault of stale memory, which writing "
+        f"But running free, its {spoken(free.metric)} is {both_values(free, sides_of(verdict.aligned))} at {at(free)}, "
+        "which no rerun of the baseline came near. That may be chance, or a fault of stale memory, which writing "
         f"weights can hide. See whether it comes back with another {Option('seed')}."
     )
 
@@ -389,7 +395,7 @@ def _(difference: diff.Format1OtherDataOrder, verdict: Verdict) -> str:
 
 @sentence.register
 def _(difference: diff.Format1WithinSeedSpread, verdict: Verdict) -> str:
-    return f"But other seeds move the good side about as much ({difference.spread:.2g}). {_new_baseline()}"
+    return f"But other seeds move the baseline about as much ({difference.spread:.2g}). {_new_baseline()}"
 
 
 def _new_baseline() -> str:
