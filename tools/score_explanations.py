@@ -18,8 +18,8 @@ from pathlib import Path
 import repro_kit
 from repro_kit import Explanation, Listener
 from repro_kit.core.workloads import WORKLOADS
-from repro_kit.investigate.explain.answer import explanation_of
 from repro_kit.investigate.explain.causes.diagnosis import diagnose_one_stack, diagnose_two_sides
+from repro_kit.investigate.explain.explanation import explanation_of
 from repro_kit.investigate.explain.findings import (
     MOST_LINES,
     MOST_OPERATORS,

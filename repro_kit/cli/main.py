@@ -20,7 +20,7 @@ VERBS = {
     "demo": "run the BERT notebook without a browser (what ./repro does alone)",
     "lab": "open the notebooks in JupyterLab",
     "run": "train, compare with a baseline, and write the chart",
-    **{verb: search.purpose for verb, search in SEARCHES.items()},
+    **{verb: search.question for verb, search in SEARCHES.items()},
     "logs": "turn printed training logs into curves, and compare them",
     "report": "write one notebook to attach to an issue",
     "replay": "train a report's experiment again",

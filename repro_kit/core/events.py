@@ -35,10 +35,13 @@ class Listener:
         """The curves so far of the run being judged."""
 
     def steps_in_lockstep(self, curves: Mapping[str, Curve], *, is_leader: bool) -> None:
-        """The same, once the two sides are trained again from the same weights. The good side leads."""
+        """The same, once the two sides are trained again from the same weights. The baseline leads."""
 
     def found(self, so_far: Mapping[str, Any]) -> None:
-        """What a search knows so far, in the form of its result's `to_dict()`."""
+        """What a search knows so far, in the form of its result's `to_dict()`.
+
+        `explain` tells this as each row of its table is found. `investigate.answer.of_findings` makes the table of it.
+        """
 
     def stop(self) -> None:
         """Ask the work to end. Safe from any thread."""

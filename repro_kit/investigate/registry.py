@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 class Search(NamedTuple):
     verb: str
-    purpose: str
+    question: str  # that it answers, for a menu and for --help
     finds: str | None = None  # for one that follows up a failing run, and can go into its report
 
     @property
@@ -21,18 +21,16 @@ class Search(NamedTuple):
 SEARCHES = {
     search.verb: search
     for search in (
+        Search("bisect", "Which release or commit changed it?", "the release where training changed"),
         Search(
-            "bisect",
-            "find the release or commit where training changed",
-            "the release where training changed",
+            "minimize", "Which settings does it need in order to fail?", "the fewest settings that still fail"
         ),
-        Search("minimize", "find the fewest settings that still fail", "the fewest settings that still fail"),
-        Search("locate", "name the first tensor that differs", "the first tensor that differs"),
+        Search("locate", "Which layer, gradient or weight differs first?", "the first tensor that differs"),
         Search(
             "explain",
-            "cut a failure down to its operator, and say which side is wrong",
-            "the operator at fault, a reproducer and a way round",
+            "What is the cause, and is there a workaround?",
+            "the cause, a reproducer and a workaround",
         ),
-        Search("sweep", "judge a grid of settings and versions"),
+        Search("sweep", "Which combinations of releases and settings fail?"),
     )
 }

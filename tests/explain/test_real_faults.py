@@ -15,8 +15,8 @@ from support import CASES, ROOT, kit_json
 import repro_kit
 from repro_kit.core.events import Listener
 from repro_kit.core.workloads import WORKLOADS
-from repro_kit.investigate.explain.answer import explanation_of
 from repro_kit.investigate.explain.causes.diagnosis import diagnose_one_stack, diagnose_two_sides
+from repro_kit.investigate.explain.explanation import explanation_of
 from repro_kit.investigate.explain.findings import GraphDivergence, NothingChecked, ReplaysAgree, fault_of
 from repro_kit.investigate.explain.reproducer import write_reproducer
 from repro_kit.investigate.explain.session import open_session

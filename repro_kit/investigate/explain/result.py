@@ -6,6 +6,7 @@ from typing import Any
 
 from repro_kit.core.errors import CANNOT_TELL
 from repro_kit.core.text import printable
+from repro_kit.investigate.answer import Answer
 from repro_kit.investigate.interface import SearchResult
 
 REPRODUCER = "The reproducer"
@@ -28,6 +29,7 @@ class Explanation(SearchResult):
     reproducer: str | None = None  # Python source
     workaround: str | None = None  # flags to add to the run's command
     suspects: Sequence[Mapping[str, str]] = ()  # each with its commit, date and subject
+    answer: Answer = field(default_factory=Answer)  # the same, as a short table
     _graph: Sequence[Mapping[str, Any]] = ()
     _values: Mapping[str, Sequence[float | str | None]] = field(default_factory=dict)
 
@@ -40,6 +42,7 @@ class Explanation(SearchResult):
         return {
             "kind": "explain",
             **{name: getattr(self, name) for name in plain},
+            "answer": self.answer.to_dict(),
             "operators": list(self.operators),
             "suspects": [dict(commit) for commit in self.suspects],
             "graph": [dict(box) for box in self._graph],

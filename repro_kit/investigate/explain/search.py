@@ -21,8 +21,8 @@ from repro_kit.investigate.comparison import (
     on_this_machine,
 )
 from repro_kit.investigate.explain import wording
-from repro_kit.investigate.explain.answer import explanation_of, with_sentences
 from repro_kit.investigate.explain.causes.diagnosis import diagnose_one_stack, diagnose_two_sides
+from repro_kit.investigate.explain.explanation import explanation_of, with_sentences
 from repro_kit.investigate.explain.findings import (
     Cause,
     Fault,

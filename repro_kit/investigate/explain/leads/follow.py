@@ -6,8 +6,8 @@ from repro_kit.core.spec import SETTINGS, Spec
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.comparison import FAILING, PASSING, Comparison
 from repro_kit.investigate.explain import wording
-from repro_kit.investigate.explain.answer import with_sentences
 from repro_kit.investigate.explain.causes.diagnosis import diagnose_one_stack
+from repro_kit.investigate.explain.explanation import with_sentences
 from repro_kit.investigate.explain.findings import (
     Cause,
     Change,
