@@ -267,12 +267,16 @@ def _without_chance(
 
 
 def _against_the_noise(evidence: Evidence, request: TrainBoth) -> Request | Conclusion:
-    if _has_a_gap(evidence.pairs[request].verdict):
+    verdict = evidence.pairs[request].verdict
+    cause = chance.other_dropout(verdict.aligned, evidence.streams) if verdict.name == "diverges" else None
+    # Batches that no seed reaches could change how much is dropped, but not whether or how.
+    is_a_count = isinstance(cause, diff.OtherDropout) and bool(cause.found and cause.expected)
+    if _has_a_gap(verdict) and (cause is None or is_a_count):
         request = _with_noise(evidence, request)
     if request not in evidence.pairs:
         return request
     verdict = evidence.pairs[request].verdict
-    if verdict.name == "diverges" and (cause := chance.other_dropout(verdict.aligned, evidence.streams)):
+    if cause and verdict.name == "diverges":
         return Conclusion(request, verdict.also(cause))
     return _rule_out_chaos(evidence, request)
 

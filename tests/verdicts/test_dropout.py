@@ -42,7 +42,10 @@ def asked_and_decisive(ours, theirs, streams, loss=None):
     ],
 )
 def test_another_place_rate_or_rule_is_a_finding_whatever_the_masks(ours, streams, found):
-    assert asked_and_decisive(ours, [WHOLE], streams) == ([NOISE], found)
+    assert asked_and_decisive(ours, [WHOLE], streams) == (
+        [NOISE] if found == diff.OtherDropout(0.5, 480, 240) else [],
+        found,
+    )
 
 
 @pytest.mark.parametrize(

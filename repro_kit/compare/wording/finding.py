@@ -45,7 +45,7 @@ def smallest_gap_seen(verdict: Verdict) -> str | None:
     metric = how.first.metric if isinstance(how, diff.CurveDiverges | diff.CurveDrifts) else curves.main
     if not (metric and (smallest := curves.smallest_gap_seen(metric))):
         return None
-    when = "before the two parted by chaos" if curves.first_chaotic else "at any step"
+    when = "before the noise grew too wide" if curves.first_chaotic else "at any step"
     return (
         f"A gap in the {as_judged(curves.widest(metric))} of over {smallest:.2g} {when} would have been seen."
     )
@@ -85,7 +85,10 @@ def _cause(verdict: Verdict) -> diff.Difference | None:
         return None
     is_training = verdict.aligned.basis in (Basis.UPDATES, Basis.CURVES)
     kinds = (diff.OtherFirstWeights, diff.TensorDiverges) if is_training else (diff.ValueDiverges,)
-    return next((each for each in verdict.differences if isinstance(each, kinds)), None)
+    cause = next((each for each in verdict.differences if isinstance(each, kinds)), None)
+    steps = [each.step or 0 for each in (cause, verdict.decisive) if each]
+    # From the same weights, a later step is not behind an earlier one.
+    return None if verdict.aligned.strays and steps[0] > steps[-1] else cause
 
 
 def _agreement(verdict: Verdict) -> Iterator[str]:
