@@ -113,19 +113,28 @@ def compare_logs(*sources: str | Path, against: int = 1) -> LogComparison:
 
 
 def run_panel(
-    workload: str | Spec, *, against: _Against = None, baseline: str | None = None, **settings: Any
+    workload: str | Spec | None = None,
+    *,
+    against: _Against = None,
+    baseline: str | None = None,
+    **settings: Any,
 ) -> RunPanel:
-    """In a notebook: show widgets that start from these settings, and train once with them."""
+    """In a notebook: show widgets that start from these settings, and train once with them.
+
+    With no workload it shows a box to paste a script into, and trains nothing yet.
+    """
     from repro_kit.ui.run_panel import RunPanel
 
-    return RunPanel(as_spec(workload, settings), read_changes(against), baseline)
+    spec = as_spec(workload or "snippet.py", settings)
+    return RunPanel(spec, read_changes(against), baseline, opens_empty=not workload)
 
 
 def search_panel(
     verb: str, workload: str | Spec, *, against: _Against = None, baseline: str | None = None, **settings: Any
 ) -> SearchPanel:
-    """In a notebook: show widgets for "bisect", "minimize", "locate", "explain" or "sweep", and search once.
+    """In a notebook: show widgets for "bisect", "minimize", "locate", "explain" or "sweep".
 
+    It searches when its button is pressed, or at once where there is no browser.
     `settings` also takes that verb's own arguments: `good`, `bad`, `among`, `repo` and `build`, or
     `over` and `scheduler`.
     """

@@ -12,7 +12,6 @@ from pathlib import Path
 from repro_kit.io import paths
 from repro_kit.io.storage import write_atomically
 
-_START = "start.ipynb"
 # So that the kernel named python3 is this environment's, not one that the user registered elsewhere.
 OWN_KERNEL = {"JUPYTER_PREFER_ENV_PATH": "1"}
 # A larger upload or paste would cut the kernel off without a word. Panels state their own, lower limit.
@@ -34,18 +33,23 @@ def execute(arguments: argparse.Namespace) -> int:
         copy = folder / notebook.relative_to(shipped)
         if not os.path.lexists(copy) and ".ipynb_checkpoints" not in notebook.parts:  # the user's edits stay
             write_atomically(copy, notebook.read_bytes())
-    options = [f"--ServerApp.root_dir={folder.resolve()}", f"--LabApp.default_url=/lab/tree/{_START}"]
+    options = [f"--ServerApp.root_dir={folder.resolve()}"]
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         options.append("--allow-root")
     os.environ.update(OWN_KERNEL, REPRO_KIT_HOME=str(paths.home()))  # whole, since kernels start elsewhere
     _put_first("JUPYTER_CONFIG_PATH", paths.data_dir() / "jupyter")  # turns on ui/latest_output.py
     from jupyterlab.labapp import LabApp
 
+    from repro_kit.cli.start_page import START_URL, lead_to_start_page
+
+    options.append(f"--LabApp.default_url={START_URL}")
     options.append(f"--ServerApp.tornado_settings={ {'websocket_max_message_size': _LARGEST_MESSAGE} }")
     with tempfile.TemporaryDirectory(prefix="repro-kit-") as commands:
         options += _offer_command(Path(commands), folder.resolve())
         sys.argv = ["jupyter-lab", *options, *arguments.passed_on]
-        LabApp.launch_instance()
+        server = LabApp.initialize_server(argv=sys.argv[1:])
+        lead_to_start_page(server)
+        server.start()
     return 0
 
 

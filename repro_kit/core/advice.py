@@ -17,7 +17,7 @@ _LABELS = {
     "warmup_ratio": "warm-up ratio",
     "max_len": "max length",
     "weight_decay": "weight decay",
-    "against": "compare with",
+    "against": "Baseline",
     "baseline": "baseline file",
     "good": "good end",
     "bad": "bad end",

@@ -13,11 +13,12 @@ from repro_kit.investigate.bisect.candidates import REFERENCE, Among, read_ends
 from repro_kit.investigate.bisect.commits import ref_of
 from repro_kit.investigate.comparison import AXES
 from repro_kit.stacks.catalog import REPOSITORIES
-from repro_kit.ui.fields import FOLDED, Choices, Field, Form
+from repro_kit.ui.fields import Choices, Field, Form
 from repro_kit.ui.setting_fields import SettingControl, chosen, typed_path
+from repro_kit.ui.setting_rows import SEARCH
 
 _COMMITS = " commits"
-_UNSET = {"good": "find one", "bad": "the reference"}
+_UNSET = {"good": "find one", "bad": "auto"}
 
 
 def end_choices(
@@ -53,9 +54,7 @@ def add_ends(form: Form, choices: Choices, spec: Spec) -> dict[str, Any]:
     form.fields += [each for setting in ends.values() for each in setting.path_fields()]
     hint = "every release; or list some, or name a folder of wheels"
     form.fields.append(
-        Field(
-            "among", label_of("among"), "text", f"{FOLDED} among", choices["among"], hint=hint, is_wide=True
-        )
+        Field("among", label_of("among"), "text", SEARCH, choices["among"], hint=hint, is_wide=True)
     )
     with form.noting_problems():
         arguments["among"] = _among(choices["among"])
@@ -78,7 +77,7 @@ def _add_commits(form: Form, choices: Choices) -> dict[str, Any]:
         key, is_end = f"commit {name}", name in _UNSET
         text = choices.get(key, "")
         row = "ends" if is_end else "clone"
-        form.fields.append(Field(key, label_of(name), "text", row, text, hint=hint, is_wide=not is_end))
+        form.fields.append(Field(key, label_of(name), "text", row, text, hint=hint, is_wide=True))
         typed[name] = f"commit={ref_of(text) or text.strip()}" if is_end else text.strip()
         if not text.strip():
             form.problems.append(f"Fill in “{label_of(name)}”.")

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from repro_kit.core.advice import label_of
 from repro_kit.core.errors import CausedError, KitError, Refusal
+from repro_kit.core.releases import short_name
 from repro_kit.core.spec import DEVICES, DTYPES, KVSTORES, MODE_FLAGS, OPTIMIZERS, SETTINGS, Spec
 from repro_kit.core.workloads import WORKLOADS
 from repro_kit.programs import program_of
@@ -17,6 +19,11 @@ SWITCHES = {
     "env.MXNET_SAFE_ACCUMULATION": ("0", "1"),
     "env.MXNET_MKLDNN_ENABLED": ("0", "1"),
     "env.MXNET_ENGINE_TYPE": ("NaiveEngine", "ThreadedEngine", "ThreadedEnginePerDevice"),
+}
+_FLAGS = (*MODE_FLAGS, "update_on_kvstore")
+ON_AND_OFF: dict[str, tuple[Any, Any]] = {
+    **dict.fromkeys(_FLAGS, (True, False)),
+    **{name: ("1", "0") for name, values in SWITCHES.items() if values == ("0", "1")},
 }
 
 
@@ -31,7 +38,7 @@ def menu(name: str, spec: Spec) -> Sequence[Any]:
         return [release.name for release in catalog.ladder(name)[::-1] + catalog.ladder(name, mkl=True)[::-1]]
     if name == "dataset":
         return WORKLOADS[spec.workload].datasets
-    if name in ("hybridize", "static_alloc", "static_shape", "update_on_kvstore"):
+    if name in _FLAGS:
         return True, False
     return {"optimizer": OPTIMIZERS, "device": DEVICES, "dtype": DTYPES, "kvstore": KVSTORES, **SWITCHES}.get(
         name, ()
@@ -47,8 +54,7 @@ def objection(spec: Spec, name: str, value: Any) -> Refusal | None:
             tried.build.require_fit(cards_in_use())
         return tried.refusal
     except KitError as error:
-        reason = error.cause if isinstance(error, CausedError) else str(error)
-        return Refusal(name, f"{value}, since {reason}" if needs_a_card else reason)
+        return Refusal(name, error.cause if isinstance(error, CausedError) else str(error))
 
 
 def _what_decides(name: str, spec: Spec) -> Spec:
@@ -62,14 +68,31 @@ def _what_decides(name: str, spec: Spec) -> Spec:
     return Spec(spec.workload, **{setting: getattr(spec, setting) for setting in kept})
 
 
-def why_not_offered(name: str, objections: Mapping[Any, Refusal], values: Sequence[Any]) -> list[str]:
-    """The objections to a menu's values, with a run of versions said once."""
-    if name not in ("mxnet", "gluonnlp") or not objections:
-        return list(dict.fromkeys(refusal.reason for refusal in objections.values()))
+def why_not_offered(objections: Mapping[str, Mapping[Any, Refusal]], spec: Spec) -> list[tuple[str, str]]:
+    """Each reason once, after all the choices that it rules out. `objections` are by setting and value."""
+    ruled_out: dict[str, dict[str, None]] = {}
+    for name, refusals in objections.items():
+        if name in ("mxnet", "gluonnlp") and refusals:
+            reasons = [_why_no_release(name, refusals, menu(name, spec))]
+        else:
+            reasons = [_why_no_value(name, value, refusal) for value, refusal in refusals.items()]
+        for choice, why in reasons:
+            ruled_out.setdefault(why, {})[choice] = None
+    return [(", ".join(choices), why) for why, choices in ruled_out.items()]
+
+
+def _why_no_value(name: str, value: Any, refusal: Refusal) -> tuple[str, str]:
+    choice = value if name in ("optimizer", "device", "dtype", "dataset") else label_of(name)
+    why = refusal.reason.removeprefix(f"{choice} ").removeprefix(f"{label_of(refusal.setting)} ")
+    return choice, why
+
+
+def _why_no_release(name: str, refusals: Mapping[str, Refusal], releases: Sequence[str]) -> tuple[str, str]:
     if name == "mxnet":
-        offered = sorted((value for value in values if value not in objections), key=catalog.version_number)
-        return [f"MXNets outside {offered[0]} to {offered[-1]}, which cannot run this workload"]
-    oldest = min(objections, key=catalog.version_number)
-    if needed := objections[oldest].needs_mxnet:
-        return [f"GluonNLP from {oldest} on, which needs MXNet {needed} or later"]
-    return [objections[oldest].reason]
+        offered = sorted((each for each in releases if each not in refusals), key=catalog.version_number)
+        first, last = (short_name(offered[end], beside=()) for end in (0, -1))
+        return f"MXNet outside {first} to {last}", "cannot run this workload"
+    oldest = min(refusals, key=catalog.version_number)
+    needed = refusals[oldest].needs_mxnet
+    why = f"needs MXNet {needed} or later" if needed else refusals[oldest].reason
+    return f"GluonNLP from {short_name(oldest)} on", why

@@ -20,10 +20,10 @@ class Example:
 
 def examples_for(spec: Spec) -> list[Example]:
     if not spec.is_script:
-        shown = [(spec.workload, each) for each in WORKLOADS[spec.workload].examples]
-        if not WORKLOADS[spec.workload].uses_gluonnlp:  # every menu opens with the attention bug
-            shown.insert(0, ("bert-pretrain", WORKLOADS["bert-pretrain"].examples[0]))
-        return [Example(e.title, e.story, Spec(name, **e.settings), dict(e.against)) for name, e in shown]
+        return [
+            Example(each.title, each.story, Spec(spec.workload, **each.settings), dict(each.against))
+            for each in WORKLOADS[spec.workload].examples
+        ]
     return [
         Example(
             case.title,

@@ -14,9 +14,14 @@ from repro_kit.core.text import count_of
 
 # What the user picked or typed, by field. It is never corrected or reset, only read.
 Choices = Mapping[str, Any]
-Kind = Literal["menu", "switch", "text", "area", "chips", "upload", "button"]
-FRONT = "front"  # rows whose names start so are in columns
+Kind = Literal["menu", "switch", "text", "area", "chips", "upload", "button", "reasons"]
+FRONT = "front"
 FOLDED = "more"  # rows whose names start so are behind "More settings"
+
+
+def group(title: str) -> str:
+    """The name of a row that stands under this title in More settings."""
+    return f"{FOLDED} {title}"
 
 
 @dataclass(frozen=True)
@@ -33,10 +38,13 @@ class Field:
     is_wide: bool = False
     takes_several: bool = False  # files
     is_setting: bool = True  # as opposed to a control that only changes the form
+    stands_for: str | None = None  # its value among the settings, where the control reads otherwise
 
     @property
     def text(self) -> str:
         """Its value as the page shows it."""
+        if self.stands_for is not None:
+            return self.stands_for
         if self.kind == "area" and self.value:
             checksum = zlib.crc32(self.value.encode(errors="replace"))
             return f"{self.in_brief} (checksum {checksum:08x})"
@@ -74,13 +82,13 @@ class Form:
     fields: list[Field] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # any of which keeps it from running
     warnings: list[str] = field(default_factory=list)
-    not_offered: list[str] = field(default_factory=list)  # why some choices are disabled or left out
     files: list[str] = field(default_factory=list)  # the user's files that the answer depends on
     sources: dict[str, str] = field(default_factory=dict)  # code to read, by file name
     question: str = ""  # above the controls
     story: str = ""  # below the buttons, so that they stay put when it comes or goes
     examples: list[Preset] = field(default_factory=list)
     example: int | None = None  # the one that the form holds
+    examples_row: str = "examples"
     task: Callable[[Listener], object] = lambda _: None
     get_ready: Callable[[], None] = lambda: None  # makes the coming task quicker
 

@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
+from html import escape
+from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
 
-from repro_kit.ui.fields import FOLDED, FRONT, Field
+from repro_kit.ui.fields import FOLDED, Field
 from repro_kit.ui.widget_factory import IS_WIDGETS_7, WidgetFactory
 
 OnEdit = Callable[[str, Any], None]
+
+
+def form_style() -> str:
+    return Path(__file__).with_name("form.css").read_text()
 
 
 class FormView:
@@ -20,14 +26,23 @@ class FormView:
         self._factory, self._on_edit = factory, on_edit
         self._controls: dict[tuple[str, ...], _Control] = {}
         self._rows: dict[str, widgets.HBox] = {}
+        self._titles: dict[str, widgets.Label] = {}
 
     def show(self, fields: Sequence[Field]) -> None:
         rows = {}
         for name in dict.fromkeys(each.row for each in fields):
-            rows[name] = self._rows[name] = self._rows.get(name) or self._factory.row()
-            rows[name].children = [self._control(each) for each in fields if each.row == name]
+            rows[name] = self._rows[name] = self._rows.get(name) or self._new_row(name)
+            title = [self._titles[name]] if name in self._titles else []
+            rows[name].children = title + [self._control(each) for each in fields if each.row == name]
         self.front.children = [box for name, box in rows.items() if not name.startswith(FOLDED)]
         self.folded.children = [box for name, box in rows.items() if name.startswith(FOLDED)]
+
+    def _new_row(self, name: str) -> Any:
+        row = self._factory.row()
+        if name.startswith(FOLDED) and (title := name.removeprefix(FOLDED).strip()):
+            self._titles[name] = self._factory.make(widgets.Label, title, _dom_classes=["repro-title"])
+            row.add_class("repro-group")
+        return row
 
     def _control(self, field: Field) -> Any:
         identity = field.key, field.kind, field.row, field.label
@@ -47,38 +62,26 @@ class _Control:
         self.widget = self._made(field)
 
     def _made(self, field: Field) -> Any:
-        if field.kind == "button":
-            return self._factory.button(
-                field.label, lambda: self._on_edit(field.key, True), tooltip=field.help
-            )
+        make = self._factory.make
         if field.kind == "chips":
-            return self._factory.row(
-                self._factory.make(
-                    widgets.Label, field.label, layout={"min_width": "94px", "justify_content": "flex-end"}
-                )
-            )
-        label_width = 215 if field.row == FOLDED else max(92, 7 * len(field.label))
-        box_width = 356 if field.is_wide else 128 if field.row.startswith(FRONT) else 170
-        look: dict[str, Any] = {"description": field.label, "tooltip": field.help or None}
-        look["style"] = {"description_width": f"{label_width}px"}
-        look["layout"] = {"width": f"{label_width + box_width}px"}
+            return self._factory.row(make(widgets.Label, field.label))
+        if field.kind == "reasons":
+            return make(widgets.HTML)
+        classes = ["repro-field", "repro-wide"] if field.is_wide else ["repro-field"]
+        look: dict[str, Any] = {"tooltip": field.help, "_dom_classes": classes}
+        if field.kind == "button":
+            return self._factory.button(field.label, lambda: self._on_edit(field.key, True), **look)
+        look["description"] = field.label
         if field.kind == "upload":
-            made = self._factory.make(
-                widgets.FileUpload,
-                **look | {"style": {}, "tooltip": field.label, "layout": {"width": "auto"}},
-                multiple=field.takes_several,
-            )
+            made = make(widgets.FileUpload, **look | {"tooltip": field.label}, multiple=field.takes_several)
         elif field.kind == "area":
-            look["layout"] = {"flex": "1 1 400px"}
-            made = self._factory.make(widgets.Textarea, **look, rows=7, continuous_update=False)
+            made = make(widgets.Textarea, **look, rows=5, continuous_update=False)
         elif field.kind == "text":
-            made = self._factory.make(widgets.Text, **look, continuous_update=False)
+            made = make(widgets.Text, **look, continuous_update=False)
+        elif field.kind == "menu":
+            made = make(widgets.Dropdown, **look)
         else:
-            made = (
-                self._factory.make(widgets.Dropdown, **look)
-                if field.kind == "menu"
-                else self._factory.make(widgets.Checkbox, **look)
-            )
+            made = make(widgets.Checkbox, **look, indent=False)
         made.observe(lambda change: self._edited(change["new"]), "value")
         return made
 
@@ -99,6 +102,9 @@ class _Control:
             with widget.hold_sync():
                 if field.kind == "chips":
                     self._show_chips(field)
+                    return
+                if field.kind == "reasons":
+                    widget.value = _reasons_html(field.options)
                     return
                 widget.disabled = field.is_disabled
                 if field.kind == "menu":
@@ -126,6 +132,11 @@ class _Control:
             self._chips[value].value = is_on
             self._chips[value].button_style = "primary" if is_on else ""
         self.widget.children = [self.widget.children[0], *(self._chips[value] for _, value in field.options)]
+
+
+def _reasons_html(reasons: Sequence[tuple[str, str]]) -> str:
+    lines = (f"<b>{escape(choices)}:</b> {escape(why)}" for choices, why in reasons)
+    return f'<div class="repro-reasons tex2jax_ignore mathjax_ignore">{"<br>".join(lines)}</div>'
 
 
 def _taken_from(upload: widgets.FileUpload) -> dict[str, bytes]:

@@ -13,7 +13,7 @@ import ipywidgets as widgets
 from repro_kit.charts.render import SHRINK_TO_FIT
 from repro_kit.ui import markup
 from repro_kit.ui.fields import Field, Form
-from repro_kit.ui.form_view import FormView
+from repro_kit.ui.form_view import FormView, form_style
 from repro_kit.ui.kernel import is_colab
 from repro_kit.ui.outputs import SourceView, passage_view
 from repro_kit.ui.state import State
@@ -45,18 +45,20 @@ class Page:
         factory = self._factory = WidgetFactory()
         self._form = FormView(factory, actions._edit)
         self._main = factory.button(
-            verb, actions._press, icon="play", button_style="primary", layout={"width": "110px"}
+            verb,
+            actions._press,
+            icon="play",
+            button_style="primary",
+            layout={"min_width": "110px", "width": "auto"},
         )
         self._offer = factory.button(
             "Bring back my settings", actions._take_offer, icon="undo", button_style="info"
         )
         self._progress, self._follow_progress = _Progress(factory, actions), _Progress(factory, actions)
-        self._story, self._messages, self._not_offered, self._earlier = (
-            factory.make(widgets.HTML) for _ in range(4)
-        )
+        self._story, self._messages, self._earlier = (factory.make(widgets.HTML) for _ in range(3))
         self._question = factory.make(widgets.HTML)
         self._sources = SourceView(factory)
-        self._more = _Drawer(factory, "More settings", self._form.folded, self._not_offered)
+        self._more = _Drawer(factory, "More settings", self._form.folded)
         self._source = _Drawer(factory, "Source", self._sources.widget)
 
         self._answer = passage_view(factory)
@@ -74,7 +76,7 @@ class Page:
         self._findings = factory.column()
         above, chart, below = self._answer.parts
         self._result = factory.make(widgets.VBox, [above, self._metric.front, chart, below])
-        sheet = Path(__file__).with_name("panel.css").read_text() + SHRINK_TO_FIT + style
+        sheet = Path(__file__).with_name("panel.css").read_text() + form_style() + SHRINK_TO_FIT + style
         stop, *progress = self._progress.parts
         self.widget = factory.make(
             widgets.VBox,
@@ -91,8 +93,6 @@ class Page:
         self._form.show(fields)
         _set_html(self._question, markup.paragraph(form.question))
         _set_html(self._story, markup.paragraph(form.story))
-        reasons = f"Not offered: {'; '.join(form.not_offered)}." if form.not_offered else ""
-        _set_html(self._not_offered, markup.paragraph(reasons, markup.QUIET))
         _set_html(
             self._messages,
             *(markup.paragraph(problem, markup.ALARM) for problem in form.problems),

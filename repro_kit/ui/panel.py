@@ -38,9 +38,10 @@ class Panel(ABC):
     _NOUN: ClassVar[str] = "run"
     _TRAINS: ClassVar[bool] = True  # and so takes turns with the other panels
 
-    def __init__(self, verb: str, choices: Choices, *, starts: bool = True) -> None:
+    def __init__(self, verb: str, choices: Choices, *, starts: bool = True, button: str = "") -> None:
+        """`verb` names the kind of panel in a saved notebook, and its main button unless `button` does."""
         self.results: list[Any] = []
-        self._verb = verb
+        self._verb, self._button = verb, button or verb
         self._door = PANEL if execute_request().is_interactive else ANYWHERE  # no browser, so no controls
         self._lock, self._closed = threading.RLock(), threading.Event()
         self._listener, self._news = PanelListener(), News()
@@ -245,15 +246,15 @@ class Panel(ABC):
             ("pick one, and it runs", None),
             *((each.title, at) for at, each in enumerate(form.examples)),
         )
-        menu = Field("example", "Examples", "menu", "top", form.example, options, is_wide=True)
-        return [menu, *form.fields]
+        menu = Field("example", "Examples", "menu", form.examples_row, form.example, options, is_wide=True)
+        return [*form.fields, menu]
 
     def _stamps_now(self, state: State) -> dict[str, str]:
         requests = (state.form, *(entry.request for entry in state.entries))
         return _stamps(path for request in requests for path in request.files)
 
     def _open_page(self) -> Page:
-        page = Page(self, self._verb, self._NOUN, hiding_style(self._place.panel_id))
+        page = Page(self, self._button, self._NOUN, hiding_style(self._place.panel_id))
         show_widgets(page.widget.add_class(f"repro-{self._place.panel_id}"))
         atexit.register(self._close)  # or after a shutdown its widgets would still look alive
         if not is_colab():  # there a changed file is noticed at the next click

@@ -10,6 +10,7 @@ from repro_kit.core.spec import Spec, as_spec
 from repro_kit.investigate.registry import SEARCHES
 from repro_kit.ui import bisect_form, spec_form, sweep_form
 from repro_kit.ui.fields import Choices, Form
+from repro_kit.ui.kernel import execute_request
 from repro_kit.ui.panel import Panel
 
 _OWN_ARGUMENTS = {
@@ -39,7 +40,11 @@ class SearchPanel(Panel):
             choices |= bisect_form.end_choices(spec, **own)
         elif verb == "sweep":
             choices |= sweep_form.grid_choices(spec, **own)
-        super().__init__(verb.title(), choices)
+        # A search can take minutes, so where there is a button to press, it waits for that.
+        starts = not execute_request().is_interactive
+        super().__init__(
+            verb.title(), choices, starts=starts, button="Find the cause" if verb == "explain" else ""
+        )
 
     def _edited(self, choices: Choices, key: str, value: Any) -> Choices:
         return sweep_form.after_grid_edit(choices, key, value) or spec_form.after_edit(choices, key, value)
@@ -49,8 +54,10 @@ class SearchPanel(Panel):
         varied = (
             [bisect_form.searched_setting(choices)] if self._search == "bisect" else choices.get("swept", ())
         )
-        for_a_script = "the good end" if self._search == "bisect" else "nothing yet"
-        asked = spec_form.add_experiment(form, choices, hidden=varied, for_a_script=for_a_script)
+        for_a_script = "the good end" if self._search == "bisect" else "none"
+        asked = spec_form.add_experiment(
+            form, choices, for_a_script=for_a_script, is_search=True, hidden=varied
+        )
         add_own = {"bisect": bisect_form.add_ends, "sweep": sweep_form.add_grid}.get(self._search)
         own = add_own(form, choices, asked.spec) if add_own else {}
         form.task = lambda listener: SEARCHES[self._search](

@@ -5,12 +5,14 @@ from __future__ import annotations
 import contextlib
 import glob
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from repro_kit.core.advice import label_of
 from repro_kit.core.errors import KitError
+from repro_kit.core.releases import short_name
 from repro_kit.core.spec import SETTINGS, Spec, spelled
 from repro_kit.stacks.requirements import local_source, source_files
 from repro_kit.ui import uploads
@@ -24,6 +26,13 @@ _OWN_ENTRIES = {
     "dataset": ("my own file…", "the path of a file of text, or of a .npz for BERT"),
 }
 _PATH, _UPLOAD = ".path", ".upload"
+_LONG_TEXTS = {  # with a hint for where there is no default to show
+    "args": "as on its command line",
+    "packages": "such as scipy==1.5.4",
+    "directory": "",
+    "env": "NAME=VALUE",
+    "weights": "",
+}
 
 
 def typed_path(text: str) -> str:
@@ -42,6 +51,16 @@ def chosen(key: str, name: str, value: Any, spec: Spec) -> dict[str, Any]:
     return {key: value}
 
 
+def spelled_briefly(value: Any) -> str:
+    return short_name(spelled(value))
+
+
+def text_of(choices: Choices, key: str) -> str:
+    """What was chosen for a setting, as it reads."""
+    raw = choices.get(key)
+    return typed_path(choices.get(key + _PATH, "")) if raw == _OWN else spelled_briefly(raw).strip()
+
+
 def after_upload(choices: Choices, key: str, files: Mapping[str, bytes]) -> Choices | None:
     """For the upload button of any box that takes a path."""
     if not key.endswith(_UPLOAD):
@@ -57,7 +76,7 @@ def path_fields(
 
 
 class SettingControl:
-    """`key` is its place among the choices, which differs from `name` for the good side or a bisect's end."""
+    """`key` is its place among the choices, which differs from `name` for the baseline or a bisect's end."""
 
     def __init__(self, name: str, choices: Choices, spec: Spec, key: str = "", label: str = "") -> None:
         self.name, self.key, self.label = name, key or name, label or label_of(name)
@@ -102,41 +121,38 @@ class SettingControl:
         self,
         row: str,
         in_force: Any = None,
-        objections: Mapping[Any, str] | None = None,
+        refused: Collection[Any] = (),
         *,
         unset: str | None = "auto",
         is_switch: bool = False,
     ) -> Field:
         """`unset` is the menu's entry for None. A menu that has none shows `in_force` instead."""
-        objections, raw = objections or {}, self._raw
+        raw = self._raw
         help = SETTINGS[self.name].help if self.name in SETTINGS else "one of MXNet's environment switches"
-        help = "; ".join([help, *dict.fromkeys(objections.values())]) if len(objections) == 1 else help
         if is_switch:
-            is_off = True in objections and not in_force
+            is_off = True in refused and not in_force
             return Field(self.key, self.label, "switch", row, bool(in_force), help=help, is_disabled=is_off)
         if not self.values:
-            is_off = bool(objections) and not raw
-            hint = "not offered; see below" if is_off else spelled(in_force)
-            return Field(
-                self.key, self.label, "text", row, raw or "", hint=hint, help=help, is_disabled=is_off
-            )
+            is_off = bool(refused) and not raw
+            hint = "not offered" if is_off else spelled(in_force) or _LONG_TEXTS.get(self.name, "")
+            box = Field(self.key, self.label, "text", row, raw or "", hint=hint, help=help)
+            return replace(box, is_disabled=is_off, is_wide=self.name in _LONG_TEXTS)
         shown = in_force if raw is None and unset is None else raw
         names: dict[Any, str] = {None: unset} if unset else {}
         names |= {
-            value: spelled(value) for value in self.values if value not in objections and value != unset
+            value: spelled_briefly(value) for value in self.values if value not in refused and value != unset
         }
         names |= {_OWN: _OWN_ENTRIES[self.name][0]} if self.name in _OWN_ENTRIES else {}
         shown = None if shown == unset else shown
-        names.setdefault(shown, spelled(shown))
+        names.setdefault(shown, spelled_briefly(shown))
         options = tuple((text, value) for value, text in names.items())
         return Field(
             self.key, self.label, "menu", row, shown, options, help=help, is_disabled=len(options) == 1
         )
 
-    def path_fields(self) -> list[Field]:
+    def path_fields(self, row: str = "") -> list[Field]:
         if self._raw != _OWN:
             return []
         key, hint = self.key + _PATH, _OWN_ENTRIES[self.name][1]
-        return path_fields(key, self._path_label, hint, key, self._choices)[
-            : 2 if self.name == "dataset" else 1
-        ]
+        box, upload = path_fields(key, self._path_label, hint, row or key, self._choices)
+        return [box, upload] if self.name == "dataset" else [box]

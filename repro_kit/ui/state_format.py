@@ -21,6 +21,7 @@ from repro_kit.io.storage import check_format, validated
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.recording import Recording
 from repro_kit.ui.answers import STOPPED, Answer
+from repro_kit.ui.old_labels import with_todays_labels
 from repro_kit.ui.state import Entry, Request, State
 
 FORMAT = 3
@@ -120,7 +121,8 @@ def _stored_request(request: Request) -> _Request:
 
 
 def _request(stored: _Request) -> Request:
-    return Request(stored.choices, stored.settings, stored.files, stored.brief_settings)
+    settings = with_todays_labels(stored.settings, stored.choices)
+    return Request(stored.choices, settings, stored.files, stored.brief_settings)
 
 
 def _stored_entry(entry: Entry) -> _Entry:

@@ -12,7 +12,9 @@ from repro_kit.core.errors import KitError
 from repro_kit.core.spec import Spec, spelled, typed_pairs
 from repro_kit.investigate.sweep.grid import read_grid
 from repro_kit.ui.choices import menu, settings_of
-from repro_kit.ui.fields import FOLDED, Choices, Field, Form, action
+from repro_kit.ui.fields import Choices, Field, Form, action
+from repro_kit.ui.setting_fields import spelled_briefly
+from repro_kit.ui.setting_rows import SEARCH
 
 _VALUES = "over."  # before a setting's name
 
@@ -48,7 +50,7 @@ def add_grid(form: Form, choices: Choices, spec: Spec) -> dict[str, Any]:
         key, label = _VALUES + name, f"each {label_of(name)}"
         if offered := menu(name, spec):
             picked = choices.get(key, [])
-            options = tuple((spelled(value), value) for value in dict.fromkeys([*offered, *picked]))
+            options = tuple((spelled_briefly(value), value) for value in dict.fromkeys([*offered, *picked]))
             form.fields.append(Field(key, label, "chips", key, picked, options))
         else:
             hint = "its values, with commas or spaces between them"
@@ -67,7 +69,7 @@ def add_grid(form: Form, choices: Choices, spec: Spec) -> dict[str, Any]:
         "scheduler",
         label_of("scheduler"),
         "text",
-        f"{FOLDED} dask",
+        SEARCH,
         choices["scheduler"],
         hint=hint,
         is_wide=True,

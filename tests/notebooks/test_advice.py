@@ -76,7 +76,7 @@ def test_the_check_finds_untyped_advice(source):
         (Option("batch_size"), "--batch-size", "“batch size”"),
         (Option("dropout", 0), "--dropout 0", "“dropout” (0)"),
         (Option("bad", "1.5.0", setting="mxnet"), "--bad mxnet=1.5.0", "“bad end” (mxnet 1.5.0)"),
-        (AGAINST_A_RELEASE, "--against mxnet=VERSION", "“compare with”"),
+        (AGAINST_A_RELEASE, "--against mxnet=VERSION", "“Baseline”"),
         (Command("report"), "`./repro report`", "The Report button"),
         (Command("stacks", ("list",)), "`./repro stacks list`", "`repro-kit stacks list`"),
     ],

@@ -46,8 +46,7 @@ def workbench(lab, folder):
 def run_all(lab):
     lab.command("notebook:run-all-cells")
     lab.cell(BERT).sees("MXNet 1.9.1, GluonNLP 0.10.0, against the stored baseline")
-    for index in (3, BERT):
-        lab.cell(index).sees("Done.")
+    lab.cell(BERT).sees("Done.")
 
 
 def reload_the_page(lab):
@@ -147,6 +146,8 @@ def test_every_kind_of_button_gives_a_new_answer(workbench, folder, disturb):
     replay.sees("Done.")
     replay.sees("It reproduces here: the run diverges from step 1")
 
+    sweep.button("Sweep").click()  # since no search starts by itself
+    sweep.sees("Done.")
     has_the_bug = sweep.text("1 matches and 1 diverges").count()
     sweep.button(r"1\.0\.0\.post4").click()
     sweep.sees("Earlier result")
@@ -162,6 +163,9 @@ def test_what_is_done_after_a_reload_is_saved_and_reads_with_no_kernel(lab, fold
     lab.page.get_by_role("heading", name="Does your script train").wait_for()
     lab.wait_for_kernel()
     lab.command("notebook:run-all-cells")
+    lab.type("code", (CASES / "gelu_gradient" / "train.py").read_text())
+    lab.choose("MXNet", "1.5.0")
+    lab.button("Run").click()
     lab.sees("Done.")
     for part in (lab.button("Run"), lab.text("diverges").first):
         expect(part).to_be_in_viewport(ratio=1)
@@ -173,6 +177,7 @@ def test_what_is_done_after_a_reload_is_saved_and_reads_with_no_kernel(lab, fold
     )
 
     reload_the_page(lab)
+    lab.button("More settings").click()
     lab.upload("Upload script", CASES / "static_alloc_validation" / "train.py")
     lab.sees("Earlier result")
     lab.button("Run").click()
@@ -190,16 +195,15 @@ def test_what_is_done_after_a_reload_is_saved_and_reads_with_no_kernel(lab, fold
     for kernel in (False, True):
         lab.open("sent.ipynb", kernel=kernel)
         for text in (
-            "good MXNet: 1.6.0",
+            "Baseline: MXNet 1.6.0",
             "from step 6",
-            "gelu_gradient/train.py: diverges",
+            "workload pasted code",
             "The first tensor",
         ):
             lab.sees(text)
         expect(lab.page.locator(".repro-saved img").first).to_be_visible()
         lab.misses(re.compile("Error displaying widget|Loading widget"))
     lab.command("notebook:run-all-cells")
-    lab.sees("Done.")
     lab.button("Bring back my settings").click()
     lab.sees("differs from the baseline from step 6")
     expect(lab.control("script")).to_have_value(re.compile(r"uploads/\d+/train\.py"))
@@ -220,7 +224,7 @@ def test_a_long_run_ends_with_its_cell_or_its_kernel(lab):
         lab.button("More settings").click()
         lab.type("steps", "2000")
         lab.type("env", f"{marker}=1")
-        lab.choose("compare with", "the same run, but…")  # so that the good side's worker is marked too
+        lab.choose("Baseline", "MXNet 1.9.1")  # so that the baseline's worker is marked too
         lab.button("Run").click()
         lab.sees(re.compile(r"Training on MXNet 1\.9\.1: \d+%"))
         assert workers_of(marker)

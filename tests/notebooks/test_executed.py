@@ -5,7 +5,7 @@ import re
 import nbformat
 import papermill
 import pytest
-from support import ROOT, kit
+from support import CASES, ROOT, kit
 
 NOTEBOOKS = ROOT / "notebooks"
 # The parameters to run with, and what the output must then hold.
@@ -13,7 +13,10 @@ EXPECTED = {
     "ptb-lm": ({"mxnet": "1.0.0.post4", "optimizer": "nag"}, [r"^diverges: .*step 1\b", "MXNet 1.0.0.post4"]),
     "bert-rte": ({}, [r"^matches"]),
     "nmt": ({}, [r"^matches"]),
-    "your-script": ({}, [r"^diverges: .*nan"]),
+    "your-script": (
+        {"script": str(CASES / "gelu_gradient" / "train.py"), "mxnet": "1.5.0"},
+        [r"^diverges: .*nan"],
+    ),
     "gallery": ({}, ["NAG runs as plain momentum", r"^diverges"]),
     "mystery": ({"number": 10}, ["Mystery 10", r"^diverges"]),
     "logs": ({}, ["diverges", r"lr.*0\.001.*0\.1"]),

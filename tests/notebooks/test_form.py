@@ -1,8 +1,12 @@
 """The controls, and what they make of what is picked and typed."""
 
+import json
+import os
+import re
 import zipfile
 from pathlib import Path
 
+import ipywidgets as widgets
 import pytest
 from support import CASES
 
@@ -12,6 +16,7 @@ from repro_kit.core.advice import label_of
 from repro_kit.core.spec import SETTINGS
 from repro_kit.core.workloads import WORKLOADS
 from repro_kit.investigate.registry import SEARCHES
+from repro_kit.report.reading import read_report
 from repro_kit.runs.plan import make_plan
 from repro_kit.ui import run_panel
 from repro_kit.ui.answers import Answer
@@ -43,6 +48,7 @@ def asked(bench, monkeypatch):
     monkeypatch.setattr(run_panel, "run_experiment", run)
     for verb in ("bisect", "sweep"):
         monkeypatch.setattr(SEARCHES[verb].module, verb, search)
+    press.calls = calls
     return press
 
 
@@ -61,7 +67,7 @@ def test_what_an_old_release_lacks_is_disabled_with_the_reason_and_no_choice_is_
     bench.set("More settings", True)
     static_alloc = bench.find("static_alloc")
     assert static_alloc.disabled and not static_alloc.value and bench.find("inline_limit").disabled
-    assert "static_alloc needs MXNet 1.3.0" in bench.text
+    assert re.search(r"static_alloc, static_shape, .*: needs MXNet 1\.3\.0", bench.text)
     assert "cannot be judged as it stands: lamb needs MXNet 1.6.0" in bench.text
     bench.set("optimizer", "sgd")
     assert "lamb" not in bench.find("optimizer").options and "cannot be judged" not in bench.text
@@ -99,6 +105,7 @@ def test_a_typo_blocks_the_run_stays_text_and_resets_nothing(bench, asked):
 def test_another_script_or_workload_resets_nothing(bench, asked):
     chosen = dict(mxnet="1.5.0", steps=9, args=("--fast",), packages=("six",), env={"A": "1"})
     bench.run_cell(kit.run_panel, SCRIPT, against="mxnet=1.6.0", **chosen)
+    bench.set("More settings", True)
     bench.set("script", "mine.py")
     assert "There is no script mine.py" in bench.text
     Path("mine.py").write_text("print('mine')")
@@ -116,24 +123,29 @@ def test_a_cell_cannot_give_a_setting_that_the_form_would_leave_out(bench):
             bench.run_cell(kit.run_panel, "nmt", **wrong)
 
 
-def test_the_good_side_is_built_from_controls(bench, asked):
+def test_the_baseline_is_a_release_or_is_built_from_controls(bench, asked):
     bench.run_cell(kit.run_panel, "ptb-lm")
-    bench.set("compare with", "the same run, but…")
-    assert "Both sides have the same settings" in bench.text
-    bench.set("good MXNet", "1.5.0")
-    bench.set("and with", "hybridize")
-    assert "Give “good hybridize” a value" in bench.text
-    bench.set("good hybridize", "false")
+    bench.set("Baseline", "MXNet 1.9.1")
+    assert "have the same settings" in bench.text
+    bench.set("Baseline", "MXNet 1.8.0")
+    assert asked()[1:] == ({"mxnet": "1.8.0.post0"}, None)
+    bench.set("Baseline", "other settings…")
+    assert "Earlier" not in bench.text
+    bench.set("baseline MXNet", "1.5.0")
+    bench.set("differs in", "hybridize")
+    assert "Give “baseline hybridize” a value" in bench.text
+    bench.set("baseline hybridize", "false")
     assert asked()[1:] == ({"mxnet": "1.5.0", "hybridize": False}, None)
-    bench.press("Take out “good MXNet”")
+    bench.press("Take out “baseline MXNet”")
     assert asked()[1:] == ({"hybridize": False}, None)
-    bench.set("compare with", "a saved baseline")
+    bench.set("Baseline", "a saved baseline…")
     bench.upload("Upload", good__json=b"{}")
     assert asked()[1:] == ({}, "uploads/1/good.json")
 
 
 def test_an_upload_never_replaces_an_earlier_one(bench, asked):
     bench.run_cell(kit.run_panel, SCRIPT, against="mxnet=1.6.0")
+    bench.set("More settings", True)
     bench.upload("Upload script", fit__py=b"print('first')")
     bench.upload("Add files", model__py=b"", points__csv=b"1,2")
     bench.upload("Upload script", fit__py=b"print('second')")
@@ -163,6 +175,7 @@ def test_a_dataset_is_uploaded_and_a_snippet_is_pasted(bench, asked):
     bench.set("dataset", "my own file…")
     bench.upload("Upload", words__txt=b"some words")
     assert Path(asked()[0].dataset).read_text() == "some words"
+    bench.set("More settings", True)
     bench.set("workload", "pasted code")
     bench.set("code", "Here it is:\n  ```python\n  for step in (1, 2):\n      print(step)\n  ```\n")
     spec, against, _ = asked()
@@ -196,10 +209,10 @@ def test_a_sweeps_grid_is_picked_and_a_name_given_twice_drops_nothing(bench, ask
 @pytest.mark.parametrize("spec", [*map(Spec, WORKLOADS), Spec(SCRIPT)], ids=lambda spec: spec.workload[-13:])
 def test_every_example_can_run_and_loads_unchanged_under_its_own_story(bench, asked, spec):
     examples = examples_for(spec)
+    bench.run_cell(kit.run_panel, spec)
     for example in examples:
         assert make_plan(example.spec).refusal is None
-        if example is examples[0] or example.title not in bench.find("Examples").options:
-            bench.run_cell(kit.run_panel, spec)
+        assert spec.is_script or example.spec.workload == spec.workload
         bench.set("Examples", example.title)
         assert asked() == (example.spec, example.against, None)
         assert {each.story for each in examples if each.story in bench.text} - {""} == {example.story} - {""}
@@ -220,7 +233,7 @@ def test_a_mysterys_panel_offers_no_example_to_give_it_away(bench):
 def test_a_flag_that_cannot_act_is_disabled_with_the_reason(bench, asked):
     bench.run_cell(kit.run_panel, "ptb-lm")
     bench.set("More settings", True)
-    assert bench.find("inline_limit").disabled and "inline_limit has no effect" in bench.text
+    assert bench.find("inline_limit").disabled and "inline_limit: has no effect" in bench.text
     assert bench.text.count("uses no kvstore") == 1
     bench.set("static_alloc", False)
     assert not bench.find("inline_limit").disabled and not bench.find("forward_bulk_size").disabled
@@ -234,3 +247,126 @@ def test_a_panel_that_holds_an_idle_flag_opens_and_lets_it_be_cleared(bench, ask
     assert "cannot be judged" in bench.text
     bench.set("inline_limit", "")
     assert asked()[0] == Spec("ptb-lm")
+
+
+def pick(bench, menu, entry):
+    """Only from a menu that is in view. Returns the clicks that it takes."""
+    bench.set(menu, entry)
+    return [menu, entry]
+
+
+def click(bench, button):
+    bench.press(button)
+    return [button]
+
+
+def controls(bench):
+    kinds = (widgets.Dropdown, widgets.Text, widgets.Textarea, widgets.Checkbox, widgets.FileUpload)
+    return [each.description for each in bench.visible(kinds)]
+
+
+def test_with_no_script_the_panel_is_a_box_and_two_releases_and_starts_nothing(bench, asked):
+    bench.run_cell(kit.run_panel, mxnet="1.9.1", against="mxnet=1.6.0", args=["--fast"])
+    bench.press("Run")
+    assert controls(bench) == ["code", "MXNet", "Baseline"] and not bench.jobs
+    assert (bench.find("MXNet").value, bench.find("Baseline").value) == ("1.9.1", "MXNet 1.6.0")
+    bench.set("code", "print(1)")
+    spec, against, _ = asked()
+    assert (Path(spec.workload).read_text(), spec.args) == ("print(1)\n", ("--fast",))
+    assert against == {"mxnet": "1.6.0"}
+
+    Path("mine.py").write_text("print(2)")
+    bench.set("More settings", True)
+    assert {"Upload script", "args", "packages", "Examples", "hybridize"} <= set(controls(bench))
+    bench.set("script", "mine.py")
+    assert asked()[0].workload == "mine.py" and not bench.find("code")
+    bench.press("Paste code")
+    assert bench.find("code").value == "print(1)" and bench.find("script").value == ""
+
+
+def test_pasted_code_runs_is_saved_comes_back_and_travels_in_a_report(bench):
+    code = "import mxnet as mx\nprint(mx.nd.ones(3).asnumpy() * 41)"
+    bench.run_cell(kit.run_panel, mxnet="1.0.0.post4", against="threads=2")
+    bench.set("code", code)
+    bench.press("Run")
+    bench.finish()
+    assert bench.panel.results[0].verdict == "matches" and code in bench.saved["data"]["text/html"]
+    bench.run_cell(kit.run_panel, mxnet="1.0.0.post4", against="threads=2")
+    bench.press("Bring back my settings")
+    assert bench.find("code").value == code and "Earlier" not in bench.text
+    bench.press("Report")
+    bench.finish()
+    carried = read_report("report-1.ipynb").files
+    assert {Path(name).name: file.content.decode() for name, file in carried.items()} == {
+        "snippet.py": code + "\n"
+    }
+
+
+@pytest.mark.parametrize("workload", ["bert-pretrain", SCRIPT], ids=["built-in", "script"])
+@pytest.mark.parametrize(
+    ("switch", "on", "off"),
+    [
+        ("hybridize", True, False),
+        ("static_alloc", True, False),
+        ("static_shape", True, False),
+        ("env.MXNET_SAFE_ACCUMULATION", "1", "0"),
+        ("env.MXNET_MKLDNN_ENABLED", "1", "0"),
+    ],
+)
+def test_one_switch_on_against_off_takes_three_clicks(bench, asked, workload, switch, on, off):
+    bench.run_cell(kit.run_panel, workload, against="mxnet=1.6.0")
+    bench.finish()
+    clicks = pick(bench, "Baseline", f"{label_of(switch)} off (run: on)") + click(bench, "Run")
+    assert len(clicks) == 3
+    bench.finish()
+    spec, against, _ = asked.calls[-1]
+    assert spec == spec.changed({switch: on}) and against == {switch: off}
+    assert spec.changed(against).static_alloc == spec.static_alloc or switch != "static_shape"
+
+    bench.set("Baseline", "MXNet 1.6.0")
+    assert asked() == (Spec(workload), {"mxnet": "1.6.0"}, None)
+
+
+def test_the_baseline_menu_stops_saying_on_once_the_run_has_the_switch_off(bench, asked):
+    bench.run_cell(kit.run_panel, "ptb-lm")
+    bench.set("Baseline", "static_shape off (run: on)")
+    assert bench.find("static_shape").value
+    bench.set("static_shape", False)
+    assert bench.find("Baseline").value == "static_shape false" and "have the same settings" in bench.text
+    bench.set("MXNet", "1.0.0.post4")
+    assert [text for text in bench.find("Baseline").options if "run: on" in text] == [
+        "hybridize off (run: on)"
+    ]
+
+
+def test_more_settings_is_grouped_with_the_common_ones_first_and_gives_each_reason_once(bench):
+    bench.run_cell(kit.run_panel, "bert-pretrain", mxnet="1.4.1", hybridize=False)
+    bench.set("More settings", True)
+    titles = [label.value for label in bench.visible(widgets.Label) if "repro-title" in label._dom_classes]
+    assert titles == ["Common", "Switches", "Cached op", "Training", "Model", "Devices", "Not offered"]
+    said = bench.text + " ".join(str(each.tooltip) for each in bench.visible())
+    for reason in ("needs hybridize", "needs MXNet 1.5.0 or later", "uses no kvstore"):
+        assert said.count(reason) == 1
+
+
+@pytest.mark.parametrize("verb", SEARCHES)
+def test_no_search_starts_before_its_button_is_pressed(bench, verb):
+    grid = {"over": "hybridize=true,false"} if verb == "sweep" else {}
+    bench.run_cell(kit.search_panel, verb, "ptb-lm", mxnet="1.5.0", **grid)
+    assert not bench.jobs
+    bench.press("Find the cause" if verb == "explain" else verb.title())
+    assert len(bench.jobs) == 1
+
+
+def test_a_run_that_an_earlier_release_saved_fits_the_form_that_it_brings_back(bench):
+    output = json.loads(Path(__file__).with_name("panel-2.json").read_text())
+    cells = [{"id": "a cell", "outputs": [output]}]
+    Path(os.environ["JPY_SESSION_NAME"]).write_text(json.dumps({"cells": cells}))
+    Path("train.py").write_text("")
+    bench.run_cell(kit.run_panel)
+    bench.panel._select(1)
+    assert [bench.find(label).value for label in ("script", "MXNet", "Baseline")] == [
+        *("train.py", "1.0.0.post4", "BREAK 0")
+    ]
+    state = bench.panel._state
+    assert state.other_settings(state.shown) == {}

@@ -1,0 +1,23 @@
+"""A saved run's settings as today's form words them, so that the run still counts as that form's own."""
+
+from collections.abc import Mapping
+
+from repro_kit.core.advice import label_of
+from repro_kit.core.releases import short_name
+from repro_kit.ui.baseline_form import in_words
+from repro_kit.ui.fields import Choices
+
+_BASELINE_MENU = "compare with"
+_RELEASE_MENUS = ("MXNet", "GluonNLP", "good end", "bad end")
+
+
+def with_todays_labels(settings: Mapping[str, str], choices: Choices) -> dict[str, str]:
+    today = {label: short_name(text) if label in _RELEASE_MENUS else text for label, text in settings.items()}
+    if today.pop(_BASELINE_MENU, None) is None:
+        return today
+    changed = choices.get("changed", ())
+    for name in changed:
+        today.pop(f"good {label_of(name)}", None)
+        today.pop(f"good {label_of(name)} path", None)
+    words = in_words(choices, changed)
+    return today | ({label_of("against"): words} if words else {})
