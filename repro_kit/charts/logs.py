@@ -29,6 +29,10 @@ def logs_chart(comparison: LogComparison) -> ChartSpec | None:
             rows_of[_Panel(series.split, series.metric, series.axis)] += _rows(run.name, series)
     if not rows_of:
         return None
+    for symptom in comparison.symptoms:
+        if symptom.kind != "nonfinite":  # each of those has its mark already
+            mark = {"run": comparison.runs[0].name, "x": symptom.step, "mark": symptom.kind}
+            rows_of[_Panel(symptom.split, symptom.metric, symptom.axis)].append(mark)
     shown = sorted(rows_of, key=_known_and_training_first)[:MOST_METRICS]
     names = [run.name for run in comparison.runs]
     scale = alt.Scale(domain=names, range=[COLOURS[1], COLOURS[0], *COLOURS[2:]])
@@ -39,8 +43,8 @@ def logs_chart(comparison: LogComparison) -> ChartSpec | None:
         dataset = f"panel{index}"
         datasets[dataset] = rows_of[panel]
         title = f"{panel.split}: {plain_title(panel.metric)}"
-        if any("nonfinite" in row for row in rows_of[panel]):
-            title += " (dotted: not finite)"
+        if marks := sorted({row["mark"] for row in rows_of[panel] if "mark" in row}):
+            title += f" (dotted: {', '.join(marks)})"
         charts.append(_curves(panel, dataset, colour).properties(width=width, height=150, title=title))
     return finished(alt.concat(*charts, columns=2)) | {"datasets": datasets}
 
@@ -53,7 +57,7 @@ def _rows(run: str, series: Series) -> list[dict[str, Any]]:
     finite = [at for at in kept_positions(series.y) if math.isfinite(series.y[at])]
     nonfinite_x = [x for x, y in zip(series.x, series.y, strict=True) if not math.isfinite(y)]
     points = [{"run": run, "x": series.x[at], "y": series.y[at]} for at in finite]
-    marks = [{"run": run, "x": nonfinite_x[at], "nonfinite": True} for at in kept_positions(nonfinite_x)]
+    marks = [{"run": run, "x": nonfinite_x[at], "mark": "not finite"} for at in kept_positions(nonfinite_x)]
     return points + marks
 
 
@@ -63,7 +67,7 @@ def _curves(panel: _Panel, dataset: str, colour: alt.Color) -> alt.LayerChart | 
     y = alt.Y("y:Q", title=plain_title(panel.metric), scale=alt.Scale(zero=False))
     dash = alt.StrokeDash("run:N", legend=None)  # so that equal curves both show
     line = data.mark_line(point=alt.OverlayMarkDef(size=18))
-    rules = data.transform_filter("datum.nonfinite").mark_rule(strokeDash=[2, 2])
+    rules = data.transform_filter("datum.mark").mark_rule(strokeDash=[2, 2])
     return alt.layer(
         line.encode(x, y, colour, dash, tooltip=["run:N", "x:Q", "y:Q"]), rules.encode(x, color=colour)
     )

@@ -17,7 +17,7 @@ from repro_kit.log_comparison.comparison import compare_runs
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="a log; - is standard input")
     parser.add_argument(
-        "--against", metavar="N", default="1", help="the run to compare with: its number from 1, or its file"
+        "--against", metavar="N", default="1", help="the baseline: a run's number from 1, or its file"
     )
     parser.add_argument("--csv", metavar="FILE", type=Path, help="write what was read, a row a value")
     add_output(parser)

@@ -12,7 +12,7 @@ from repro_kit.core.curves import to_json_number
 from repro_kit.core.errors import KitError
 from repro_kit.core.text import Shown, as_cell, listed
 from repro_kit.log_comparison.endings import with_ending
-from repro_kit.log_comparison.findings import LogFinding, LogVerdict
+from repro_kit.log_comparison.findings import LogFinding, LogVerdict, Symptom
 from repro_kit.log_comparison.pairing import share_axes
 from repro_kit.log_comparison.suggestion import suggest
 from repro_kit.log_comparison.verdicts import judge_alone, judge_pair
@@ -20,6 +20,7 @@ from repro_kit.log_comparison.wording import reason_for
 from repro_kit.logs.cleaning import one_safe_line
 from repro_kit.logs.model import LogRun, Series
 
+SUGGESTION_TITLE = "To train the kit's small version of this model:"
 _MOST_LISTED = 30
 _MOST_RUNS = 200
 _MOST_REASONS = 5
@@ -39,9 +40,12 @@ class LogComparison(Shown):
     settings_differences: Mapping[str, tuple[str | None, ...]]
     """Each setting that differs, with its value in each run; None where a run did not print it."""
     suggestion: str
+    """A command for the built-in workload, if the logs are of its model. Otherwise empty."""
     dropped: tuple[str, ...] = ()
     """The settings in the log that the suggestion does not carry over."""
     suggestion_notes: tuple[str, ...] = ()
+    symptoms: tuple[Symptom, ...] = ()
+    """Where a run that is alone goes NaN, jumps or stalls."""
     findings: tuple[LogFinding, ...] = ()
     """What `reason` was made from, the gravest first. These are the kit's own, and no part of its public interface."""
 
@@ -55,6 +59,7 @@ class LogComparison(Shown):
             "first_step": self.first_step,
             "reason": self.reason,
             "worse": self.worse,
+            "symptoms": [asdict(symptom) for symptom in self.symptoms],
             "against": self.runs[self.against].name,
             "settings_differences": {name: list(each) for name, each in self.settings_differences.items()},
             "suggestion": self.suggestion,
@@ -84,13 +89,10 @@ class LogComparison(Shown):
         return out.getvalue()
 
     def describe(self) -> str:
-        """The settings that differ, what was read, the verdict, and what to try next."""
+        """The settings that differ, what was read, what to try next, and last the verdict."""
+        next_step = [f"{SUGGESTION_TITLE} {self.suggestion}"] if self.suggestion else []
         verdict = f"{self.verdict}: {self.reason}" if self.verdict else self.reason
-        closing = (
-            verdict,
-            f"Nearest run with measured noise: {self.suggestion}",
-            *self.notes_on_the_suggestion(),
-        )
+        closing = (*next_step, *self.notes_on_the_suggestion(), "", verdict)
         return "\n".join([self.describe_runs(), "", *map(one_safe_line, closing)])
 
     def notes_on_the_suggestion(self) -> list[str]:
@@ -104,13 +106,12 @@ class LogComparison(Shown):
         """The settings that differ, and what was read of each run."""
         paragraphs = []
         if self.settings_differences:
-            title = f"Settings that differ ({' | '.join(run.name for run in self.runs)}):"
-            settings = [_setting(name, each) for name, each in self.settings_differences.items()]
-            paragraphs.append([title, *_indented(settings)])
+            settings = [_setting(name, each, self.runs) for name, each in self.settings_differences.items()]
+            paragraphs.append(["Settings that differ:", *_indented(settings)])
         elif sum(bool(run.settings) for run in self.runs) > 1:
             paragraphs.append(["The printed settings are the same."])
         for number, run in enumerate(self.runs):
-            role = ", the reference" if number == self.against and len(self.runs) > 1 else ""
+            role = ", the baseline" if number == self.against and len(self.runs) > 1 else ""
             paragraphs.append([f"Run {number + 1}{role}: {run.name}", *_series_lines(run)])
         return "\n\n".join("\n".join(map(one_safe_line, lines)) for lines in paragraphs)
 
@@ -143,16 +144,17 @@ def compare_runs(runs: Sequence[LogRun], against: int = 0) -> LogComparison:
         suggestion=suggestion.command,
         dropped=suggestion.dropped,
         suggestion_notes=suggestion.notes,
+        symptoms=tuple(gravest.symptoms),
         findings=tuple(findings),
     )
 
 
-def _findings(runs: Sequence[LogRun], reference: LogRun) -> list[LogFinding]:
+def _findings(runs: Sequence[LogRun], baseline: LogRun) -> list[LogFinding]:
     """The gravest first."""
     if len(runs) == 1:
-        on_curves = [judge_alone(reference)]
+        on_curves = [judge_alone(baseline)]
     else:
-        on_curves = [judge_pair(reference, run) for run in runs if run is not reference]
+        on_curves = [judge_pair(baseline, run) for run in runs if run is not baseline]
     return sorted(map(with_ending, on_curves), key=lambda finding: _GRAVITY.index(finding.verdict))
 
 
@@ -200,8 +202,9 @@ def _as_json(series: Series) -> dict[str, Any]:
     }
 
 
-def _setting(name: str, values: tuple[str | None, ...]) -> str:
-    return f"{name}: " + " | ".join("not printed" if value is None else value[:80] for value in values)
+def _setting(name: str, values: tuple[str | None, ...], runs: Sequence[LogRun]) -> str:
+    shown = ("not printed" if value is None else value[:80] for value in values)
+    return f"{name}: " + ", ".join(f"{value} in {run.name}" for value, run in zip(shown, runs, strict=True))
 
 
 def _series_lines(run: LogRun) -> list[str]:
@@ -216,7 +219,7 @@ def _summary(series: Series, width: int) -> str:
     x, y = series.x, series.y
     text = f"{series.split:5}  {series.metric:{width}}  "
     if len(y) == 1:
-        text += f"{y[0]:g} at {series.axis} {x[0]:.12g}"
+        text += f"{y[0]:g}" if series.axis == "line" else f"{y[0]:g} at {series.axis} {x[0]:.12g}"
     else:
         text += f"{len(y)} values, {series.axis} {x[0]:.12g} to {x[-1]:.12g}: {y[0]:g} -> {y[-1]:g}"
     if nonfinite := sum(not math.isfinite(value) for value in y):

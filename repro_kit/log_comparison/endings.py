@@ -25,7 +25,7 @@ def with_ending(curves: LogFinding) -> LogFinding:
         return replace(curves, ending=LogEnding.AFTER_DIVERGING)
     if len(unfinished) == 2:
         return replace(curves, verdict="cannot-tell", ending=LogEnding.BOTH_FAIL)
-    if not curves.is_alone and _end_together(curves.reference, curves.run):
+    if not curves.is_alone and _end_together(curves.baseline, curves.run):
         return replace(curves, ending=LogEnding.WHERE_BOTH_END)
     doubt = LogEnding.OTHER_ENDS_SOONER if crashed else LogEnding.NOT_A_CRASH
     return replace(curves, verdict="cannot-tell", ending=doubt)

@@ -1,4 +1,4 @@
-"""How far apart two printed curves are. `a` is always the reference's values, and `b` the other run's."""
+"""How far apart two printed curves are. `a` is always the baseline's values, and `b` the other run's."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from repro_kit.logs.numbers import agree
 class SeriesGap:
     """Two curves, on the x that they share."""
 
-    reference: Series
+    baseline: Series
     other: Series
     x: tuple[float, ...]
     a: tuple[float, ...]
@@ -31,7 +31,7 @@ class SeriesGap:
 
     @property
     def kind(self) -> Kind:
-        return metric_kind(self.reference.metric)
+        return metric_kind(self.baseline.metric)
 
     @property
     def widest(self) -> int:
@@ -39,19 +39,19 @@ class SeriesGap:
         sizes = [abs(a - b) for a, b in zip(self.a, self.b, strict=True)]
         return max(range(len(sizes)), key=lambda at: sizes[at] if math.isfinite(sizes[at]) else -1)
 
-    def worse_of(self, reference: LogRun, other: LogRun) -> LogRun | None:
+    def worse_of(self, baseline: LogRun, other: LogRun) -> LogRun | None:
         if self.other_is_worse is None:
             return None
-        return other if self.other_is_worse else reference
+        return other if self.other_is_worse else baseline
 
 
-def measure(reference: Series, other: Series) -> SeriesGap | None:
+def measure(baseline: Series, other: Series) -> SeriesGap | None:
     """None if the curves share no x.
 
     Any difference in the printed digits is noted. Whether it matters is judged on the tail of the curves, where
     training has settled, and a gap that is gross there is then traced back to where it opens.
     """
-    gap = _aligned(reference, other)
+    gap = _aligned(baseline, other)
     if gap is None or gap.first_difference is None:
         return gap
     finite = [at for at in range(len(gap.x)) if math.isfinite(gap.a[at]) and math.isfinite(gap.b[at])]
@@ -68,37 +68,37 @@ def measure(reference: Series, other: Series) -> SeriesGap | None:
     return replace(gap, other_is_worse=_ends_worse(gap.kind, a, b, tails[0]))
 
 
-def _aligned(reference: Series, other: Series) -> SeriesGap | None:
+def _aligned(baseline: Series, other: Series) -> SeriesGap | None:
     in_other = {x: j for j, x in enumerate(other.x)}
-    shared = [(i, in_other[x]) for i, x in enumerate(reference.x) if x in in_other]
-    if not shared or reference.axis != other.axis:
+    shared = [(i, in_other[x]) for i, x in enumerate(baseline.x) if x in in_other]
+    if not shared or baseline.axis != other.axis:
         return None
-    digits_a, digits_b = _last_digits(reference), _last_digits(other)
-    agreeing = [agree(reference.y[i], other.y[j], digits_a[i], digits_b[j]) for i, j in shared]
+    digits_a, digits_b = last_digits(baseline), last_digits(other)
+    agreeing = [agree(baseline.y[i], other.y[j], digits_a[i], digits_b[j]) for i, j in shared]
     return SeriesGap(
-        reference,
+        baseline,
         other,
-        x=tuple(reference.x[i] for i, _ in shared),
-        a=tuple(reference.y[i] for i, _ in shared),
+        x=tuple(baseline.x[i] for i, _ in shared),
+        a=tuple(baseline.y[i] for i, _ in shared),
         b=tuple(other.y[j] for _, j in shared),
         last_digit=tuple(max(digits_a[i], digits_b[j]) for i, j in shared),
         first_difference=None if all(agreeing) else agreeing.index(False),
     )
 
 
-def _last_digits(series: Series) -> list[float]:
+def last_digits(series: Series) -> list[float]:
     """`%g` and JSON drop trailing zeros, so 0.5 among 0.4312 and 0.3876 is as exact as they are."""
     usual = median_low([digit for digit in series.last_digit if digit] or [0.0])
     return [min(digit, usual) for digit in series.last_digit]
 
 
-def _is_percent(scores: Sequence[float]) -> bool:
+def is_percent(scores: Sequence[float]) -> bool:
     return any(score > 1 for score in scores)
 
 
 def _is_fraction_and_percentage(gap: SeriesGap) -> bool:
     """One log prints 0.91 where the other prints 91, from start to end."""
-    if gap.kind != "score" or _is_percent(gap.a) == _is_percent(gap.b):
+    if gap.kind != "score" or is_percent(gap.a) == is_percent(gap.b):
         return False
     least, most = thresholds.PERCENT_RATIO
     ends = (gap.a[0], gap.b[0]), (gap.a[-1], gap.b[-1])
@@ -112,7 +112,7 @@ def _tail_lengths(count: int) -> list[int]:
     return [min(usual, count)]
 
 
-def _jitter(curve: list[float]) -> float:
+def jitter(curve: list[float]) -> float:
     """The usual change from one print to the next, with the trend taken out."""
     moves = [after - before for before, after in pairwise(curve)]
     if len(moves) <= 2:
@@ -134,8 +134,8 @@ def _lasting_gap(a: list[float], b: list[float], tail: int, last_digit: float) -
     else:
         size, times_jitter = abs(median(gaps)), thresholds.TIMES_JITTER
     window = max(tail, thresholds.FEWEST_FOR_JITTER, len(a) // thresholds.TAIL_PARTS)
-    jitter = min(_jitter(a[-window:]), _jitter(b[-window:]))
-    if size <= times_jitter * max(jitter, last_digit):
+    steadier = min(jitter(a[-window:]), jitter(b[-window:]))
+    if size <= times_jitter * max(steadier, last_digit):
         return None
     return size
 
@@ -143,7 +143,7 @@ def _lasting_gap(a: list[float], b: list[float], tail: int, last_digit: float) -
 def _is_gross(size: float, kind: Kind, a: list[float], b: list[float], tail: int) -> bool:
     """A score is held against its full scale. A loss is held against itself, and against how far it has fallen."""
     if kind == "score":
-        full_scale = 100 if _is_percent(a + b) else 1
+        full_scale = 100 if is_percent(a + b) else 1
         return size > thresholds.GROSS_SCORE * full_scale
 
     better, worse = sorted((median(a[-tail:]), median(b[-tail:])))
@@ -174,11 +174,11 @@ def _ends_worse(kind: Kind, a: list[float], b: list[float], tail: int) -> bool |
 def _opening(a: list[float], b: list[float], tail: int) -> int:
     """Walk back from the tail for as long as the gap keeps its sign and stays clear of the jitter."""
     sign = math.copysign(1, median(b[-tail:]) - median(a[-tail:]))
-    jitter = min(_jitter(a[len(a) // 2 :]), _jitter(b[len(b) // 2 :]))
+    steadier = min(jitter(a[len(a) // 2 :]), jitter(b[len(b) // 2 :]))
 
     def is_open(at: int) -> bool:
         smaller = min(abs(a[at]), abs(b[at]))
-        return sign * (b[at] - a[at]) > max(jitter, thresholds.OPEN_SHARE * smaller)
+        return sign * (b[at] - a[at]) > max(steadier, thresholds.OPEN_SHARE * smaller)
 
     middle_of_tail = len(a) - tail // 2 - 1
     at = next(filter(is_open, range(middle_of_tail, len(a))), len(a) - 1)

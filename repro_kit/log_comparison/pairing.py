@@ -24,12 +24,12 @@ def _keyed(run: LogRun) -> dict[_Key, Series]:
     return keyed
 
 
-def pair_series(reference: LogRun, other: LogRun) -> list[tuple[Series, Series]]:
-    left, right = _keyed(reference), _keyed(other)
+def pair_series(baseline: LogRun, other: LogRun) -> list[tuple[Series, Series]]:
+    left, right = _keyed(baseline), _keyed(other)
     pairs = [(series, right[key]) for key, series in left.items() if key in right]
     if not pairs and len(left) == len(right) == 1:
         # An export that calls its only column `Value` may hold any metric.
-        a, b = reference.series[0], other.series[0]
+        a, b = baseline.series[0], other.series[0]
         if "value" in (a.metric.lower(), b.metric.lower()):
             named = b if metric_kind(a.metric) == "other" else a
             pairs = [(replace(a, metric=named.metric), b)]

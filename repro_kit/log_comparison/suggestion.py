@@ -1,4 +1,4 @@
-"""The `repro-kit run` command that is nearest to what a log shows."""
+"""The `repro-kit run` command to try next, for a log of a built-in workload's model or of any other."""
 
 import math
 import shlex
@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from repro_kit.core import readers
-from repro_kit.core.advice import Option
+from repro_kit.core.advice import Command, Option
 from repro_kit.core.errors import KitError
 from repro_kit.core.spec import MAX_STEPS, MODE_FLAGS, SETTINGS, Spec, flag
 from repro_kit.core.workloads import WORKLOADS
-from repro_kit.log_comparison.translation import Translation, likely_workload, translated
+from repro_kit.log_comparison.models import model_of
+from repro_kit.log_comparison.translation import release_in, translated
 from repro_kit.logs.model import LogRun
 from repro_kit.runs.plan import make_plan
 from repro_kit.stacks.catalog import about_a_nightly
@@ -24,15 +25,17 @@ class Suggestion(NamedTuple):
     notes: tuple[str, ...]
 
 
-def suggest(reference: LogRun, suspect: LogRun) -> Suggestion:
+def suggest(baseline: LogRun, suspect: LogRun) -> Suggestion:
     """Runs the suspect's settings, against the first thing that should not have changed the result.
 
     The command must be one that `run` accepts. So the settings are added one by one, and each stays only if both
     sides would still run.
     """
-    workload = _workload_for(suspect)
-    printed = translated(suspect, workload)
-    against = _first_difference(translated(reference, workload).settings, printed.settings, workload)
+    model = model_of(suspect) or (None if suspect.series else model_of(baseline))
+    if model is None:
+        return _for_the_users_script(baseline, suspect)
+    workload, printed = model.workload, translated(suspect, model)
+    against = _first_difference(translated(baseline, model).settings, printed.settings, workload)
     kept: dict[str, str] = {}
     for name, value in printed.settings.items():
         with_it = kept | {name: value}
@@ -44,26 +47,31 @@ def suggest(reference: LogRun, suspect: LogRun) -> Suggestion:
         carried.add("pretrained")
     dropped = tuple(name for name in suspect.settings if name not in carried)
 
-    notes = _notes(printed, kept)
+    notes = [note for name, note in printed.notes.items() if name in kept] + _nightly_notes(printed.settings)
     if _may_be_too_long(workload, kept):
         kept["steps"] = str(MAX_STEPS)
         notes.append(f"A run has at most {MAX_STEPS} steps, so {Option('steps')} ends it there.")
     return Suggestion(_command(workload, kept, against), dropped, tuple(notes))
 
 
-def _workload_for(run: LogRun) -> str:
-    """The likeliest one that the log's MXNet can run."""
-    guess = likely_workload(run)
-    version = {"mxnet": translated(run, guess).settings.get("mxnet")}
-    return next((name for name in (guess, *WORKLOADS) if _would_run(name, version)), guess)
+def _for_the_users_script(baseline: LogRun, suspect: LogRun) -> Suggestion:
+    """Advice and no command, since a stranger's log must not lead the kit to a file."""
+    releases = [release_in(run) for run in (suspect, baseline)]
+    run_on, baseline_on = (each if each and _is_installable(each) else "" for each in releases)
+    if run_on == baseline_on:
+        baseline_on = ""
+    words = ("SCRIPT", flag("mxnet"), run_on or "VERSION", flag("against"), f"mxnet={baseline_on or 'OTHER'}")
+    advice = f"To find out whether a release is to blame, run the script on two: {Command('run', words)}."
+    return Suggestion("", (), (advice, *_nightly_notes({"mxnet": releases[0]})))
 
 
-def _notes(printed: Translation, kept: Mapping[str, str]) -> list[str]:
-    notes = [note for name, note in printed.notes.items() if name == "workload" or name in kept]
-    for package in ("mxnet", "gluonnlp"):
-        if note := about_a_nightly(package, printed.settings.get(package, "")):
-            notes.append(note)
-    return notes
+def _is_installable(release: str) -> bool:
+    return any(_would_run(workload, {"mxnet": release}) for workload in WORKLOADS)
+
+
+def _nightly_notes(settings: Mapping[str, str]) -> list[str]:
+    notes = (about_a_nightly(package, settings.get(package, "")) for package in ("mxnet", "gluonnlp"))
+    return [note for note in notes if note]
 
 
 def _may_be_too_long(workload: str, settings: Mapping[str, str]) -> bool:

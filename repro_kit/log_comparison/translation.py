@@ -2,14 +2,12 @@
 
 import math
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from repro_kit.core.advice import AGAINST_A_RELEASE, Command, Option
+from repro_kit.core.advice import Option
 from repro_kit.core.spec import MODE_FLAGS
+from repro_kit.log_comparison.models import Model
 from repro_kit.logs.model import LogRun
-from repro_kit.logs.names import metric_kind, name_parts
 from repro_kit.stacks.catalog import is_own_build
 
 # Each setting, and the names that scripts have for it. Nothing else from a log reaches the command.
@@ -41,66 +39,46 @@ _HYBRIDIZE_OF_MODE = {"imperative": "false", "hybrid": "true"}
 _PARTS_OF_A_BATCH = {"accumulate": "accumulated passes", "devices": "GPUs"}
 
 
-class _Script(NamedTuple):
-    name_pattern: str
-    workload: str
-    defaults: Mapping[str, str]  # those of upstream's script that the kit does not share
-
-
-_SCRIPTS = (
-    _Script("pretrain", "bert-pretrain", {"optimizer": "bertadam", "batch_size": "8"}),
-    _Script("finetune_classifier", "bert-rte", {"optimizer": "bertadam", "batch_size": "32"}),
-    _Script("language_model|word_lm|ptb|lstm", "ptb-lm", {}),
-    _Script("nmt|translat|seq2seq|transformer|sockeye", "nmt", {}),
-)
-
-
 @dataclass
 class Translation:
     settings: dict[str, str] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)  # the script's name for each of them
-    notes: dict[str, str] = field(default_factory=dict)  # on a setting that was converted, or on `workload`
+    notes: dict[str, str] = field(default_factory=dict)  # on a setting that was converted
 
     def add(self, setting: str, value: str, source: str) -> None:
         self.settings[setting] = value
         self.sources[setting] = source
 
 
-def translated(run: LogRun, workload: str) -> Translation:
+def translated(run: LogRun, model: Model) -> Translation:
     found = Translation()
-    if run.script and not _known_script(run):
-        found.notes["workload"] = (
-            f"{run.script} may be quite unlike {workload}, which is only a guess. To judge that script itself, "
-            f"give {Command('run')} its path and {AGAINST_A_RELEASE}."
-        )
-    _add_options(found, run, workload)
+    _add_options(found, run, model)
     if hybridize := _HYBRIDIZE_OF_MODE.get(run.settings.get("mode", "")):
         found.add("hybridize", hybridize, source="mode")
     for name, value in run.settings.items():
         if re.fullmatch(r"MXNET_[A-Z0-9_]+", name) and re.fullmatch(r"[0-9]{1,9}", value):
             found.add(f"env.{name}", value, source=name)
     if found.sources.get("batch_size") != "total_batch_size":
-        _to_the_whole_batch(found, is_per_device=workload == "bert-pretrain")
+        _to_the_whole_batch(found, is_per_device=model.workload == "bert-pretrain")
     return found
 
 
-def _add_options(found: Translation, run: LogRun, workload: str) -> None:
+def release_in(run: LogRun) -> str:
+    """The MXNet that the log names, or nothing."""
+    release = run.settings.get("mxnet", "").lower()
+    return release if _is_safe("mxnet", release) else ""
+
+
+def _add_options(found: Translation, run: LogRun, model: Model) -> None:
     printed = {name.lower().replace("-", "_"): name for name in run.settings}
-    defaults = _script_defaults(run, workload)
+    defaults = model.defaults if run.script else {}
     for setting, names in _PRINTED_AS.items():
         source = next((printed[name] for name in names.split() if name in printed), "")
         value = run.settings.get(source, defaults.get(setting, "")).lower()
         if setting == "devices":
-            value = _count_of_gpus(value, is_a_count=source != "gpus" or workload == "ptb-lm")
+            value = _count_of_gpus(value, is_a_count=source != "gpus" or model.workload == "ptb-lm")
         if _is_safe(setting, value):
             found.add(setting, value, source)
-
-
-def _script_defaults(run: LogRun, workload: str) -> Mapping[str, str]:
-    if run.script and workload == "ptb-lm":
-        return {"optimizer": "sgd"}  # upstream's language models have rates that are far too high for Adam
-    script = _known_script(run)
-    return script.defaults if script else {}
 
 
 def _is_safe(setting: str, value: str) -> bool:
@@ -136,24 +114,3 @@ def _to_the_whole_batch(found: Translation, *, is_per_device: bool) -> None:
         found.notes["batch_size"] = (
             f"The kit's {Option('batch_size')} is the whole step: {given}{factors} = {whole}."
         )
-
-
-def _known_script(run: LogRun) -> _Script | None:
-    return next((script for script in _SCRIPTS if re.search(script.name_pattern, run.script.lower())), None)
-
-
-def likely_workload(run: LogRun) -> str:
-    """By the script's name, or else by the words in the names of its metrics and settings."""
-    if script := _known_script(run):
-        return script.workload
-    said = {word for series in run.series for word in name_parts(series.metric)}
-    said.update(word for name in run.settings for word in name_parts(name))
-    if said & {"mlm", "nsp"}:
-        return "bert-pretrain"
-    if said & {"bleu", "chrf", "tgt", "beam"}:
-        return "nmt"
-    kinds = {metric_kind(series.metric) for series in run.series}
-    if "perplexity" in kinds or said & {"bptt", "nhid"}:
-        # Sockeye and the Module API spell it out; the language-model scripts print `ppl`.
-        return "nmt" if "perplexity" in said and "bptt" not in said else "ptb-lm"
-    return "bert-rte" if "score" in kinds or "task_name" in run.settings else "bert-pretrain"

@@ -7,15 +7,18 @@ from repro_kit.log_comparison.findings import (
     Agreement,
     FiniteLoss,
     GrossGap,
+    Jump,
     LogFinding,
     NoMetrics,
     NonfiniteLoss,
     NothingShared,
     PrintedValue,
+    Stall,
     UnclearGap,
 )
 from repro_kit.log_comparison.gaps import SeriesGap, measure
 from repro_kit.log_comparison.pairing import pair_series
+from repro_kit.log_comparison.symptoms import symptom_or_course
 from repro_kit.logs.model import LogRun, Series
 from repro_kit.logs.names import metric_kind
 
@@ -23,37 +26,41 @@ _KINDS = ("loss", "perplexity", "score", "other")  # the most telling first
 
 
 def judge_alone(run: LogRun) -> LogFinding:
-    """With nothing to compare with, only a NaN or an infinity in training is a fault."""
+    """With nothing to compare with, only a NaN or an infinity in training is a verdict. The rest is only said."""
     if not run.series:
         return LogFinding(run, run, None, NoMetrics())
     losses = _losses(run)
     training_losses = [series for series in losses if series.split == "train"] or losses
     if nonfinite := _first_nonfinite(run, training_losses):
-        return LogFinding(run, run, "diverges", NonfiniteLoss(nonfinite), nonfinite.x, worse=run)
+        before = symptom_or_course(run, [nonfinite.series])
+        found = NonfiniteLoss(nonfinite, jump=before if isinstance(before, Jump) else None)
+        return LogFinding(run, run, "diverges", found, nonfinite.x, worse=run)
+    shape = symptom_or_course(run, sorted(run.series, key=_importance))
     unjudged = [series for series in run.series if not series.judged]
     evidence = FiniteLoss(
+        shape,
         has_reset_totals=any(series.summary for series in unjudged),
         has_reset_callback=any(series.split == "train" and not series.summary for series in unjudged),
         nonfinite_eval=_first_nonfinite(run, losses),
     )
-    return LogFinding(run, run, None, evidence)
+    return LogFinding(run, run, None, evidence, shape.at.x if isinstance(shape, Jump | Stall) else None)
 
 
-def judge_pair(reference: LogRun, run: LogRun) -> LogFinding:
+def judge_pair(baseline: LogRun, run: LogRun) -> LogFinding:
     """The strongest evidence decides: a nonfinite loss, then a gross gap, then any difference at all."""
-    pairs = pair_series(reference, run)
+    pairs = pair_series(baseline, run)
     gaps = [gap for pair in pairs if (gap := measure(*pair))]
-    gaps.sort(key=lambda gap: _importance(gap.reference))
-    nonfinite = [value for each in (run, reference) if (value := _first_nonfinite(each, _losses(each)))]
+    gaps.sort(key=lambda gap: _importance(gap.baseline))
+    nonfinite = [value for each in (run, baseline) if (value := _first_nonfinite(each, _losses(each)))]
     all_agree = bool(gaps) and all(gap.first_difference is None for gap in gaps)
     break_alike = len(nonfinite) == 2 and all_agree
     if nonfinite and not break_alike:
-        return _with_nonfinite_loss(reference, run, nonfinite, gaps)
+        return _with_nonfinite_loss(baseline, run, nonfinite, gaps)
     if not gaps:
-        return LogFinding(run, reference, "cannot-tell", NothingShared("step" if pairs else "metric"))
-    if finding := _with_gap(reference, run, gaps):
+        return LogFinding(run, baseline, "cannot-tell", NothingShared("step" if pairs else "metric"))
+    if finding := _with_gap(baseline, run, gaps):
         return finding
-    return LogFinding(run, reference, "matches", Agreement(tuple(gaps), nonfinite[0] if nonfinite else None))
+    return LogFinding(run, baseline, "matches", Agreement(tuple(gaps), nonfinite[0] if nonfinite else None))
 
 
 def main_series(run: LogRun) -> Series:
@@ -105,30 +112,30 @@ def _first_nonfinite(run: LogRun, curves: list[Series]) -> PrintedValue | None:
 
 
 def _with_nonfinite_loss(
-    reference: LogRun, run: LogRun, nonfinite: list[PrintedValue], gaps: list[SeriesGap]
+    baseline: LogRun, run: LogRun, nonfinite: list[PrintedValue], gaps: list[SeriesGap]
 ) -> LogFinding:
     """The run that breaks first is the worse. `nonfinite` has a value for one run or for both."""
     if len(nonfinite) == 2:
         first, second = sorted(nonfinite, key=_earliness)
         worse = None if first.x == second.x else first.run
-        return LogFinding(run, reference, "diverges", NonfiniteLoss(first, second), first.x, worse)
+        return LogFinding(run, baseline, "diverges", NonfiniteLoss(first, second), first.x, worse)
     (first,) = nonfinite
-    gap = next((gap for gap in gaps if first.series in (gap.reference, gap.other)), None)
+    gap = next((gap for gap in gaps if first.series in (gap.baseline, gap.other)), None)
     first_step = first.x
     if gap and gap.opens is not None:  # the loss may have been climbing before it overflowed
         first_step = min(first.x, gap.x[gap.opens])
-    return LogFinding(run, reference, "diverges", NonfiniteLoss(first, gap=gap), first_step, first.run)
+    return LogFinding(run, baseline, "diverges", NonfiniteLoss(first, gap=gap), first_step, first.run)
 
 
-def _with_gap(reference: LogRun, run: LogRun, gaps: list[SeriesGap]) -> LogFinding | None:
+def _with_gap(baseline: LogRun, run: LogRun, gaps: list[SeriesGap]) -> LogFinding | None:
     # A gradient norm or an unknown name decides only where there is nothing better.
     deciding = [gap for gap in gaps if gap.kind != "other"] or gaps
     for gap in deciding:
         if gap.opens is not None:
-            gross, worse = GrossGap(gap, gap.opens), gap.worse_of(reference, run)
-            return LogFinding(run, reference, "diverges", gross, gap.x[gap.opens], worse)
+            gross, worse = GrossGap(gap, gap.opens), gap.worse_of(baseline, run)
+            return LogFinding(run, baseline, "diverges", gross, gap.x[gap.opens], worse)
     for gap in gaps:
         if gap.first_difference is not None:
-            unclear, worse = UnclearGap(gap, gap.first_difference), gap.worse_of(reference, run)
-            return LogFinding(run, reference, "cannot-tell", unclear, gap.x[gap.first_difference], worse)
+            unclear, worse = UnclearGap(gap, gap.first_difference), gap.worse_of(baseline, run)
+            return LogFinding(run, baseline, "cannot-tell", unclear, gap.x[gap.first_difference], worse)
     return None

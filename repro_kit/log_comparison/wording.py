@@ -1,23 +1,28 @@
 """A finding on printed logs, in plain sentences."""
 
 import math
+from statistics import median_low
 from typing import NamedTuple, assert_never
 
 from repro_kit.log_comparison.findings import (
     Agreement,
+    Course,
     FiniteLoss,
     GrossGap,
+    Jump,
     LogEnding,
     LogFinding,
     NoMetrics,
     NonfiniteLoss,
     NothingShared,
     PrintedValue,
+    Stall,
     UnclearGap,
 )
 from repro_kit.log_comparison.gaps import SeriesGap
 from repro_kit.log_comparison.verdicts import main_series
 from repro_kit.logs.model import LogRun, Position, Series
+from repro_kit.logs.names import metric_kind
 
 _WHAT_HAPPENED = {"crash": "crashes", "memory": "runs out of memory", "outside": "is stopped from outside"}
 _DOUBTS = {
@@ -35,7 +40,7 @@ def reason_for(finding: LogFinding) -> str:
         sentences = [*failures, *_around_a_crash(finding)]
     elif finding.ending in _DOUBTS:
         sentences = [*failures, _DOUBTS[finding.ending]]
-        if not finding.is_alone and finding.run.series and finding.reference.series:
+        if finding.symptoms or (not finding.is_alone and finding.run.series and finding.baseline.series):
             sentences += curves
     else:
         sentences = [*curves, *failures]
@@ -68,23 +73,23 @@ def _around_a_crash(finding: LogFinding) -> list[str]:
             sentences.append(f"{survivor.name} goes on to {_last_place(survivor)}.")
     if isinstance(finding.evidence, Agreement):
         sentences.append("Until then, every value that both print agrees.")
-    elif isinstance(finding.evidence, NonfiniteLoss | GrossGap | UnclearGap):
+    elif isinstance(finding.evidence, NonfiniteLoss | GrossGap | UnclearGap) or finding.symptoms:
         sentences += _curves(finding)
     return sentences
 
 
 def _curves(finding: LogFinding) -> list[str]:
-    run, reference, evidence = finding.run, finding.reference, finding.evidence
+    run, baseline, evidence = finding.run, finding.baseline, finding.evidence
     match evidence:
         case NoMetrics():
             return [f"{run.name} holds a command line and no metrics, so there is nothing to judge."]
         case FiniteLoss():
-            return _finite_loss(evidence)
+            return _finite_loss(run, evidence)
         case NonfiniteLoss():
             return _nonfinite_loss(finding, evidence)
         case NothingShared(missing):
             lack = "print no step" if missing == "step" else "have no metric"
-            return [f"{run.name} and {reference.name} {lack} in common."]
+            return [f"{run.name} and {baseline.name} {lack} in common."]
         case GrossGap(gap, opens):
             return _gross_gap(finding, gap, opens)
         case UnclearGap(gap, first_difference):
@@ -95,10 +100,20 @@ def _curves(finding: LogFinding) -> list[str]:
             assert_never(evidence)
 
 
-def _finite_loss(evidence: FiniteLoss) -> list[str]:
-    sentences = [
-        "One run, and no training loss in it is NaN or infinite. Add a second log to compare it with."
-    ]
+def _finite_loss(run: LogRun, evidence: FiniteLoss) -> list[str]:
+    match evidence.shape:
+        case Jump() as jump:
+            sentences = [
+                f"In {run.name}, {_jump(jump)}, and does not come back: it ends at {jump.at.series.y[-1]:g}."
+            ]
+        case Stall(at):
+            sentences = [f"In {run.name}, {_stall(at)}."]
+        case Course() as course:
+            sentences = _course(run, course)
+        case _:
+            sentences = [
+                f"{run.name} has no NaN loss, and no curve of a loss or a score to show a jump or a stall."
+            ]
     if evidence.has_reset_totals:
         sentences.append("Its NaN epoch totals are harmless: the metric had just been reset.")
     if evidence.has_reset_callback:
@@ -110,10 +125,66 @@ def _finite_loss(evidence: FiniteLoss) -> list[str]:
     return sentences
 
 
+def _jump(jump: Jump) -> str:
+    before, at = jump.before, jump.at
+    is_sudden = at.index - before.index <= 2
+    is_score = metric_kind(at.series.metric) == "score"
+    verb = "drops" if is_score else "jumps" if is_sudden else "climbs"
+    return f"{_title(at.series)} {verb} from {_value_at(before)} to {_value_at(at)}"
+
+
+def _stall(at: PrintedValue) -> str:
+    series = at.series
+    end = _where(series, series.x[-1])
+    if at.index:
+        return (
+            f"{_title(series)} stalls at {_where(series, at.x)}: it is exactly {at.y:g} from there to {end}"
+        )
+    return f"{_title(series)} stalls from the start: it stays {_level(series, 0)} from {_where(series, at.x)} to {end}"
+
+
+def _course(run: LogRun, course: Course) -> list[str]:
+    series, at = course.series, course.levels_off
+    first, last = (_value_at(PrintedValue(run, series, index)) for index in (0, -1))
+    sentences = [
+        f"In {run.name}, {_title(series)} goes from {first} to {last}, with no NaN loss and no lasting jump."
+    ]
+    if at:
+        sentences.append(
+            f"It levels off {_level(series, at)} at {_where(series, series.x[at])}. That is normal if it has "
+            "converged, and a stall only if a baseline's log goes further."
+        )
+    elif at == 0:
+        sentences.append(
+            f"It stays {_level(series, 0)} throughout. Only a baseline's log can show whether it should have moved."
+        )
+    return sentences
+
+
+def _level(series: Series, since: int) -> str:
+    return f"near {median_low(filter(math.isfinite, series.y[since:])):.3g}"
+
+
+def _nonfinite_alone(first: PrintedValue, jump: Jump | None) -> list[str]:
+    series = first.series
+    later = range(first.index + 1, len(series.y))
+    text = f"In {first.run.name}, {_state(first)}"
+    if first.index:
+        text += f", after {_value_at(PrintedValue(first.run, series, first.index - 1))}"
+    sentences = [f"{text}."]
+    if (finite := next((at for at in later if math.isfinite(series.y[at])), None)) is not None:
+        sentences.append(f"It is finite again at {_where(series, series.x[finite])}.")
+    elif later:
+        sentences.append("It is never finite again.")
+    if jump:
+        sentences.append(f"Before that, {_jump(jump)}.")
+    return sentences
+
+
 def _nonfinite_loss(finding: LogFinding, evidence: NonfiniteLoss) -> list[str]:
     first, second, gap = evidence.first, evidence.second, evidence.gap
     if finding.is_alone:
-        return [f"In {first.run.name}, {_state(first)}."]
+        return _nonfinite_alone(first, evidence.jump)
     opening = f"{_differs(finding)}: {_state(first)} in {first.run.name}"
     if second:
         return [f"{opening}, and {_state(second)} in {second.run.name}."]
@@ -129,27 +200,27 @@ def _nonfinite_loss(finding: LogFinding, evidence: NonfiniteLoss) -> list[str]:
 
 
 def _gross_gap(finding: LogFinding, gap: SeriesGap, opens: int) -> list[str]:
-    where = _where(gap.reference, gap.x[opens])
-    sentences = [f"{_differs(finding)}: a large gap in {_title(gap.reference)} opens at {where} and lasts."]
+    where = _where(gap.baseline, gap.x[opens])
+    sentences = [f"{_differs(finding)}: a large gap in {_title(gap.baseline)} opens at {where} and lasts."]
     if gap.first_difference:
-        sentences.append(f"They agree up to {_where(gap.reference, gap.x[gap.first_difference - 1])}.")
+        sentences.append(f"They agree up to {_where(gap.baseline, gap.x[gap.first_difference - 1])}.")
     sentences.append(f"At {_both_values(finding, gap, -1)}.")
-    if worse := gap.worse_of(finding.reference, finding.run):
+    if worse := gap.worse_of(finding.baseline, finding.run):
         sentences.append(f"{worse.name} is worse.")
     return sentences
 
 
 def _unclear_gap(finding: LogFinding, gap: SeriesGap, first_difference: int) -> list[str]:
     widest = gap.widest
-    where = _where(gap.reference, gap.x[first_difference])
+    where = _where(gap.baseline, gap.x[first_difference])
     sentences = [
-        f"{_differs(finding)} in {_title(gap.reference)}, first at {where}.",
+        f"{_differs(finding)} in {_title(gap.baseline)}, first at {where}.",
         f"The widest gap is {abs(gap.a[widest] - gap.b[widest]):.3g}: at {_both_values(finding, gap, widest)}.",
     ]
-    if worse := gap.worse_of(finding.reference, finding.run):
+    if worse := gap.worse_of(finding.baseline, finding.run):
         sentences.append(f"{worse.name} ends worse.")
     sentences.append(
-        "The gap is not both large and lasting, and a log does not show how far two good runs differ."
+        "The gap is not both large and lasting, and a log does not show how far two healthy runs differ."
     )
     return sentences
 
@@ -158,11 +229,11 @@ def _agreement(finding: LogFinding, evidence: Agreement) -> list[str]:
     main = evidence.gaps[0]
     count = sum(len(gap.x) for gap in evidence.gaps)
     sentences = [
-        f"{finding.run.name} matches {finding.reference.name} to the last printed digit, in every value that both "
-        f"print ({count} in all, up to {_where(main.reference, main.x[-1])}).",
+        f"{finding.run.name} matches {finding.baseline.name} to the last printed digit, in every value that both "
+        f"print ({count} in all, up to {_where(main.baseline, main.x[-1])}).",
         "A smaller gap would not show, and identical curves also fit a change that never reached the code.",
     ]
-    for run, series in ((finding.reference, main.reference), (finding.run, main.other)):
+    for run, series in ((finding.baseline, main.baseline), (finding.run, main.other)):
         if series.x[-1] > main.x[-1]:
             sentences.append(f"Only {run.name} goes on, to {_where(series, series.x[-1])}.")
     if evidence.nonfinite:
@@ -171,16 +242,20 @@ def _agreement(finding: LogFinding, evidence: Agreement) -> list[str]:
 
 
 def _differs(finding: LogFinding) -> str:
-    return f"{finding.run.name} differs from {finding.reference.name}"
+    return f"{finding.run.name} differs from {finding.baseline.name}"
 
 
 def _both_values(finding: LogFinding, gap: SeriesGap, at: int) -> str:
-    where = _where(gap.reference, gap.x[at])
-    return f"{where} it is {gap.b[at]:.10g} in {finding.run.name} and {gap.a[at]:.10g} in {finding.reference.name}"
+    where = _where(gap.baseline, gap.x[at])
+    return f"{where} it is {gap.b[at]:.10g} in {finding.run.name} and {gap.a[at]:.10g} in {finding.baseline.name}"
 
 
 def _state(value: PrintedValue) -> str:
     return f"{_title(value.series)} is {value.y} at {_where(value.series, value.x)}"
+
+
+def _value_at(value: PrintedValue) -> str:
+    return f"{value.y:g} at {_where(value.series, value.x)}"
 
 
 def _title(series: Series) -> str:

@@ -14,7 +14,7 @@ from repro_kit.gallery.cases import Case
 from repro_kit.investigate.bisect.result import bisect_details
 from repro_kit.investigate.explain.result import exhibits
 from repro_kit.investigate.interface import SearchResult
-from repro_kit.log_comparison.comparison import LogComparison
+from repro_kit.log_comparison.comparison import SUGGESTION_TITLE, LogComparison
 from repro_kit.report import Replay, Report
 
 ERROR, STOPPED = "error", "stopped"
@@ -72,11 +72,10 @@ def answer_for(thing: object) -> Answer:
         return of_search(thing.to_dict())
     if isinstance(thing, LogComparison):
         read = {"The settings and metrics that were read": thing.describe_runs()}
-        scope = "The nearest run with measured noise:"
         return Answer(
             thing.reason,
             thing.verdict or "",
-            scope,
+            SUGGESTION_TITLE if thing.suggestion else "",
             thing.suggestion,
             tuple(thing.notes_on_the_suggestion()),
             details=read,

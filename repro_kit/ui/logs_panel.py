@@ -13,8 +13,8 @@ from repro_kit.ui.fields import Choices, Field, Form, Preset, action
 from repro_kit.ui.panel import Panel
 
 _HINTS = {
-    "first log": "Paste the log to compare with, or two runs in one paste.",
-    "second log": "Paste the other log, if there is one.",
+    "first log": "Paste a log. One is enough; beside a second, this is the baseline.",
+    "second log": "Paste the log of the run to compare with it, if there is one.",
 }
 _MADE_UP = {
     "first log": "Namespace(batch_size=32, lr=0.001, optimizer='adam')\n"

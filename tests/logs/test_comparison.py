@@ -15,6 +15,7 @@ from repro_kit.logs import read_file, read_text
 
 SAMPLES = Path(__file__).parent / "samples"
 NAN = math.nan
+LSTM = "Namespace(model='lstm', bptt=35, nhid=None)\n"
 GOOD = [1.65551, 3.3541, 2.86958, 2.53454, 2.13252, 1.3658, 1.00501, 0.82224, 0.54528, 0.53212]
 BAD = [1.65551, 7.84039, 7.80324, 7.6926, 7.72376, 7.62214, 7.49625, 7.4741, 7.30681, 7.61227]
 
@@ -115,7 +116,7 @@ def test_nothing_in_common_cannot_tell(other, missing):
 def test_the_gravest_of_several_runs_decides():
     assert outcome(compare(log(GOOD), log(GOOD), log(BAD))) == ("diverges", 3, "c")
     findings = compare(log(GOOD), log(GOOD), log(BAD), against=2).findings
-    assert [(each.run.name, each.reference.name) for each in findings] == [("a", "c"), ("b", "c")]
+    assert [(each.run.name, each.baseline.name) for each in findings] == [("a", "c"), ("b", "c")]
     with pytest.raises(KitError, match="no run 3"):
         compare(log(GOOD), log(GOOD), against=2)
 
@@ -123,7 +124,7 @@ def test_the_gravest_of_several_runs_decides():
 def test_only_the_samples_with_a_real_nan_raise_an_alarm():
     paths = [path for path in SAMPLES.glob("*.log") if path.stem != "timings-called-cost"]
     found = {path.stem: outcome(compare_runs(read_file(path)))[:2] for path in paths}
-    assert {name: result for name, result in found.items() if result != (None, None)} == {
+    assert {name: result for name, result in found.items() if result[0]} == {
         "ssd-nan-per-class": ("diverges", 399),
         "two-runs-one-paste": ("diverges", 99),
         "value-and-running-mean": ("diverges", 400),
@@ -147,8 +148,8 @@ def test_a_nan_score_or_an_overflowing_norm_is_no_alarm():
 def test_settings_come_first_and_shape_the_suggestion():
     header = "mxnet-cu101=={}\nNamespace(lr={}, optimizer='bertadam', batch_size=32, seed=None)"
     comparison = compare(
-        log(BAD, "mlm_loss", header=header.format("1.5.0", "2e-05")),
-        log(GOOD, "mlm_loss", header=header.format("1.4.1", "0.001")),
+        log(BAD, "nsp_acc=0.5 mlm_loss", header=header.format("1.5.0", "2e-05")),
+        log(GOOD, "nsp_acc=0.5 mlm_loss", header=header.format("1.4.1", "0.001")),
     )
     assert comparison.settings_differences == {"mxnet": ("1.5.0", "1.4.1"), "lr": ("2e-05", "0.001")}
     assert comparison.suggestion == (
@@ -158,29 +159,73 @@ def test_settings_come_first_and_shape_the_suggestion():
     text = comparison.describe()
     places = [
         text.index(part)
-        for part in ("lr: 2e-05 | 0.001", "10 values, step 1 to 19", "diverges:", "repro-kit")
+        for part in ("lr: 2e-05 in a, 0.001 in b", "the baseline: a", "10 values", "repro-kit", "diverges:")
     ]
     assert places == sorted(places)
 
 
 def test_the_suggestion_takes_only_values_that_the_kit_knows():
-    text = log(GOOD, "ppl", header="Namespace(optimizer='ftml', lr='1; echo hi', dtype='$(id)', seed=7)")
+    text = log(
+        GOOD,
+        "ppl",
+        header="Namespace(bptt=35, nhid=None, optimizer='ftml', lr='1; echo hi', dtype='$(id)', seed=7)",
+    )
     assert compare(text).suggestion == "repro-kit run ptb-lm --seed 7"
 
 
 @pytest.mark.parametrize(
     ("metric", "header", "command"),
     [
-        ("ppl", "Namespace(batch_size=4096, lr=1e4, seed=7)", "ptb-lm --seed 7"),
-        ("ppl", "Namespace(hybridize=False, static_alloc=True)", "ptb-lm --no-hybridize"),
-        ("ppl", "mxnet==1.5.7\nNamespace(batch_size=256)", "ptb-lm --batch-size 256"),
-        ("ppl", "mxnet==1.2.0\nNamespace(optimizer='lamb', static_alloc=True)", "ptb-lm --mxnet 1.2.0"),
-        ("bleu", "Namespace(hybridize=True, dtype='float16')", "nmt"),
-        ("mlm_loss", "mxnet==1.1.0", "ptb-lm --mxnet 1.1.0"),
+        ("ppl", LSTM + "Namespace(batch_size=4096, lr=1e4, seed=7)", "ptb-lm --seed 7"),
+        ("ppl", LSTM + "Namespace(hybridize=False, static_alloc=True)", "ptb-lm --no-hybridize"),
+        ("ppl", LSTM + "mxnet==1.5.7\nNamespace(batch_size=256)", "ptb-lm --batch-size 256"),
+        (
+            "ppl",
+            LSTM + "mxnet==1.2.0\nNamespace(optimizer='lamb', static_alloc=True)",
+            "ptb-lm --mxnet 1.2.0",
+        ),
+        ("bleu", "Namespace(encoder='rnn', decoder='rnn', hybridize=True, dtype='float16')", "nmt"),
+        ("nsp_acc=0.5 mlm_loss", "mxnet==1.1.0", "bert-pretrain"),
+        ("loss", "Namespace(bert_model='bert_12_768_12', task_name='RTE')", "bert-rte --dataset rte"),
     ],
 )
 def test_the_suggestion_is_a_command_that_run_accepts(metric, header, command):
     assert compare(log(GOOD, metric, header=header)).suggestion == f"repro-kit run {command}"
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        log(GOOD, "accuracy=0.5 loss", header="Namespace(network='mlp', lr=0.1)"),
+        log(GOOD),
+        log(GOOD, "ppl"),
+        log(GOOD, "bleu"),
+        log(GOOD, "ppl", header="Namespace(model='gru', bptt=35, nhid=200)"),
+        log(GOOD, header="Namespace(model_name='xlnet', task_name='RTE')"),
+        "python train_imagenet.py --network resnet --lr 0.1",
+        "python pretrain_autoencoder.py --lr 0.1",
+        "python lstm_ocr_train.py --lr 0.1",
+        "python -m sockeye.train --encoder transformer",
+    ],
+)
+def test_a_log_of_another_model_is_offered_no_workload(pasted):
+    comparison = repro_kit.compare_logs(pasted)
+    assert (comparison.suggestion, comparison.dropped) == ("", ())
+    assert "`repro-kit run SCRIPT --mxnet VERSION --against mxnet=OTHER`" in comparison.describe()
+
+
+def test_the_advice_for_a_script_takes_the_releases_that_the_logs_name():
+    comparison = compare(log(GOOD, header="mxnet==1.4.1"), log(BAD, header="mxnet==1.5.0"))
+    assert "run SCRIPT --mxnet 1.5.0 --against mxnet=1.4.1" in comparison.suggestion_notes[0]
+
+
+def test_a_closing_score_keeps_its_step_beside_a_run_that_began_sooner():
+    def epochs(*numbers):
+        batches = (f"Epoch[{e}] Batch [{b}] loss=0.{e}{b}\n" for e in numbers for b in (10, 20))
+        return "".join(batches) + "test acc=0.9"
+
+    comparison = compare(epochs(0, 1, 2), epochs(1, 2))
+    assert [series.x[-1] for run in comparison.runs for series in run.series] == [60] * 4
 
 
 def test_json_is_strict():
@@ -226,13 +271,17 @@ def test_control_characters_do_not_reach_the_terminal():
             "--env MXNET_SAFE_ACCUMULATION=0 --steps 2000",
             ("emsize",),
         ),
-        ("python -m sockeye.train --num-layers 2 --output model", "nmt --layers 2", ("output",)),
+        (
+            "python -m sockeye.train --num-layers 2 --encoder rnn --decoder rnn",
+            "nmt --layers 2",
+            ("encoder", "decoder"),
+        ),
     ],
 )
 def test_a_command_line_alone_gives_the_kits_and_names_what_was_dropped(pasted, command, dropped):
     comparison = repro_kit.compare_logs(pasted)
     assert (comparison.suggestion, comparison.dropped) == (f"repro-kit run {command}", dropped)
-    assert comparison.verdict is None and dropped[0] in str(comparison).splitlines()[-1]
+    assert comparison.verdict is None and dropped[0] in comparison.notes_on_the_suggestion()[-1]
 
 
 def test_a_nightly_leads_to_its_commit():
@@ -242,7 +291,3 @@ def test_a_nightly_leads_to_its_commit():
     )
     with pytest.raises(KitError, match=r"nightlies are gone.*--repo CLONE"):
         repro_kit.run("nmt", mxnet="1.5.0b20190426")
-
-
-def test_a_script_that_the_kit_does_not_know_is_said_to_be_a_guess():
-    assert "only a guess" in str(repro_kit.compare_logs("python train_imagenet.py --network resnet --lr 0.1"))

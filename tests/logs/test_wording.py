@@ -21,9 +21,28 @@ WHOLE = {
     ),
     "one sound run": (
         [log(FALLING)],
-        "One run, and no training loss in it is NaN or infinite. Add a second log to compare it with.",
+        "In a, loss goes from 2.3 at step 1 to 0.44 at step 6, with no NaN loss and no lasting jump.",
     ),
-    "one run with a NaN": ([log("2.3 nan")], "In a, loss is nan at step 2."),
+    "one value": (
+        [log("2.3")],
+        "a has no NaN loss, and no curve of a loss or a score to show a jump or a stall.",
+    ),
+    "one run with a NaN": (
+        [log("2.3 nan nan")],
+        "In a, loss is nan at step 2, after 2.3 at step 1. It is never finite again.",
+    ),
+    "a jump": (
+        [log(FALLING + " 7.1 7.3 7.2")],
+        "In a, loss jumps from 0.44 at step 6 to 7.1 at step 7, and does not come back: it ends at 7.2.",
+    ),
+    "a stall": (
+        [log("2.302 2.304 " * 5)],
+        "In a, loss stalls from the start: it stays near 2.3 from step 1 to step 10.",
+    ),
+    "a dead stop": (
+        [log("2.3026 1.9033" + " 1.4170" * 10)],
+        "In a, loss stalls at step 3: it is exactly 1.417 from there to step 12.",
+    ),
     "two runs with a NaN": (
         [log("2.3 1.4 nan"), log("2.3 inf inf")],
         "b differs from a: loss is inf at step 2 in b, and loss is nan at step 3 in a.",
@@ -43,7 +62,7 @@ WHOLE = {
     "a small gap": (
         [log(FALLING), log("2.30 1.41 0.95 0.73 0.55 0.47")],
         "b differs from a in loss, first at step 3. The widest gap is 0.08: at step 4 it is 0.73 in b and 0.65 in a. "
-        "b ends worse. The gap is not both large and lasting, and a log does not show how far two good runs differ.",
+        "b ends worse. The gap is not both large and lasting, and a log does not show how far two healthy runs differ.",
     ),
     "agreement": (
         [log("2.3 nan nan"), log("2.3 nan")],
@@ -74,6 +93,20 @@ WHOLE = {
 }
 # The logs, and what they add to sentences that are tested above.
 ADDED = {
+    "a NaN that passes": ([log("nan 2.3")], "It is finite again at step 2."),
+    "a jump before a NaN": (
+        [log(FALLING + " 900 inf")],
+        "Before that, loss jumps from 0.44 at step 6 to 900 at step 7.",
+    ),
+    "a jump before a crash": ([log(FALLING + " 900", "Bus error")], '"Bus error". In a, loss jumps from'),
+    "a plateau": (
+        [log(FALLING + " 0.41 0.40" * 9)],
+        "It levels off near 0.41 at step 6. That is normal if it has converged, and a stall only if a baseline's",
+    ),
+    "a flat loss that may be a trained model's": (
+        [log("0.2301 0.2302 " * 5)],
+        "It stays near 0.23 throughout. Only a baseline's log can show whether it should have moved.",
+    ),
     "NaN totals": (
         [SPEEDOMETER + "Epoch[0] mse=nan"],
         "Its NaN epoch totals are harmless: the metric had just been reset.",
@@ -88,7 +121,7 @@ ADDED = {
     ),
     "batches that are counted on": (
         ["Epoch[0] Batch [10] loss=0.9\nEpoch[0] Batch [20] loss=0.8\nEpoch[1] Batch [10] loss=nan"],
-        "at step 30 (epoch 1, batch 10).",
+        "at step 30 (epoch 1, batch 10), after 0.8 at step 20.",
     ),
     "a crash in evaluation": (
         [log("2.3", "val acc=0.9"), log("2.3", "Bus error")],
