@@ -9,6 +9,7 @@ import pytest
 
 import repro_kit
 from repro_kit.cli.main import main
+from repro_kit.ui.answers import answer_for
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -122,7 +123,7 @@ def test_only_the_samples_that_go_wrong_have_one():
     }
 
 
-def test_a_jump_comes_last_in_the_terminal_and_leaves_the_exit_code(tmp_path, monkeypatch, capsys):
+def test_a_jump_comes_last_and_leaves_the_exit_code(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("a.log").write_text(log(loss=[2.3, 1.4, 0.9, 0.6, 5, 5, 5]))
     assert main(["logs", "a.log", "--json"]) == 0
@@ -131,5 +132,10 @@ def test_a_jump_comes_last_in_the_terminal_and_leaves_the_exit_code(tmp_path, mo
     assert result["symptoms"] == [
         {"kind": "jump", "metric": "loss", "split": "train", "axis": "step", "step": 5}
     ]
-    assert main(["logs", "a.log"]) == 0
-    assert capsys.readouterr().out.splitlines()[-1] == result["reason"]
+    assert str(repro_kit.compare_logs("a.log")).splitlines()[-1] == result["reason"]
+
+
+def test_the_page_says_it_first_and_marks_it_on_the_chart():
+    answer = answer_for(repro_kit.compare_logs(log(loss=[2.3, 1.4, 0.9, 0.6, 5, 5, 5])))
+    assert answer.plain.startswith("In log 1, loss jumps from 0.6 at step 4") and not answer.command
+    assert [row["x"] for row in answer.chart["datasets"]["panel0"] if row.get("mark") == "jump"] == [5]
