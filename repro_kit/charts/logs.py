@@ -26,13 +26,10 @@ def logs_chart(comparison: LogComparison) -> ChartSpec | None:
     rows_of: dict[_Panel, list[dict[str, Any]]] = defaultdict(list)
     for run in comparison.runs:
         for series in run.series:
-            rows_of[_Panel(series.split, series.metric, series.axis)] += _rows(run.name, series)
+            panel = _Panel(series.split, series.metric, series.axis)
+            rows_of[panel] += _rows(run.name, series) + _symptom_rows(run.name, series, comparison)
     if not rows_of:
         return None
-    for symptom in comparison.symptoms:
-        if symptom.kind != "nonfinite":  # each of those has its mark already
-            mark = {"run": comparison.runs[0].name, "x": symptom.step, "mark": symptom.kind}
-            rows_of[_Panel(symptom.split, symptom.metric, symptom.axis)].append(mark)
     shown = sorted(rows_of, key=_known_and_training_first)[:MOST_METRICS]
     names = [run.name for run in comparison.runs]
     scale = alt.Scale(domain=names, range=[COLOURS[1], COLOURS[0], *COLOURS[2:]])
@@ -61,10 +58,20 @@ def _rows(run: str, series: Series) -> list[dict[str, Any]]:
     return points + marks
 
 
+def _symptom_rows(run: str, series: Series, comparison: LogComparison) -> list[dict[str, Any]]:
+    """Each has its y, since a row without one breaks the line, as a NaN should."""
+    return [
+        {"run": run, "x": symptom.step, "y": series.y[series.x.index(symptom.step)], "mark": symptom.kind}
+        for symptom in comparison.symptoms
+        if symptom.kind != "nonfinite" and (symptom.split, symptom.metric) == (series.split, series.metric)
+    ]
+
+
 def _curves(panel: _Panel, dataset: str, colour: alt.Color) -> alt.LayerChart | alt.FacetChart:
     data = alt.Chart(alt.NamedData(dataset))
     x = alt.X("x:Q", title=panel.axis, scale=alt.Scale(zero=False))
-    y = alt.Y("y:Q", title=plain_title(panel.metric), scale=alt.Scale(zero=False))
+    digits = alt.Axis(format=".6~g")  # Vega would round the label of a lone value to a whole number
+    y = alt.Y("y:Q", title=plain_title(panel.metric), scale=alt.Scale(zero=False), axis=digits)
     dash = alt.StrokeDash("run:N", legend=None)  # so that equal curves both show
     line = data.mark_line(point=alt.OverlayMarkDef(size=18))
     rules = data.transform_filter("datum.mark").mark_rule(strokeDash=[2, 2])
