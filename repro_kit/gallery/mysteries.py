@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from repro_kit.core.errors import KitError
+from repro_kit.core.releases import short_name
 from repro_kit.core.text import Shown
 from repro_kit.gallery.cases import PHASES, Case, cases, stretches
 from repro_kit.io import paths
@@ -25,27 +26,35 @@ class Mystery(Shown):
     _case: Case = field(compare=False)
     _boundary: tuple[str, str]  # the good and the bad release that are next to each other
 
+    @property
+    def releases(self) -> list[str]:
+        """From one end to the other, oldest first."""
+        names = [release.name for release in catalog.ladder("mxnet")]
+        first, last = sorted(map(names.index, (self.good, self.bad)))
+        return names[first : last + 1]
+
     def is_solved_by(self, release: str, phase: str) -> bool:
         return self._is_the_release(release) and _phase(phase) == self._case.phase
 
     def check(self, release: str, phase: str) -> str:
         """Mark an answer: the release on either side of the change, and forward, backward or update."""
-        good, bad = self._boundary
+        good, bad = (short_name(name, self.releases) for name in self._boundary)
         if self.is_solved_by(release, phase):
             where = f"between {good} (good) and {bad} (bad), in the {self._case.phase} phase"
             return f"Right. Training changes {where}.\n\n{self._case}"
         marks = {True: "is right", False: "is not right"}
         return (
             f"Not yet. The release {marks[self._is_the_release(release)]}, and the phase "
-            f"{marks[_phase(phase) == self._case.phase]}. bisect finds the release, and locate the phase."
+            f"{marks[_phase(phase) == self._case.phase]}."
         )
 
     def _is_the_release(self, release: str) -> bool:
         return catalog.find_release("mxnet", release).number in map(catalog.version_number, self._boundary)
 
     def __str__(self) -> str:
+        good, bad = (short_name(name, self.releases) for name in (self.good, self.bad))
         return (
-            f"Mystery {self.number}. {self.script} trains well on MXNet {self.good}, and differently on {self.bad}. "
+            f"Mystery {self.number}. {Path(self.script).name} trains well on MXNet {good}, and differently on {bad}. "
             "Between those two, where does it change? Name the release on either side of the change. And does "
             "the fault lie in the forward pass, the backward pass or the update?"
         )
@@ -72,5 +81,6 @@ def mystery(number: int | None = None) -> Mystery:
     if not script.is_file() or script.read_bytes() != case.source.encode():
         script = free_name(script, MYSTERY)  # a learner's edits stay
         Output.at(script, MYSTERY).write(case.source)
-    good, bad = stretches(case)[0]
+    # The ends are named, so of a case's changes it asks for the one that is furthest from both.
+    good, bad = max(stretches(case), key=lambda sides: min(map(len, sides)))
     return Mystery(number, str(script), good[-1], bad[-1], case, (good[0], bad[0]))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from repro_kit.core.errors import KitError
+from repro_kit.core.releases import short_name
 from repro_kit.gallery.cases import PHASES
 from repro_kit.gallery.mysteries import Mystery
-from repro_kit.stacks import catalog
 from repro_kit.ui.answers import Answer
 from repro_kit.ui.fields import Choices, Field, Form
 from repro_kit.ui.panel import Panel
@@ -16,20 +16,14 @@ class MysteryPanel(Panel):
 
     def __init__(self, puzzle: Mystery) -> None:
         self._puzzle = puzzle
-        super().__init__("Check", {}, starts=False)
+        super().__init__("Check", {}, starts=False, remembers=False)
 
     def _form_for(self, choices: Choices) -> Form:
         puzzle, release, phase = self._puzzle, choices.get("release"), choices.get("phase")
         form = Form(question=str(puzzle))
-        for name, values in {
-            "release": [each.name for each in catalog.ladder("mxnet")],
-            "phase": PHASES,
-        }.items():
-            options = (("pick one", None), *((value, value) for value in values))
+        for name, values in {"release": puzzle.releases, "phase": PHASES}.items():
+            options = (("pick one", None), *((short_name(value, values), value) for value in values))
             form.fields.append(Field(name, name, "menu", "answer", choices.get(name), options))
-        form.fields.append(
-            Field("mystery", "mystery", "text", "answer", str(puzzle.number), is_disabled=True)
-        )
         form.task = lambda _: (
             Answer(
                 puzzle.check(release, phase), "solved" if puzzle.is_solved_by(release, phase) else "unsolved"

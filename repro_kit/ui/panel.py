@@ -38,8 +38,13 @@ class Panel(ABC):
     _NOUN: ClassVar[str] = "run"
     _TRAINS: ClassVar[bool] = True  # and so takes turns with the other panels
 
-    def __init__(self, verb: str, choices: Choices, *, starts: bool = True, button: str = "") -> None:
-        """`verb` names the kind of panel in a saved notebook, and its main button unless `button` does."""
+    def __init__(
+        self, verb: str, choices: Choices, *, starts: bool = True, button: str = "", remembers: bool = True
+    ) -> None:
+        """`verb` names the kind of panel in a saved notebook, and its main button unless `button` does.
+
+        One that `remembers` brings back what its cell held before.
+        """
         self.results: list[Any] = []
         self._verb, self._button = verb, button or verb
         self._door = PANEL if execute_request().is_interactive else ANYWHERE  # no browser, so no controls
@@ -51,7 +56,7 @@ class Panel(ABC):
         given = self._read(choices)
         self._state = State(given, given)
         try:
-            if earlier := self._place.earlier_state():
+            if remembers and (earlier := self._place.earlier_state()):
                 self._state = state_format.state_from_json(earlier, verb, given)
         except KitError as error:
             self._form.warnings.append(f"Its earlier runs cannot be brought back. {error}")

@@ -22,11 +22,13 @@ class RunPanel(Panel):
         self, spec: Spec, against: Mapping[str, Any], baseline: str | None, *, opens_empty: bool = False
     ) -> None:
         """One that `opens_empty` has the spec's settings, and a box to paste a script into."""
-        self._is_mystery = script_form.is_a_mystery(spec.workload)  # the examples would name it
+        # The examples would name a mystery, a verdict hints at its phase, and earlier findings solve it.
+        self._is_mystery = script_form.is_a_mystery(spec.workload)
         choices = spec_form.choices_for(spec, against, baseline)
         if opens_empty:
             choices |= {"workload": script_form.PASTED, script_form.FILE: ""}
-        super().__init__("Run", choices, starts=not opens_empty)
+        starts = not (opens_empty or self._is_mystery)
+        super().__init__("Run", choices, starts=starts, remembers=not self._is_mystery)
 
     def _edited(self, choices: Choices, key: str, value: Any) -> Choices:
         return spec_form.after_edit(choices, key, value)

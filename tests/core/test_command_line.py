@@ -125,7 +125,8 @@ def test_a_mystery_hides_its_name_and_marks_an_answer(number):
     case = puzzle._case
     assert case.name not in str(puzzle) and '"""' not in open(puzzle.script).read()  # noqa: SIM115
     assert puzzle.good in case.good and puzzle.bad in case.bad
-    (neighbour, *good), (culprit, *bad) = stretches(case)[0]
+    ends = (puzzle.good, puzzle.bad)
+    (neighbour, *good), (culprit, *bad) = next(s for s in stretches(case) if (s[0][-1], s[1][-1]) == ends)
     other_phase = "update" if case.phase == "forward" else "forward"
     assert case.story in puzzle.check(culprit, case.phase)
     assert "release is right, and the phase is not right" in puzzle.check(culprit, other_phase)
@@ -135,7 +136,7 @@ def test_a_mystery_hides_its_name_and_marks_an_answer(number):
 
 def test_a_mystery_is_answered_from_the_command_line():
     answer = ["cases", "--mystery", "2", "--phase", "update", "--release"]
-    assert [main([*answer, release]) for release in ("0.11.0", "0.12.0", "0.12.1", "1.1.0")] == [0, 0, 1, 1]
+    assert [main([*answer, release]) for release in ("1.1.0", "1.2.0", "1.2.1", "0.12.0")] == [0, 0, 1, 1]
 
 
 def test_every_case_lists_every_build_once():

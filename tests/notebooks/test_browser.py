@@ -129,7 +129,7 @@ def test_every_kind_of_button_gives_a_new_answer(workbench, folder, disturb):
     mystery, logs, replay, sweep, bert = map(workbench.cell, (0, 1, 2, 3, BERT))
     report = press_the_run_panels_buttons(bert, folder)
 
-    mystery.choose("release", ["0.12.0", "0.12.1"][turn % 2])
+    mystery.choose("release", ["1.2.0", "1.2.1"][turn % 2])
     mystery.choose("phase", "update")
     mystery.button("Check").click()
     mystery.sees(["Right. Training changes", "Not yet. The release is not right"][turn % 2])

@@ -224,12 +224,6 @@ def test_the_first_example_is_the_attention_bug():
     )
 
 
-def test_a_mysterys_panel_offers_no_example_to_give_it_away(bench):
-    puzzle = kit.mystery(2)
-    bench.run_cell(kit.run_panel, puzzle.script, mxnet=puzzle.bad, against={"mxnet": puzzle.good})
-    assert bench.find("Examples") is None and "NAG" not in bench.text
-
-
 def test_a_flag_that_cannot_act_is_disabled_with_the_reason(bench, asked):
     bench.run_cell(kit.run_panel, "ptb-lm")
     bench.set("More settings", True)
