@@ -15,7 +15,7 @@ __all__ = [  # noqa: RUF022
     "bisect", "Bisection", "minimize", "Minimized", "locate", "Location", "sweep", "Sweep",
     "explain", "Explanation",
     "compare_logs", "LogComparison", "write_report", "Report", "replay", "Replay",
-    "cases", "Case", "mystery", "Mystery",
+    "cases", "Case", "mystery", "Mystery", "check_exercise", "Feedback",
     "run_panel", "search_panel", "logs_panel", "mystery_panel", "replay_panel",
 ]  # fmt: skip
 

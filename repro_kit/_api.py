@@ -8,11 +8,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from repro_kit import logs, report
+from repro_kit import exercises, logs, report
 from repro_kit.core.errors import KitError as KitError
 from repro_kit.core.events import Listener as Listener
 from repro_kit.core.spec import Spec as Spec
 from repro_kit.core.spec import as_spec, read_changes
+from repro_kit.exercises import Feedback as Feedback
 from repro_kit.experiment import saving
 from repro_kit.experiment.comparison import run_experiment
 from repro_kit.experiment.result import Result as Result
@@ -96,6 +97,7 @@ locate = _showing_progress(_locate)
 explain = _showing_progress(_explain)
 sweep = _showing_progress(_sweep)
 replay = _showing_progress(report.replay)
+check_exercise = _showing_progress(exercises.check_exercise)
 
 
 def compare_logs(*sources: str | Path, against: int = 1) -> LogComparison:

@@ -9,6 +9,7 @@ from typing import Any
 from repro_kit.charts.investigation import investigation_chart
 from repro_kit.charts.logs import logs_chart
 from repro_kit.charts.render import ChartSpec
+from repro_kit.exercises import Feedback
 from repro_kit.experiment.result import Result
 from repro_kit.gallery.cases import Case
 from repro_kit.investigate.bisect.result import bisect_details
@@ -83,6 +84,8 @@ def answer_for(thing: object) -> Answer:
         )
     if isinstance(thing, Report):
         return of_report(thing)
+    if isinstance(thing, Feedback):
+        return Answer(thing.text, thing.mark)
     return Answer(str(thing), details={"The script": thing.source} if isinstance(thing, Case) else {})
 
 

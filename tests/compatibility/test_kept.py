@@ -105,6 +105,8 @@ def test_a_program_that_uses_each_public_name_runs_and_its_results_show_themselv
         "replay_panel",
         "explain",
         "Explanation",
+        "check_exercise",
+        "Feedback",
     }  # which are newer
     monkeypatch.setenv("JUPYTER_PREFER_ENV_PATH", "1")
     notebook = nbformat.v4.new_notebook(

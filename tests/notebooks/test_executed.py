@@ -8,6 +8,7 @@ import pytest
 from support import CASES, ROOT, kit
 
 NOTEBOOKS = ROOT / "notebooks"
+LESSONS = sorted(path.stem for path in NOTEBOOKS.glob("course/[1-9]*.ipynb"))
 # The parameters to run with, and what the output must then hold.
 EXPECTED = {
     "ptb-lm": ({"mxnet": "1.0.0.post4", "optimizer": "nag"}, [r"^diverges: .*step 1\b", "MXNet 1.0.0.post4"]),
@@ -18,7 +19,6 @@ EXPECTED = {
         [r"^diverges: .*nan"],
     ),
     "gallery": ({}, ["NAG runs as plain momentum", r"^diverges"]),
-    "mystery": ({"number": 10}, ["Mystery 10", r"^diverges"]),
     "logs": ({}, ["diverges", r"lr.*0\.001.*0\.1"]),
     "investigate": (
         {},
@@ -29,6 +29,15 @@ EXPECTED = {
             "2 matches and 2 diverges",
         ],
     ),
+}
+# By lesson, what its check says of the exercise as it is handed out.
+UNSOLVED = {
+    "1": "false alarm",
+    "2": "head 0 adds",
+    "3": "training loss first goes wrong at step 6",
+    "4": "cleared a build that may be guilty",
+    "5": r"needs .*my-notes\.txt",
+    "6": "loss first goes wrong at step 1",
 }
 
 
@@ -84,9 +93,13 @@ def test_run_all_gives_a_result_and_a_picture(name):
     assert any("image/png" in output.get("data", ()) for cell in cells for output in cell.get("outputs", ()))
 
 
-@pytest.mark.parametrize(
-    "lesson", each_of(sorted(path.stem for path in NOTEBOOKS.glob("course/*.ipynb")), pytest.mark.real_faults)
-)
+@pytest.mark.full
+def test_run_all_on_a_mystery_asks_its_question_and_trains_nothing():
+    text = text_of(*execute("mystery", number=10).cells)
+    assert "Mystery 10" in text and "diverges" not in text
+
+
+@pytest.mark.parametrize("lesson", each_of(LESSONS, pytest.mark.real_faults))
 def test_each_answer_in_a_lesson_is_borne_out_by_the_run_above_it(lesson):
     """An answer's claims are patterns in its cell's metadata."""
     cells = (with_its_cells_run_again(lesson) if "report" in lesson else execute(f"course/{lesson}")).cells
@@ -97,6 +110,16 @@ def test_each_answer_in_a_lesson_is_borne_out_by_the_run_above_it(lesson):
         assert answer.metadata["claims"] and unmet(answer.metadata["claims"], text_of(run)) == [], text_of(
             run
         )
+    (exercise,) = (cell for cell in cells if "exercise" in cell.metadata.get("tags", ()))
+    assert unmet([rf"^not yet: .*{UNSOLVED[lesson[0]]}"], text_of(exercise)) == [], text_of(exercise)
+
+
+def test_the_contents_give_each_lesson_a_time_and_each_lesson_leads_back():
+    contents = nbformat.read(NOTEBOOKS / "course" / "0-contents.ipynb", 4).cells[0].source
+    assert re.findall(r"\]\((\d.*?)\.ipynb\) \|.*\| \d+ min \|", contents) == LESSONS
+    assert all(
+        "(0-contents.ipynb)" in (NOTEBOOKS / "course" / f"{each}.ipynb").read_text() for each in LESSONS
+    )
 
 
 @pytest.mark.full
@@ -108,14 +131,14 @@ def test_any_cell_of_a_lesson_can_be_run_again(lesson):
 def test_no_notebook_is_left_out():
     assert {path.stem for path in NOTEBOOKS.glob("*.ipynb") if "report" not in path.name} == {
         *EXPECTED,
-        *("bert-pretrain", "colab", "replay", "start"),
+        *("bert-pretrain", "colab", "mystery", "replay", "start"),
     }
 
 
 def test_the_start_page_leads_to_every_notebook():
     links = set(re.findall(r"\]\((.*?)\)", nbformat.read(NOTEBOOKS / "start.ipynb", 4).cells[0].source))
     others = {path.name for path in NOTEBOOKS.glob("*.ipynb") if "report" not in path.name} - {"start.ipynb"}
-    assert links == others | {"course/1-bug-or-noise.ipynb"}
+    assert links == others | {"course/0-contents.ipynb"}
 
 
 @pytest.mark.full
