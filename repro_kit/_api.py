@@ -76,7 +76,7 @@ def run(
 ) -> Result:
     """Train, and judge the curve.
 
-    `settings` are the fields of `Spec`. The good side is the stored baseline, or the same spec but for
+    `settings` are the fields of `Spec`. The baseline is the stored one, or the same spec but for
     `against` (such as "mxnet=1.4.1"), or a `baseline` from `save_baseline`.
     """
     saved = os.fspath(baseline) if isinstance(baseline, Path) else baseline

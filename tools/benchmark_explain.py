@@ -64,7 +64,7 @@ def main() -> None:
         (bert.case, bert.seconds, BERT_SECONDS),
     ]
     text = [
-        table(["case", "operators", "wrong", "way round", "seconds", "CPU seconds"], [*rows, bert]),
+        table(["case", "operators", "wrong", "workaround", "seconds", "CPU seconds"], [*rows, bert]),
         table(
             ["what", "measured", "target: under", "result"],
             [

@@ -209,7 +209,7 @@ def write_workloads() -> bool:
     """Whether all of them were cleared."""
     found = {name: repro_kit.explain(name, device="cpu") for name in WORKLOADS}
     rows = [[name, alarm(each.operators, each.wrong == "neither")] for name, each in found.items()]
-    text = table(["workload", "alarm on the reference stack"], rows)
+    text = table(["workload", "alarm on the default release"], rows)
     write_section("explain.md", "workloads", text)
     print(text)
     return all(each.wrong == "neither" for each in found.values())

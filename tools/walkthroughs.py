@@ -44,8 +44,9 @@ def transcript(command: str, folder: Path, page: str) -> str:
 
 
 def _wrapped(line: str) -> list[str]:
-    is_a_command = "repro-kit " in line[:12]
-    indent = " " * 6 if line.startswith(" ") else ""
+    is_a_command = re.match(r"\s*(To find the cause: )?repro-kit ", line)
+    label = re.match(r"[A-Z][a-z ]{3,14}  +", line)  # of a row in explain's table
+    indent = " " * (label.end() if label else 6 if line.startswith(" ") else 0)
     return (
         [line]
         if is_a_command
@@ -81,11 +82,11 @@ def worked_example() -> str:
         )
     assert result.good_side
     opening = (
-        f"At step 1 of `bert-pretrain` the good side's loss is {first.expected:.7f}, and its band is "
+        f"At step 1 of `bert-pretrain` the baseline's loss is {first.expected:.7f}, and its band is "
         f"{result.good_side.bands['loss'][0]:.1e}. So a gap of up to {first.tolerance:.1e} matches, and one of over "
         f"{first.limits.diverging:.1e} diverges."
     )
-    header = ["stack", "loss at step 1", "gap", "verdict on all 20 steps"]
+    header = ["release", "loss at step 1", "gap", "verdict on all 20 steps"]
     return f"{textwrap.fill(opening, 120)}\n\n{table(header, rows)}"
 
 

@@ -49,9 +49,15 @@ def add_comparison(parser: argparse.ArgumentParser) -> None:
 
 def add_output(parser: argparse.ArgumentParser, *, chart: bool = True) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
+    add_verbose(parser)
     if chart:
         text = "where the chart goes: .png, .svg or .html (a PNG in repro-out/; none with --json)"
         parser.add_argument("--chart", metavar="FILE", type=_chart_file, help=text)
+
+
+def add_verbose(parser: argparse.ArgumentParser) -> None:
+    text = "also print the evidence, every step of the work, the cache's paths and C++ stack traces"
+    parser.add_argument("--verbose", action="store_true", help=text)
 
 
 def _chart_file(name: str) -> str:

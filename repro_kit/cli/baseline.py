@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    with TerminalListener() as listener:
+    with TerminalListener(verbose=arguments.verbose) as listener:
         baseline = save_baseline(spec_from(arguments), arguments.out, listener)
     text = f"Saved the run on {baseline.spec.stack_name} and its noise. Compare with it by --baseline {arguments.out}"
     emit(arguments, baseline.to_dict(), text)

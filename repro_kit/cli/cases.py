@@ -34,7 +34,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.name not in gallery:
         raise KitError(f"There is no case {arguments.name!r}. Choose from {', '.join(gallery)}.")
     case = gallery[arguments.name]
-    with TerminalListener() as listener:
+    with TerminalListener(verbose=arguments.verbose) as listener:
         listener.note(f"{case}\n")
         result = run_experiment(Spec(case.script, mxnet=case.shown_bad), listener, {"mxnet": case.shown_good})
     show_result(arguments, result)

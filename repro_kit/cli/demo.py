@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from repro_kit.cli.arguments import add_verbose
 from repro_kit.cli.lab import OWN_KERNEL
 from repro_kit.cli.terminal import OUTPUT_FOLDER, TerminalListener
 from repro_kit.core.errors import KitError
@@ -28,6 +29,7 @@ _NEXT = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     text = "for the notebook and the chart (repro-out)"
     parser.add_argument("--out", type=Path, default=OUTPUT_FOLDER, metavar="FOLDER", help=text)
+    add_verbose(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -35,7 +37,7 @@ def execute(arguments: argparse.Namespace) -> int:
     spec = Spec("bert-pretrain")
     name = free_name(arguments.out.expanduser() / FIRST_NOTEBOOK, DEMO, beside=[".png"])
     notebook, picture = Output.at(name, DEMO), Output.at(name.with_suffix(".png"), DEMO)
-    with TerminalListener() as listener:
+    with TerminalListener(verbose=arguments.verbose) as listener:
         # Done here, since a notebook without a browser has nowhere to show progress.
         plan = plan_sides(spec, {}, listener).run
         plan.program.inputs(plan.spec, listener)
@@ -43,12 +45,12 @@ def execute(arguments: argparse.Namespace) -> int:
         listener.progress("train", f"Running {FIRST_NOTEBOOK}")
         outputs = _execute(notebook)
     panel = next(output["metadata"]["repro_kit"] for output in outputs if "repro_kit" in output["metadata"])
-    print(f"{panel['answer']}\n\nNotebook: {notebook.path}")
+    print(f"Notebook: {notebook.path}")
     for image in (output["data"]["image/png"] for output in outputs if "image/png" in output["data"]):
         picture.write(base64.b64decode(image))
         print(f"Chart: {picture.path}")
     tips = (f"  {kit_command()} {words:50} # {why}" for words, why in _NEXT.items())
-    print("\nTry next:", *tips, sep="\n")
+    print("\nTry next:", *tips, f"\n{panel['answer']}", sep="\n")
     return Result(spec, panel["verdict"], "").exit_code()
 
 

@@ -24,7 +24,7 @@ def execute(arguments: argparse.Namespace) -> int:
     _ = plan.build.number  # a path that holds no MXNet is the user's error, not the machine's
     found = describe_machine() | {"host python": platform.python_version(), "cache": str(paths.home())}
     found["file protection"] = str(protection_here())
-    with TerminalListener() as listener:
+    with TerminalListener(verbose=arguments.verbose) as listener:
         try:
             device, found["runs"] = settle_device([plan], listener)
             facts, problem = probe(plan.changed({"device": device}), listener)

@@ -1,15 +1,25 @@
 """repro-kit explain"""
 
 import argparse
+from pathlib import Path
+from textwrap import indent
 
 from repro_kit.cli.arguments import add_comparison, add_output, add_workload
-from repro_kit.cli.search import search, show_found
+from repro_kit.cli.search import output_stem, search, show_found
+from repro_kit.cli.terminal import OUTPUT_FOLDER, text_width
+from repro_kit.core.errors import KitError
+from repro_kit.investigate.answer import Row, aligned
+from repro_kit.investigate.explain.result import REPRODUCER as REPRODUCER_TITLE
+from repro_kit.investigate.explain.result import Explanation, exhibits
+from repro_kit.io.outputs import REPRODUCER, Output, free_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_workload(parser)
     add_comparison(parser)
-    parser.add_argument("--out", metavar="FILE.py", help="also write the reproducer here")
+    parser.add_argument(
+        "--out", metavar="FILE.py", help="where the reproducer goes (in repro-out/; nowhere with --json)"
+    )
     parser.add_argument(
         "--repo", metavar="CLONE", help="a clone of MXNet or GluonNLP, to list suspect commits from"
     )
@@ -17,4 +27,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    return show_found(arguments, search(arguments, out=arguments.out, repo=arguments.repo))
+    found: Explanation = search(arguments, out=arguments.out, repo=arguments.repo)
+    if arguments.json:
+        return show_found(arguments, found)
+    answer, parts = found.answer, exhibits(found.to_dict())
+    folded = [*answer.evidence, answer.covers] if arguments.verbose else []
+    if answer.patch:
+        parts["The workaround, as code"] = answer.patch.rstrip()
+    rows = answer.rows()
+    if found.reproducer and (path := arguments.out or _write_reproducer(found.reproducer, arguments)):
+        rows.append(Row("Reproducer", str(path)))
+        if not arguments.verbose:
+            del parts[REPRODUCER_TITLE]
+    before = [*folded, *(f"{title}:\n{indent(text, '  ')}" for title, text in parts.items())]
+    return show_found(arguments, found, aligned(rows, text_width()), before)
+
+
+def _write_reproducer(code: str, arguments: argparse.Namespace) -> Path | None:
+    """None where the folder takes no file. The code is then printed."""
+    try:
+        path = free_name(OUTPUT_FOLDER / f"{output_stem(arguments)}.py", REPRODUCER)
+        Output.at(path, REPRODUCER).write(code)
+    except (KitError, OSError):
+        return None
+    return path

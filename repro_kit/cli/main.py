@@ -26,8 +26,8 @@ VERBS = {
     "replay": "train a report's experiment again",
     "baseline": "save a baseline of your own",
     "cases": "list or run the gallery of real MXNet regressions",
-    "stacks": "list, install or remove stacks, or start a stack's Python",
-    "doctor": "check this machine and a stack",
+    "stacks": "list, install or remove releases, or start Python with one",
+    "doctor": "check this machine and a release",
 }
 EXIT_CODES = """exit codes:
     0  matches or drifts
@@ -69,7 +69,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:  # Python's own exit code of 1 would blame a commit
         traceback.print_exc()
         code, message = _KIT_ERROR, f"This is a fault in repro-kit itself: {error!r}"
-    print(f"repro-kit: {printable(message)}", file=sys.stderr)
+    from repro_kit.cli.brevity import briefly
+
+    print(f"repro-kit: {printable(message if '--verbose' in own else briefly(message))}", file=sys.stderr)
     if "--json" in own:
         print(json.dumps({"error": message}))
     return code
@@ -78,7 +80,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(words: list[str], passed_on: list[str]) -> int:
     parser = _Parser(
         prog="repro-kit",
-        description="Does this MXNet train the same as a known-good one, and if not, where does it differ?",
+        description="Does this MXNet train the same as its baseline, and if not, why?",
         epilog=EXIT_CODES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

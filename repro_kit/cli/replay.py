@@ -1,9 +1,12 @@
 """repro-kit replay"""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from repro_kit.cli.arguments import add_output, add_settings, settings_from
+from repro_kit.cli.brevity import without_folders
+from repro_kit.cli.run import last_outputs
 from repro_kit.cli.terminal import TerminalListener, emit
 from repro_kit.report import replay
 from repro_kit.report.markdown import as_lines
@@ -25,20 +28,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output(parser)
     own = parser.add_argument_group("in place of the report's, to supply what could not travel or try a fix")
     add_settings(own, ("mxnet", "gluonnlp", "dataset", "weights", "device", "timeout"))
-    own.add_argument("--against", action="append", metavar="SETTING=V", help="what the good side changes")
+    own.add_argument("--against", action="append", metavar="SETTING=V", help="what the baseline changes")
 
 
 def execute(arguments: argparse.Namespace) -> int:
     if arguments.unpack:
         return _unpack(arguments)
-    with TerminalListener() as listener:
+    with TerminalListener(verbose=arguments.verbose) as listener:
         own = {"against": arguments.against, "data": arguments.data, **settings_from(arguments)}
         if arguments.passed_on:
             own["args"] = tuple(arguments.passed_on)
         replayed = replay(arguments.file, trust=arguments.trust, listener=listener, **own)
-    run = replayed.result.recording
-    details = ["", *as_lines(run.details)[:40]] if run and run.details else []
-    emit(arguments, replayed.to_dict(), "\n".join([str(replayed), *details]), replayed.chart, "replay")
+    shown = replace(replayed, result=without_folders(replayed.result, verbose=arguments.verbose))
+    outputs = ["\n".join(as_lines(each)) for each in last_outputs(replayed.result, verbose=arguments.verbose)]
+    emit(arguments, replayed.to_dict(), str(shown), replayed.chart, "replay", before=outputs)
     return replayed.result.exit_code(strict=arguments.strict)
 
 

@@ -3,11 +3,13 @@
 import argparse
 
 from repro_kit.cli.arguments import add_comparison, add_output, add_workload, against_from, spec_from
-from repro_kit.cli.terminal import TerminalListener, emit
+from repro_kit.cli.brevity import without_folders
+from repro_kit.cli.terminal import TerminalListener, emit, text_width
 from repro_kit.core.doors import ANYWHERE, through
 from repro_kit.core.errors import KitError, Stopped
 from repro_kit.experiment.comparison import run_experiment
 from repro_kit.experiment.result import Result
+from repro_kit.investigate.answer import aligned, of_findings
 from repro_kit.investigate.follow_ups import follow_ups
 from repro_kit.investigate.registry import SEARCHES
 from repro_kit.report.consent import Consent
@@ -43,7 +45,7 @@ def execute(arguments: argparse.Namespace) -> int:
         )
         consent.require_among(Inventory(asked).paths())
     findings = []
-    with TerminalListener() as listener:
+    with TerminalListener(verbose=arguments.verbose) as listener:
         result = run_experiment(spec, listener, against_from(arguments), arguments.baseline)
         if consent.paths:  # before the searches
             consent.require_among(Inventory(result).paths())
@@ -59,6 +61,16 @@ def execute(arguments: argparse.Namespace) -> int:
                 listener.note(f"The report has no {verb}: {why}")
     report = write_report(result, arguments.out, findings=findings, include=arguments.include)
     found = [each.to_dict() for each in findings]
-    text = "\n\n".join([str(result), *(f"{each['kind']}: {each['summary']}" for each in found), str(report)])
-    emit(arguments, {**result.to_dict(), **report.to_dict(), "findings": found}, text)
+    answer = of_findings(result, found)
+    before = [
+        without_folders(result, verbose=arguments.verbose).scope,
+        *(
+            f"{each['kind']}: {each['summary']}"
+            for each in found
+            if arguments.verbose or each["kind"] != "explain"
+        ),
+        str(report),
+    ]
+    text = aligned(answer.rows(), text_width()) if answer.cause else f"{result.verdict}: {result.finding}"
+    emit(arguments, {**result.to_dict(), **report.to_dict(), "findings": found}, text, before=before)
     return 0

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from repro_kit.cli.arguments import add_comparison, add_output, add_workload, against_from, spec_from
+from repro_kit.cli.brevity import last_output, without_folders
 from repro_kit.cli.terminal import TerminalListener, emit
 from repro_kit.experiment.comparison import run_experiment
 from repro_kit.experiment.result import Result
@@ -21,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    with TerminalListener() as listener:
+    with TerminalListener(verbose=arguments.verbose) as listener:
         result = run_experiment(spec_from(arguments), listener, against_from(arguments), arguments.baseline)
     # A hunt runs in somebody's source tree, once a commit.
     show_result(arguments, result, with_chart=bool(arguments.chart or not arguments.hunt))
@@ -34,15 +35,25 @@ def show_result(arguments: argparse.Namespace, result: Result, *, with_chart: bo
 
         return result_chart(result)
 
-    parts = [str(result)]
-    if details := (result.recording.details if result.recording else ""):
-        parts.append("\n".join(details.splitlines()[:40]))
-    if result.good_side_output:
-        parts.append("\n".join(["On the good side:", *result.good_side_output.splitlines()[:40]]))
-    if result.exit_code() == 1:
-        from repro_kit.investigate.follow_ups import next_commands  # slow to import, and only for a failure
+    outputs = last_outputs(result, verbose=arguments.verbose)
+    covered = without_folders(result, verbose=arguments.verbose).scope
+    emit(
+        arguments,
+        result.to_dict(),
+        f"{result.verdict}: {result.finding}",
+        chart if with_chart else None,
+        Path(result.spec.module or result.spec.workload).stem,
+        before=[*outputs, covered],
+        hint=f"To find the cause: {result.command_for('explain')}" if result.exit_code() == 1 else "",
+    )
 
-        if commands := next_commands(result):
-            parts.append("Next:\n" + "\n".join(f"  {command}" for command in commands.values()))
-    name = Path(result.spec.module or result.spec.workload).stem
-    emit(arguments, result.to_dict(), "\n\n".join(parts), chart if with_chart else None, name)
+
+def last_outputs(result: Result, *, verbose: bool) -> list[str]:
+    """The run's comes last, nearest to the verdict."""
+    outputs = {
+        "The baseline": result.good_side_output,
+        "The run": result.recording.details if result.recording else "",
+    }
+    return [
+        f"{side} printed:\n{last_output(text, verbose=verbose)}" for side, text in outputs.items() if text
+    ]

@@ -1,6 +1,7 @@
 """The command of any search."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +22,17 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def search(arguments: argparse.Namespace, **own: Any) -> Any:
-    with TerminalListener() as listener:
+    with TerminalListener(verbose=arguments.verbose) as listener:
         spec, against = spec_from(arguments), against_from(arguments)
         return SEARCHES[arguments.verb](
             spec, against=against, baseline=arguments.baseline, listener=listener, **own
         )
 
 
-def show_found(arguments: argparse.Namespace, found: SearchResult) -> int:
-    """Print any search's result and write its chart. Returns the exit code."""
+def show_found(
+    arguments: argparse.Namespace, found: SearchResult, text: str = "", before: Sequence[str] = ()
+) -> int:
+    """Print any search's result, or `text` in its place, and write its chart. Returns the exit code."""
     as_json = found.to_dict()
 
     def chart() -> dict[str, Any] | None:
@@ -37,11 +40,9 @@ def show_found(arguments: argparse.Namespace, found: SearchResult) -> int:
 
         return investigation_chart(as_json)
 
-    emit(
-        arguments,
-        as_json,
-        str(found),
-        chart,
-        f"{Path(arguments.module or arguments.workload).stem}-{as_json['kind']}",
-    )
+    emit(arguments, as_json, text or str(found), chart, output_stem(arguments), before=before)
     return found.exit_code()
+
+
+def output_stem(arguments: argparse.Namespace) -> str:
+    return f"{Path(arguments.module or arguments.workload).stem}-{arguments.verb}"

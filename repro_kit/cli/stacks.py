@@ -4,7 +4,7 @@ import argparse
 import os
 import re
 
-from repro_kit.cli.arguments import add_output, add_settings, settings_from
+from repro_kit.cli.arguments import add_output, add_settings, add_verbose, settings_from
 from repro_kit.cli.terminal import TerminalListener, emit
 from repro_kit.core.advice import Command
 from repro_kit.core.errors import KitError, Unsupported
@@ -21,12 +21,13 @@ _STACK_SETTINGS = ("mxnet", "gluonnlp", "device", "packages")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.set_defaults(action="list", json=False)
+    parser.set_defaults(action="list", json=False, verbose=False)
     actions = parser.add_subparsers(dest="action", metavar="ACTION")
     add_output(actions.add_parser("list", help="what is installed, and its size"), chart=False)
-    install = actions.add_parser("install", help="install a stack ahead of its first use")
+    install = actions.add_parser("install", help="install a release ahead of its first use")
     install.add_argument("releases", nargs="*", metavar="MXNET", help="the same as --mxnet, for several")
     add_settings(install, _STACK_SETTINGS)
+    add_verbose(install)
     remove = actions.add_parser("remove", help="free the space; it installs itself again when needed")
     remove.add_argument(
         "names", nargs="*", metavar="NAME", help="a name from `stacks list`, or an MXNet release"
@@ -34,7 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_settings(remove, ["mxnet"])
     remove.add_argument("--all", action="store_true", help="remove everything listed")
     python = actions.add_parser(
-        "python", help="run a stack's interpreter", usage="%(prog)s [MXNET] [OPTIONS] [-- PYTHON_ARGS]"
+        "python",
+        help="run Python with a release of MXNet",
+        usage="%(prog)s [MXNET] [OPTIONS] [-- PYTHON_ARGS]",
     )
     add_settings(python, (*_STACK_SETTINGS, "env", "threads"))
     python.set_defaults(passes_on_the_rest=True)
@@ -42,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     settings = settings_from(arguments)
-    with TerminalListener() as listener:
+    with TerminalListener(verbose=arguments.verbose) as listener:
         if arguments.action == "install":
             for mxnet in arguments.releases or [arguments.mxnet]:
                 listener.note(f"Installed {_install(settings | {'mxnet': mxnet}, listener)[1].package}.")
@@ -82,7 +85,7 @@ def _list(arguments: argparse.Namespace) -> None:
     sizes = parts | {"in all": sum(parts.values())}
     rows = [
         *(f"{name:34}{size / 1e6:9.1f} MB" for name, size in sizes.items()),
-        f"They are in {stacks_dir()}",
+        *([f"They are in {stacks_dir()}"] if arguments.verbose else []),
     ]
-    text = "\n".join(rows) if parts else "Nothing yet. A stack installs itself on first use."
+    text = "\n".join(rows) if parts else "Nothing yet. A release installs itself on first use."
     emit(arguments, {"installed": [{"name": name, "bytes": size} for name, size in parts.items()]}, text)

@@ -7,30 +7,36 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
+from repro_kit.cli.brevity import briefly
 from repro_kit.core.errors import KitError
 from repro_kit.core.events import Listener
 from repro_kit.core.text import printable
 from repro_kit.io.outputs import CHART, Output, free_name
 
 OUTPUT_FOLDER = Path("repro-out")
+_QUIET_SECONDS = 30  # after which a pipe is told again what the kit is doing
 
 
 class TerminalListener(Listener):
-    """One line that rewrites itself on a terminal, and a line for each new activity in a pipe."""
+    """One line that rewrites itself on a terminal.
 
-    def __init__(self) -> None:
+    A pipe gets a line as each phase first begins, and then one now and again. With `verbose` it gets each activity.
+    """
+
+    def __init__(self, *, verbose: bool = False) -> None:
         super().__init__()
-        self._last, self._notes = "", set[str]()
+        self._is_verbose = verbose
+        self._last, self._notes, self._phases = "", set[str](), set[str]()
+        self._told_at = time.monotonic()
 
     def progress(self, phase: str, text: str, done: float = 0, total: float = 0) -> None:
         if not sys.stderr.isatty():
-            last, self._last = self._last, text
-            if text != last:
-                sys.stderr.write(f"{printable(text)}\n")  # in one piece, since runs side by side share it
+            self._tell_a_pipe(phase, text)
             return
         size = f" of {total / 1e6:.1f} MB" if phase == "download" else ""
         line = printable(text + (f": {min(1, done / total):.0%}{size}" if total else ""))
@@ -38,6 +44,15 @@ class TerminalListener(Listener):
             width = shutil.get_terminal_size().columns - 1
             print(f"\r\x1b[K{line[:width]}", end="", file=sys.stderr, flush=True)
         self._last = line
+
+    def _tell_a_pipe(self, phase: str, text: str) -> None:
+        is_due = (
+            self._is_verbose or phase not in self._phases or time.monotonic() - self._told_at > _QUIET_SECONDS
+        )
+        if is_due and text != self._last:
+            self._last, self._told_at = text, time.monotonic()
+            self._phases.add(phase)
+            sys.stderr.write(f"{printable(text)}\n")  # in one piece, since runs side by side share it
 
     def detail(self, phase: str, text: str, done: float = 0, total: float = 0) -> None:
         if sys.stderr.isatty():
@@ -47,7 +62,7 @@ class TerminalListener(Listener):
         if text not in self._notes:  # a search would repeat it for each run
             self._notes.add(text)
             self.clear()
-            print(printable(text), file=sys.stderr)
+            print(printable(text if self._is_verbose else briefly(text)), file=sys.stderr)
 
     def clear(self) -> None:
         if sys.stderr.isatty() and self._last:
@@ -67,25 +82,50 @@ def emit(
     as_text: str,
     chart: Callable[[], dict[str, Any] | None] | None = None,
     chart_name: str = "chart",
+    *,
+    before: Sequence[str] = (),
+    hint: str = "",
 ) -> None:
-    """Print the result, then write its chart. `chart` is only called, and Altair only loaded, if one is wanted."""
-    _say(json.dumps(as_json, allow_nan=False) if arguments.json else printable(as_text), sys.stdout)
-    chosen = getattr(arguments, "chart", None)
-    if chart is None or (arguments.json and not chosen):
-        return
-    try:
-        from repro_kit.charts.drawing import chart_file
+    """Print the result last, where nothing pushes it away: under the paragraphs `before`, its chart and a `hint`.
 
-        if (drawn := chart()) is None:
-            return
-        path = Path(chosen) if chosen else free_name(OUTPUT_FOLDER / f"{chart_name}.png", CHART)
-        Output.at(path, CHART).write(chart_file(drawn, path.suffix.lower()))
+    `chart` is only called, and Altair only loaded, if one is wanted.
+    """
+    chosen = getattr(arguments, "chart", None)
+    if arguments.json:
+        _say(json.dumps(as_json, allow_nan=False), sys.stdout)
+        if chart and chosen and (line := _write_chart(chart, chosen, chart_name)):
+            _say(line, sys.stderr)
+        return
+    line = ""
+    try:
+        line = _write_chart(chart, chosen, chart_name) if chart else ""
+    finally:  # whoever tires of the chart still gets the verdict
+        text = "\n\n".join(filter(None, [*before, f"{line}\n{hint}".strip(), as_text]))
+        _say(printable(text if arguments.verbose else briefly(text)), sys.stdout)
+
+
+def text_width() -> int:
+    """Lines stay whole in a pipe, for grep."""
+    return min(shutil.get_terminal_size().columns, 120) - 1 if sys.stdout.isatty() else sys.maxsize
+
+
+def _write_chart(chart: Callable[[], dict[str, Any] | None], chosen: str | None, name: str) -> str:
+    """Returns the line that names its file."""
+    try:
+        with TerminalListener() as listener:
+            listener.detail("prepare", "Drawing the chart")
+            from repro_kit.charts.drawing import chart_file
+
+            if (drawn := chart()) is None:
+                return ""
+            path = Path(chosen) if chosen else free_name(OUTPUT_FOLDER / f"{name}.png", CHART)
+            Output.at(path, CHART).write(chart_file(drawn, path.suffix.lower()))
     except Exception as error:  # whatever it is, the verdict and its exit code stand
         print(
             f"repro-kit: no chart. {error if isinstance(error, KitError) else repr(error)}", file=sys.stderr
         )
-    else:
-        _say(f"Chart: {path}", sys.stderr if arguments.json else sys.stdout)
+        return ""
+    return f"Chart: {path}"
 
 
 def _say(text: str, stream: TextIO) -> None:

@@ -5,8 +5,10 @@ panels and reports both keep. Those may be a stranger's, or older than the table
 """
 
 import re
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from textwrap import TextWrapper
 from typing import Any, NamedTuple
 
 from repro_kit.core import releases
@@ -56,9 +58,19 @@ class Answer:
         texts = {label: getattr(self, name) or pending for name, label in LABELS.items()}
         return [Row(label, text) for label, text in texts.items() if text]
 
+    def as_text(self) -> str:
+        return aligned(self.rows())
+
     def to_dict(self) -> dict[str, str | None]:
         """The `answer` of explain's JSON, whose other keys have the rest."""
         return {name: getattr(self, name) for name in (*LABELS, "patch")}
+
+
+def aligned(rows: Iterable[Row], width: int = sys.maxsize) -> str:
+    """In two columns of plain text."""
+    indent = " " * (2 + max(map(len, LABELS.values())))
+    wrapper = TextWrapper(width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(wrapper.fill(label.ljust(len(indent)) + text) for label, text in rows)
 
 
 def of_result(result: Result) -> Answer:

@@ -64,7 +64,7 @@ class Comparison:
     def __str__(self) -> str:
         if self.against:
             return f"the same run with {' '.join(change_words(self.against))}"
-        return "the saved baseline" if self.baseline else "the reference baseline"
+        return "the saved baseline" if self.baseline else "the kit's own baseline"
 
     def judge(self, spec: Spec, listener: Listener, *, cached: bool = True) -> Result:
         listener.raise_if_stopped()

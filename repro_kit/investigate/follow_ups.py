@@ -10,8 +10,3 @@ def follow_ups(result: Result) -> dict[str, FollowUp]:
     """The searches that apply, by verb."""
     searches = [search for search in SEARCHES.values() if search.finds and result.verdict in FAILING]
     return {search.verb: found for search in searches if (found := search.module.follow_up(result))}
-
-
-def next_commands(result: Result) -> dict[str, str]:
-    commands = {verb: each.command for verb, each in follow_ups(result).items()}
-    return commands and commands | {"report": result.command_for("report", "--out", "report.ipynb")}

@@ -78,7 +78,7 @@ def differences(
             unlike = _unlike(*facts)
             if not unlike:  # the same versions, but another build or other packages
                 unlike = _unlike(
-                    *({"stack's hash": str(s.stack.get("identity"))[:12]} for s in (theirs, ours))
+                    *({"build's hash": str(s.stack.get("identity"))[:12]} for s in (theirs, ours))
                 )
             inputs = program_of(ours.spec).differing_inputs(ours.inputs, theirs.inputs)
             for name in inputs if theirs.inputs and not side else ():

@@ -12,6 +12,7 @@ from repro_kit.io import paths
 from repro_kit.redact.known_secrets import KnownSecrets
 from repro_kit.redact.scrubber import Scrubber
 from repro_kit.report.attachments import Attachments
+from repro_kit.report.commands import with_moved_commands
 from repro_kit.report.consent import OUTPUT, Consent
 from repro_kit.report.contents import BASELINE_FILE, Contents, PrintedLines
 from repro_kit.report.inventory import Inventory
@@ -47,9 +48,10 @@ def export(result: Result, findings: Sequence[Mapping[str, Any]], consent: Conse
     has_private_data = result.spec.is_script and bool(attachments.private_files())
     saved = inventory.baseline
     baseline_may_travel = consent.covers(saved) if saved else consent.everything
+    as_it_was_run = result.command
     if has_private_data and uses_saved_baseline(result) and not baseline_may_travel:
         result = _against_its_settings(result)
-        why = "it holds values from the data, so a replay trains the good side again"
+        why = "it holds values from the data, so a replay trains the baseline again"
         listed.append(Listed(scrubber.name(saved.name) if saved else BASELINE_FILE, why, None, saved))
 
     text = RunText(result, findings, attachments, scrubber, is_allowed=consent.output)
@@ -60,7 +62,9 @@ def export(result: Result, findings: Sequence[Mapping[str, Any]], consent: Conse
         machine={**((run and run.machine) or describe_machine()), "repro-kit": kit_version()},
         files=attachments.files,
         left_out={each.name: each.why for each in listed},
-        findings=list(map(text.finding, findings)),
+        findings=[
+            text.finding(with_moved_commands(each, as_it_was_run, travelling.command)) for each in findings
+        ],
         withheld={each.name: each.withheld for each in listed if each.withheld},
         printed=PrintedLines(
             text.details.kept + text.good_side_output.kept,

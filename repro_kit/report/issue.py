@@ -7,11 +7,12 @@ from repro_kit.report.markdown import code, paragraphs, prose
 
 def issue_text(contents: Contents, notebook: str, picture: str) -> str:
     result = contents.result
+    shown = "the chart" if sections.has_curves(result) else "a picture of the verdict"
     text = paragraphs(
         "## Description",
         f"Summary: {prose(sections.headline(result))}.",
-        sections.verdict(result),
-        f"Attached: the chart, {code(picture)}, and the report with both curves, {code(notebook)}.",
+        sections.opening(contents),
+        f"Attached: {shown}, {code(picture)}, and the report, {code(notebook)}.",
         "### Error Message",
         sections.error_message(result) or "There is no error message.",
         "## To Reproduce",

@@ -10,6 +10,7 @@ _UNSEEN = re.compile(
 _PLAIN_WORD = re.compile(
     r"(?!.*(?://|www\.))(?:[^\W_]|(?<=[^\W_])_(?=[^\W_])|[.,;:'()%+=/?-])+", re.IGNORECASE
 )
+_WORD = re.compile(r"\[[^\[\]]{1,200}\]\S*|\S+")  # a printed array counts as one
 
 
 def visible(text: str) -> str:
@@ -35,7 +36,8 @@ def code(text: str) -> str:
 
 def prose(text: str) -> str:
     """A word that could be markup, maths, a link or a mention is set as code, where nothing is."""
-    return " ".join(word if _PLAIN_WORD.fullmatch(word) else code(word) for word in visible(text).split())
+    words = _WORD.findall(visible(text))
+    return " ".join(word if _PLAIN_WORD.fullmatch(word) else code(word) for word in words)
 
 
 def block(text: str, language: str = "text", most: int = 400) -> str:
@@ -51,6 +53,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     cells = [[prose(cell.replace("|", "¦")) for cell in row] for row in (header, *rows)]
     cells.insert(1, [":--"] * len(header))
     return "\n".join(f"| {' | '.join(row)} |" for row in cells)
+
+
+def folded(title: str, body: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
 
 
 def paragraphs(*parts: str | None) -> str:

@@ -71,7 +71,7 @@ def _chart_cells(chart: ChartSpec | None) -> Iterator[Any]:
 
 def _cells(contents: Contents, charts: Sequence[ChartSpec | None], name: str) -> Iterator[Any]:
     result, data = contents.result, report_to_dict(contents)
-    yield _text(f"# {prose(sections.headline(result))}", sections.verdict(result))
+    yield _text(f"# {prose(sections.headline(result))}", sections.opening(contents))
     yield from _chart_cells(charts[0])
     if error := sections.error_message(result):
         yield _text("## Error message", error)

@@ -82,22 +82,24 @@ class Replay(Shown):
         }
 
     def __str__(self) -> str:
-        lines = [
-            f"{self.summary} {self.warning}".strip(),
-            "",
-            f"Reported: {self.reported.verdict}: {self.reported.finding}",
-        ]
-        lines += [f"Here:     {self.result.verdict}: {self.result.finding}", self.result.scope, ""]
+        lines = [self.result.scope, ""]
         if self.differences:
             lines.append("What differs (the reporter's -> here):")
         else:
-            lines.append("No difference was found between the two machines or their stacks.")
+            lines.append("No difference was found between the two machines or their releases.")
         lines += [f"  {name}: {theirs} -> {ours}" for name, (theirs, ours) in self.differences.items()]
         lines += [f"The report left out {name}: {why}." for name, why in self.left_out.items()]
         if self.left_out and self.result.spec.is_script and not self.reproduces:
             lines.append(
                 f"If the script needs those, use `{UNPACKING}`, add them, and run the command it prints."
             )
+        lines += [
+            "",
+            f"Reported: {self.reported.verdict}: {self.reported.finding}",
+            f"Here:     {self.result.verdict}: {self.result.finding}",
+            "",
+            f"{self.summary} {self.warning}".strip(),
+        ]
         return "\n".join(visible(line).replace("\n", " ") for line in lines)
 
 

@@ -51,6 +51,10 @@ class RunText:
         if reproducer := found.get("reproducer"):
             is_private = self._words.has_a_number_of(reproducer)
             cleaned["reproducer"] = None if is_private else self._scrubber.output(reproducer)
+        if isinstance(table := found.get("answer"), Mapping):  # its keys are the kit's, and must stay
+            rows = {name: each_text(text, self.said) for name, text in table.items()}
+            is_intact = rows.get("patch") == table.get("patch")
+            cleaned["answer"] = rows if is_intact else rows | {"patch": None}
         return cleaned
 
     def _excerpt(self, output: str) -> Excerpt:

@@ -11,9 +11,10 @@ from repro_kit.core.curves import main_metric
 from repro_kit.core.spec import spelled
 from repro_kit.core.text import count_of
 from repro_kit.experiment.result import Result
+from repro_kit.investigate.answer import of_findings
 from repro_kit.investigate.explain.result import REPRODUCER, exhibits
 from repro_kit.report.contents import BASELINE_FILE, MAX_FILE_BYTES, Contents, PrintedLines, Withheld
-from repro_kit.report.markdown import block, code, paragraphs, prose, table
+from repro_kit.report.markdown import block, code, folded, paragraphs, prose, table
 from repro_kit.report.trust import needs_trust
 
 _STACK_FACTS = {
@@ -36,8 +37,22 @@ def headline(result: Result) -> str:
     return f"{posixpath.basename(spec.workload)} {verb} on {spec.stack_name}"
 
 
-def verdict(result: Result) -> str:
-    return paragraphs(f"**{result.verdict}**: {prose(result.finding)}", prose(result.scope))
+def opening(contents: Contents) -> str:
+    """The table that a panel and the terminal give. A run that did not fail has only its verdict."""
+    result, answer = contents.result, of_findings(contents.result, contents.findings)
+    verdict = paragraphs(f"**{result.verdict}**: {prose(result.finding)}", prose(result.scope))
+    if result.exit_code() != 1 and not answer.cause:
+        return verdict
+    return paragraphs(
+        table(["Verdict", result.verdict], answer.rows()),
+        *(["The workaround, as code:", block(answer.patch, "python")] if answer.patch else []),
+        folded("The verdict in full, and what it covers", verdict),
+    )
+
+
+def has_curves(result: Result) -> bool:
+    """A few lines that only print an array have none."""
+    return any(side and side.curves for side in (result.recording, result.good_side))
 
 
 def error_message(result: Result) -> str | None:
@@ -47,7 +62,7 @@ def error_message(result: Result) -> str | None:
             block(f"{run.ending}\n\n{run.details}".strip(), most=80)
             if run and (run.status != "finished" or run.details)
             else None,
-            *(["On the good side:", block(good, most=80)] if good else []),
+            *(["The baseline printed:", block(good, most=80)] if good else []),
         )
         or None
     )
@@ -83,7 +98,7 @@ def steps_to_reproduce(contents: Contents, name: str) -> str:
         "To get repro-kit, clone its repository, since it is not on PyPI. It needs Python 3.11 or later on "
         "Linux. In the clone, `./repro lab` opens a page where you can upload this report and replay it, and "
         "`pip install .` gives you the `repro-kit` command.",
-        "This installs the same stacks and trains again:",
+        "This installs the same releases and trains again:",
         block(shlex.join(["repro-kit", "replay", name, *flags]), "sh"),
         data,
         "Run it without `--trust` first: it then shows what it would run, and stops." if trust else None,
@@ -151,7 +166,7 @@ def environment(contents: Contents) -> str:
     sides = {"run": contents.result.recording, "baseline": contents.result.good_side}
     stacks = {name: stack_facts(side.stack) for name, side in sides.items() if side}
     return paragraphs(
-        _side_by_side("stack", stacks) if stacks else "No stack was started.",
+        _side_by_side("software", stacks) if stacks else "MXNet was not started.",
         table(["machine", ""], contents.machine.items()),
     )
 
@@ -183,5 +198,5 @@ def numbers(result: Result) -> str | None:
         for step, row in frame.iloc[start : start + _MOST_ROWS].iterrows()
     ]
     rest = f"These are {len(rows)} of {len(frame)} steps. The last cell holds them all."
-    which = "Each of these steps was taken from the good side's weights." if result.free_runs else None
+    which = "Each of these steps was taken from the baseline's weights." if result.free_runs else None
     return paragraphs(which, table(["step", *names], rows), rest if len(rows) < len(frame) else None)

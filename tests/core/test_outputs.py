@@ -91,7 +91,7 @@ def test_under_a_limit_on_address_space_the_verdict_and_the_report_stand():
         resource.setrlimit(resource.RLIMIT_AS, (16_000_000 * 1024,) * 2)
 
     run = kit("run", *QUICK, "--optimizer", "nag", preexec_fn=limit)
-    assert run.returncode == 1 and run.stdout.startswith("diverges") and "ulimit -v" in run.stderr
+    assert run.returncode == 1 and "\ndiverges: " in run.stdout and "ulimit -v" in run.stderr
     assert kit("report", *QUICK, "--out", "bug.ipynb", preexec_fn=limit).returncode == 0
     assert repro_kit.replay("bug.ipynb").reproduces
 

@@ -177,6 +177,7 @@ def test_a_fault_outside_the_scored_cases_is_found_behind_dropout_and_accumulati
     script = str(HERE / "batch_norm_accumulates.py")
     found = repro_kit.explain(script, mxnet="1.6.0", against="mxnet=1.9.1", device="cpu")
     assert (found.wrong, found.operators, found.workaround) == ("run", ["BatchNorm"], "--mxnet 1.7.0.post2")
+    assert found.answer.release == "Fixed in MXNet 1.7.0."
     assert '.attach_grad("add")' in found.reproducer and not error_of(found.reproducer, "1.9.1")
 
 
@@ -192,3 +193,11 @@ def test_gluonnlps_attention_is_another_graph_and_the_fixed_release_is_the_worka
     assert (found.operators, found.block) == (["Concat", "stack"], "DotProductSelfAttentionCell")
     assert found.line.startswith("gluonnlp/model/bert.py:") and found.reproducer is None
     assert (found.wrong, found.workaround) == (None, "--gluonnlp 0.10.0")
+    answer = found.answer
+    assert (
+        "DotProductSelfAttentionCell, the bias of FullyConnected comes from the operator Concat"
+        in answer.cause
+    )
+    assert answer.release == "Fixed in GluonNLP 0.10.0." and answer.workaround.startswith(
+        "Move to GluonNLP 0.10.0."
+    )

@@ -60,9 +60,9 @@ def stage(wrong="run", reason=None, oracle=Oracle.GRADCHECK, case=TAKE, failure=
     ("found", "specs", "predicate"),
     [
         (stage(), TWO, "is wrong on MXNet 1.6.0"),
-        (stage("good"), TWO, "is wrong on MXNet 1.9.1, which was given as the good side"),
-        (stage("both"), SAME, "is wrong in the run and the good side"),
-        (stage("good"), SAME, "is wrong on the good side"),
+        (stage("good"), TWO, "is wrong on MXNet 1.9.1, which was given as the baseline"),
+        (stage("both"), SAME, "is wrong in the run and the baseline"),
+        (stage("good"), SAME, "is wrong in the baseline"),
         (stage(None), TWO, "differs between MXNet 1.6.0 and MXNet 1.9.1"),
         (stage(None), ONE, "is not consistent on MXNet 1.6.0"),
         (stage(None, failure=ERROR), TWO, "cannot be computed on MXNet 1.6.0"),
@@ -147,7 +147,7 @@ def test_the_place_of_the_call():
         (
             {"run": "a\n", "good": "b\n"},
             SAME,
-            "on the good side's settings. Each side ran it in its own mode",
+            "on the baseline's settings. Each side ran it in its own mode",
         ),
         ({"run": "a\n"}, TWO, "It cannot run on MXNet 1.9.1."),
         ({"run": "a\n" * 41}, ONE, "Shrinking got no further"),
@@ -190,7 +190,7 @@ def test_a_scripts_title_names_mxnet_and_its_switches_and_no_other_variable(foun
     [
         ({"oracle": Oracle.FIRST_CALL}, "by the same build on a first call into clean buffers"),
         ({"known": np.array([True])}, "as finite differences confirm"),
-        ({"wrong": None, "right": None}, "as on the good side, which may not be right"),
+        ({"wrong": None, "right": None}, "as in the baseline, which may not be right"),
     ],
 )
 def test_a_script_says_where_its_right_value_comes_from(changes, comment):
@@ -203,7 +203,7 @@ def test_where_two_graphs_part():
     divergence = GraphDivergence(chain("sin").operators, chain("abs", "cos").operators)
     finding, evidence, reproducer = wording.of_divergence(divergence, None, TWO)
     assert finding.endswith(
-        "has sin in the block Net at net.py:1, and the good side has cos in the block Net at net.py:2."
+        "at sin in the block Net at net.py:1 on MXNet 1.6.0, and at cos in the block Net at net.py:2 on MXNet 1.9.1."
     )
     assert "which graph was meant" in evidence and "no operator is at fault" in reproducer
     finding, evidence, _ = wording.of_divergence(replace(divergence, differing_input="weight"), None, TWO)
@@ -217,13 +217,13 @@ def test_where_two_graphs_part():
     [
         (
             OptimizerMismatch(2, "0", "rate", 0.1, 0.2),
-            "update 2 of weight 0, the optimizer's learning rate is 0.1 in",
+            "update 2 of weight 0, the optimizer's learning rate is 0.1 on MXNet 1.6.0 and 0.2 on MXNet 1.9.1.",
         ),
         (
             OptimizerMismatch(
                 1, "0", "class", OptimizerClass("mxnet", "Adam"), OptimizerClass("gluonnlp", "Adam")
             ),
-            "class is mxnet's Adam in the run and gluonnlp's Adam on the good side.",
+            "class is mxnet's Adam on MXNet 1.6.0 and gluonnlp's Adam on MXNet 1.9.1.",
         ),
         (
             NoFault("run", 3),
@@ -232,7 +232,7 @@ def test_where_two_graphs_part():
         (NoFault("run", 3, [LeftOutEntry("Custom"), "RNN"]), "It could not check Custom and RNN."),
         (
             NothingChecked(unseen=[TroubleEntry("an operator", "MemoryError", False)]),
-            "No operator could be checked, since the tape lacks an operator that the kit failed to read (MemoryError).",
+            "checked, since the run's record lacks an operator that the kit failed to read (MemoryError).",
         ),
         (
             NoFault("run", 3, unfinished=CRASHED),

@@ -32,7 +32,7 @@ def test_names_the_gluonnlp_release_that_broke_attention(drawn):
 def test_names_the_gluonnlp_release_that_fixed_it():
     found = bisect("bert-pretrain", mxnet="1.6.0", good="gluonnlp=0.10.0", bad="gluonnlp=0.9.0.post0")
     assert (found.last_good, found.first_bad, found.suspects) == ("0.10.0", "0.9.2", ("0.10.0",))
-    assert str(found).startswith("The fix came in GluonNLP 0.10.0")
+    assert str(found).splitlines()[-1].startswith("The fix came in GluonNLP 0.10.0")
 
 
 def test_finds_a_good_end_and_reports_on_the_way(recorder, drawn):

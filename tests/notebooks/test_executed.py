@@ -68,7 +68,7 @@ def unmet(claims, text):
 
 def test_the_main_job_leaves_the_notebook_and_a_chart(tmp_path):
     done = kit("demo")
-    assert done.returncode == 0 and done.stdout.startswith("matches") and "--gluonnlp 0.9.1" in done.stdout, (
+    assert done.returncode == 0 and "\n\nmatches" in done.stdout and "--gluonnlp 0.9.1" in done.stdout, (
         done.stderr
     )
     assert (tmp_path / "repro-out" / "bert-pretrain.png").read_bytes().startswith(b"\x89PNG")

@@ -55,7 +55,7 @@ def test_they_give_no_data_secret_or_path_away(metric):
 def test_the_notebook_shows_both_ways_and_says_which_its_table_has():
     report = write_report(in_lockstep(ORDINARY), "bug.ipynb")
     text = report.notebook.read_text()
-    assert "Running free" in text and "Each of these steps was taken from the good side's weights." in text
+    assert "Running free" in text and "Each of these steps was taken from the baseline's weights." in text
     assert read_report(report.notebook).result.free_runs
 
 

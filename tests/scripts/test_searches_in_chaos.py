@@ -21,9 +21,10 @@ RELEASES = {"mxnet": "1.9.1", "against": "mxnet=1.6.0", "device": "cpu"}
 
 
 @pytest.fixture
-def with_no_way_round(monkeypatch):
+def with_no_workaround(monkeypatch):
     """Which would install other builds, and judge each."""
     monkeypatch.setattr(WorkaroundSearch, "find", lambda _: None)
+    monkeypatch.setattr(WorkaroundSearch, "boundaries", lambda *_: [])
 
 
 @pytest.mark.parametrize(
@@ -53,10 +54,13 @@ def test_cells_of_a_sweep_go_into_lockstep_side_by_side(compared):
 
 
 @pytest.mark.full
-def test_explain_blames_no_operator_for_chaos_and_says_what_it_could_not_compare(compared, with_no_way_round):
+def test_explain_blames_no_operator_for_chaos_and_says_what_it_could_not_compare(
+    compared, with_no_workaround
+):
     found = compared(WRONG_GRADIENT, repro_kit.explain, mxnet="1.6.0")
     assert (found.verdict, found.operators, found.wrong) == ("diverges", (), None), found.summary
     assert "graphs could not be compared" in found.summary and "at update 85" in found.summary
+    assert "The first tensor that differs is the gradient of dense0_bias" in found.answer.cause
 
 
 @pytest.mark.full
@@ -73,12 +77,15 @@ def test_explain_blames_nothing_where_a_saved_baseline_cannot_lead(compared):
     ("case", "wrong", "block"),
     [("chaotic_resnet", "neither", None), ("fault_after_chaos", None, "KLDivLoss")],
 )
-def test_explain_on_a_chaotic_resnet(case, wrong, block, with_no_way_round):
+def test_explain_on_a_chaotic_resnet(case, wrong, block, with_no_workaround):
     found = repro_kit.explain(FOLDER / case / "script.py", **RELEASES)
     assert (found.wrong, found.block) == (wrong, block), found.summary
 
 
 @pytest.mark.real_faults
-def test_explain_repeats_the_cause_that_the_verdict_found(with_no_way_round):
+def test_explain_repeats_the_cause_that_the_verdict_found(with_no_workaround):
     found = repro_kit.explain(FOLDER / "fused_rnn_dropout" / "script.py", **RELEASES)
     assert not found.operators and "ignores the dropout between the layers of a fused lstm" in found.summary
+    assert found.answer.cause.startswith(
+        "The dropout between the layers of a fused lstm is ignored on MXNet 1."
+    )

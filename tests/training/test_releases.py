@@ -32,8 +32,11 @@ def test_the_readmes_example(only_1_6, tmp_path):
         "run", "bert-pretrain", "--mxnet", "1.6.0", "--gluonnlp", "0.9.1", "--device", "cpu", env=only_1_6
     )
     assert done.returncode == 1
-    assert done.stdout.startswith("diverges: ") and "from step 1," in done.stdout
-    assert "repro-kit bisect bert-pretrain --mxnet 1.6.0 --device cpu --bad gluonnlp=0.9.1" in done.stdout
+    *above, verdict = done.stdout.splitlines()
+    assert verdict.startswith("diverges: ") and "from step 1" in verdict
+    assert [line for line in above if "repro-kit " in line] == [
+        "To find the cause: repro-kit explain bert-pretrain --mxnet 1.6.0 --gluonnlp 0.9.1 --device cpu"
+    ]
     assert (tmp_path / "repro-out" / "bert-pretrain.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -75,9 +75,9 @@ class Bisection(SearchResult):
         for trial in trials:
             row = f"  {short_name(trial.release):<{width}}  {trial.counted:<4}  {trial.verdict}"
             rows.append(row if trial.verdict == "matches" else f"{row}: {clipped(trial.reason, 160)}")
-        parts = [self.summary, "\n".join(rows), f"Upstream changes: {self.link}" if self.link else ""]
+        parts = ["\n".join(rows), f"Upstream changes: {self.link}" if self.link else ""]
         parts += [f"{title}:\n{indent(text, '  ')}" for title, text in bisect_details(self.to_dict()).items()]
-        return printable("\n\n".join(filter(None, parts)))
+        return printable("\n\n".join(filter(None, [*parts, self.summary])))
 
 
 def bisect_details(found: Mapping[str, Any]) -> dict[str, str]:

@@ -20,8 +20,16 @@ _MOST_OPERATORS, _MOST_VALUES = 12, 8
 
 
 def _box(
-    name: str, label: str, note: str, kind: str, inputs: Sequence[str] = (), *, differs: bool = False
+    name: str,
+    label: str,
+    note: str,
+    kind: str,
+    inputs: Sequence[str] = (),
+    *,
+    differs: bool = False,
+    at_fault: bool = False,
 ) -> Box:
+    """What `differs` is a value. The operator `at_fault` made it, or else stands for the run where two graphs part."""
     return {
         "id": name,
         "label": label,
@@ -29,6 +37,7 @@ def _box(
         "kind": kind,
         "inputs": list(inputs),
         "differs": differs,
+        "at_fault": at_fault,
     }
 
 
@@ -45,7 +54,7 @@ def _update_boxes(case: Updates) -> list[Box]:
     return [
         _box("weight", "weight", f"({case.size},)", "input"),
         _box("gradient", "gradient", f"({case.size},)", "input"),
-        _box("update", case.optimizer, note, "operator", ["weight", "gradient"], differs=True),
+        _box("update", case.optimizer, note, "operator", ["weight", "gradient"], differs=True, at_fault=True),
     ]
 
 
@@ -63,22 +72,28 @@ def _graph_boxes(graph: Graph, mismatch: Mismatch) -> list[Box]:
         note = ", ".join(f"{key}={text}" for key, text in operator.attributes.items())
         inputs = [box_of.get(name, name) for name in operator.inputs]
         differs = mismatch.name in operator.outputs or bool(mismatch.failure)
-        boxes.append(_box(operator.outputs[0], operator.name, note, "operator", inputs, differs=differs))
+        marks = {"differs": differs, "at_fault": operator in graph.original_operators}
+        boxes.append(_box(operator.outputs[0], operator.name, note, "operator", inputs, **marks))
     return boxes
 
 
-def divergence_boxes(divergence: GraphDivergence) -> list[Box]:
-    return _chain(wording.ROLES["run"], divergence.ours) + _chain(wording.ROLES["good"], divergence.theirs)
+def divergence_boxes(divergence: GraphDivergence, specs: wording.Specs) -> list[Box]:
+    names = wording.side_names(specs)
+    return _chain(names["run"], divergence.ours, is_the_run=True) + _chain(names["good"], divergence.theirs)
 
 
-def _chain(side: str, path: Sequence[Operator]) -> list[Box]:
+def _chain(side: str, path: Sequence[Operator], *, is_the_run: bool = False) -> list[Box]:
     boxes = [_box(side, side, path[-1].block, "input")]
     for at, operator in enumerate(path):
-        note, above = PurePosixPath(operator.line).name, boxes[-1]["id"]
-        boxes.append(
-            _box(f"{side} {at}", operator.name, note, "operator", [above], differs=operator is path[-1])
-        )
+        note, above, is_last = PurePosixPath(operator.line).name, boxes[-1]["id"], operator is path[-1]
+        marks = {"differs": is_last, "at_fault": is_last and is_the_run}
+        boxes.append(_box(f"{side} {at}", operator.name, note, "operator", [above], **marks))
     return boxes
+
+
+def blamed_rows(stage: Stage, specs: wording.Specs) -> list[str]:
+    """Of `shown_values`."""
+    return [name for label, name in wording.side_names(specs).items() if stage.evidence.blames(label)]
 
 
 def shown_values(stage: Stage, specs: wording.Specs) -> dict[str, Row]:

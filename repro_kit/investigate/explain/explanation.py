@@ -1,10 +1,12 @@
-"""A cause as an `Explanation`: its fields, its sentences and its picture."""
+"""A cause as an `Explanation`: its fields, its sentences, its table and its picture."""
 
 from dataclasses import replace
+from typing import Any
 
 from repro_kit.experiment.result import Result
+from repro_kit.investigate.answer import Answer, of_result
 from repro_kit.investigate.comparison import FAILING
-from repro_kit.investigate.explain import diagram, wording
+from repro_kit.investigate.explain import diagram, rows, wording
 from repro_kit.investigate.explain.findings import (
     Cause,
     Fault,
@@ -28,6 +30,14 @@ def explanation_of(
     else:
         summary = " ".join(wording.of_no_operator(cause, specs))
         found = Explanation(summary, "", wrong="neither" if is_clean(cause) else None, evidence=summary)
+    stage = reproducer.stage if reproducer else None
+    found = with_rows(
+        replace(found, answer=first_row(specs, judged)),
+        line=rows.of_line(cause, stage, specs["run"], judged),
+        cause=rows.of_cause(cause, stage, specs, judged),
+        wrong=rows.of_wrong(cause, stage, specs, judged),
+        reproducer=found.reproducer,
+    )
     if not judged:
         return found
     goes_without_saying = judged.verdict in FAILING and found.operators
@@ -36,6 +46,14 @@ def explanation_of(
     if judged.free_runs and judged.verdict in FAILING and isinstance(cause, ReplaysAgree):
         found = with_sentences(found, *wording.of_chaos(judged.finding))
     return replace(found, verdict=judged.verdict)
+
+
+def first_row(specs: Specs, judged: Result | None) -> Answer:
+    return of_result(judged) if judged else Answer(rows.of_no_baseline(specs["run"]))
+
+
+def with_rows(found: Explanation, **parts: Any) -> Explanation:
+    return replace(found, answer=replace(found.answer, **parts))
 
 
 def with_sentences(found: Explanation, *sentences: str) -> Explanation:
@@ -54,6 +72,7 @@ def _of_fault(fault: Fault, reproducer: Reproducer, specs: Specs) -> Explanation
         reproducer=reproducer.code,
         _graph=diagram.case_boxes(stage),
         _values=diagram.shown_values(stage, specs),
+        _blamed=diagram.blamed_rows(stage, specs),
     )
     if not stage.operator:
         return found
@@ -71,6 +90,6 @@ def _of_divergence(divergence: GraphDivergence, reproducer: Reproducer | None, s
         block=ours.block or None,
         line=ours.line or None,
         reproducer=reproducer.code if reproducer else None,
-        _graph=diagram.divergence_boxes(divergence),
+        _graph=diagram.divergence_boxes(divergence, specs),
         _values=diagram.shown_values(reproducer.stage, specs) if reproducer else {},
     )

@@ -58,6 +58,7 @@ class GraphDivergence:
     theirs: Sequence[Operator]
     differing_input: str = ""  # the argument, where it is a value that the step started with that differs
     fault: Fault | None = None  # where one of Gluon's own blocks shows it alone
+    feeds: str = ""  # such as `bias of FullyConnected`, where both graphs go on to one kind of operator
 
 
 class OptimizerClass(NamedTuple):
@@ -159,6 +160,19 @@ class Reproducer:
 
 
 Change = Mapping[str, Any]  # of the run's settings: a workaround, or a candidate for one
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """Two releases with none between them that could be tried."""
+
+    last_good: str
+    first_bad: str
+    suspects: Sequence[str] = ()  # that may have brought the change. Two builds of one release have none
+
+    @property
+    def is_a_fix(self) -> bool:
+        return self.last_good in self.suspects
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,11 @@ _MOST_SUSPECTS_PRINTED = 10
 
 @dataclass(frozen=True, repr=False)
 class Explanation(SearchResult):
-    """The operators at fault, the side that is wrong, a few lines that show it, and a way round."""
+    """The operators at fault, the side that is wrong, a few lines that show it, and a workaround."""
 
     summary: str
     command: str
-    verdict: str | None = None  # of the run itself. None where it had no good side
+    verdict: str | None = None  # of the run itself. None where it had no baseline
     wrong: str | None = None  # run, good, both or neither. None where the evidence does not say
     evidence: str = ""
     phase: str | None = None  # forward, backward or update
@@ -32,12 +32,13 @@ class Explanation(SearchResult):
     answer: Answer = field(default_factory=Answer)  # the same, as a short table
     _graph: Sequence[Mapping[str, Any]] = ()
     _values: Mapping[str, Sequence[float | str | None]] = field(default_factory=dict)
+    _blamed: Sequence[str] = ()  # of those
 
     def exit_code(self) -> int:
         return 0 if self.operators or self.wrong else CANNOT_TELL
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints. `graph` has the boxes of the picture, and `values` what each side gives."""
+        """What `--json` prints. The picture is drawn from `graph`, each side's `values`, and those `blamed`."""
         plain = ("wrong", "evidence", "phase", "block", "line", "reproducer", "workaround", "verdict")
         return {
             "kind": "explain",
@@ -47,12 +48,14 @@ class Explanation(SearchResult):
             "suspects": [dict(commit) for commit in self.suspects],
             "graph": [dict(box) for box in self._graph],
             "values": {name: list(values) for name, values in self._values.items()},
+            "blamed": list(self._blamed),
             "summary": self.summary,
             "command": self.command,
         }
 
     def __str__(self) -> str:
-        return printable("\n\n".join([self.summary, *exhibits(self.to_dict()).values()]))
+        table = self.answer.as_text() or self.summary
+        return printable("\n\n".join([table, *exhibits(self.to_dict()).values()]))
 
 
 def exhibits(found: Mapping[str, Any]) -> dict[str, str]:

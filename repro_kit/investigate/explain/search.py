@@ -1,4 +1,4 @@
-"""explain: the operator at fault, the side that is wrong, a few lines that show it, and a way round."""
+"""explain: the cause of a failure, the side that is wrong, a few lines that show it, and a workaround."""
 
 import os
 from dataclasses import replace
@@ -12,6 +12,7 @@ from repro_kit.core.spec import Spec, as_spec
 from repro_kit.experiment.device import settle_device
 from repro_kit.experiment.result import Result
 from repro_kit.experiment.sides import plan_sides
+from repro_kit.investigate.answer import NOT_FOUND, Answer
 from repro_kit.investigate.comparison import (
     FAILING,
     PASSING,
@@ -20,9 +21,9 @@ from repro_kit.investigate.comparison import (
     SavedBaseline,
     on_this_machine,
 )
-from repro_kit.investigate.explain import wording
+from repro_kit.investigate.explain import rows, wording
 from repro_kit.investigate.explain.causes.diagnosis import diagnose_one_stack, diagnose_two_sides
-from repro_kit.investigate.explain.explanation import explanation_of, with_sentences
+from repro_kit.investigate.explain.explanation import explanation_of, first_row, with_rows, with_sentences
 from repro_kit.investigate.explain.findings import (
     Cause,
     Fault,
@@ -36,6 +37,7 @@ from repro_kit.investigate.explain.reproducer import write_reproducer
 from repro_kit.investigate.explain.result import Explanation
 from repro_kit.investigate.explain.session import Session, open_session
 from repro_kit.investigate.interface import FollowUp, on_the_same_run
+from repro_kit.investigate.locate.search import first_tensor
 from repro_kit.investigate.reading import cause_of
 from repro_kit.io.outputs import REPRODUCER, Output
 from repro_kit.programs import program_of
@@ -58,9 +60,9 @@ def explain(
     listener: Listener | None = None,
     **settings: Any,
 ) -> Explanation:
-    """Cut a failure down to its operators, say which side is wrong, and find a way round.
+    """Cut a failure down to its operators, say which side is wrong, and find the release and a workaround.
 
-    A script with no good side is checked on its one stack. The reproducer is also written to `out`.
+    A script with no baseline is checked on its one release. The reproducer is also written to `out`.
     `repo` is a clone of MXNet or GluonNLP, in which to look for suspects.
     """
     require_linux()
@@ -72,11 +74,15 @@ def explain(
     try:
         found = _explain(spec, comparison, clone, listener)
     except (Unsupported, _NotJudged) as why:
-        found = Explanation(wording.of_nothing_explained(why), "")
+        summary = wording.of_nothing_explained(why)
+        found = Explanation(summary, "", answer=Answer(cause=f"{NOT_FOUND}. {summary}"))
     if target and found.reproducer:
         target.write(found.reproducer)
         found = with_sentences(found, wording.of_written_file(out))
-    return replace(found, command=asked.command_for("explain"))
+    command, answer = asked.command_for("explain"), found.answer
+    evidence = [each for each in (*answer.evidence, found.summary) if each not in (answer.cause or "")]
+    found = with_rows(found, evidence=tuple(evidence), commands={**answer.commands, "explain": command})
+    return replace(found, command=command)
 
 
 def follow_up(result: Result) -> FollowUp:
@@ -98,25 +104,37 @@ def _output(out: str | os.PathLike[str], spec: Spec) -> Output:
 def _explain(spec: Spec, comparison: Comparison, clone: Clone | None, listener: Listener) -> Explanation:
     run, good, judged = _plans(spec, comparison, listener)
     if good and good.refusal:
-        raise Unsupported(f"the good side cannot run: {good.refusal}")
+        raise Unsupported(f"the baseline cannot run: {good.refusal}")
     run.program.inputs(run.spec, listener)  # bad data is refused before anything is installed
     with open_session(run, good, listener) as session:  # its workers import MXNet while the run is judged
         if good and not judged:
             listener.progress("search", "Judging the run")
             judged = comparison.judge(replace(spec, device=run.spec.device), listener)
+        listener.found(Explanation(wording.LOOKING, "", answer=first_row(session.specs, judged)).to_dict())
         cause, session = _diagnose(session, judged)
         fault = fault_of(cause)
         reproducer = write_reproducer(fault, session) if fault else None
         found = explanation_of(cause, reproducer, session.specs, judged)
+        if not found.answer.cause:
+            found = _with_the_first_tensor(found, cause, session, judged)
         needs_a_workaround = found.operators or found.verdict in FAILING
         if is_clean(cause) or not needs_a_workaround:
-            return found
+            return with_rows(found, release=rows.NOTHING_TO_LOOK_FOR, workaround=rows.NOTHING_TO_LOOK_FOR)
         listener.found(found.to_dict())
         return Leads(found, cause, reproducer, session, comparison, judged).follow(clone)
 
 
+def _with_the_first_tensor(
+    found: Explanation, cause: Cause, session: Session, judged: Result | None
+) -> Explanation:
+    """Where no operator is at fault, `locate` may still know where the difference starts."""
+    if judged and (sentence := first_tensor(judged, session.listener)):
+        return with_rows(with_sentences(found, sentence), cause=rows.of_first_tensor(sentence))
+    return with_rows(found, cause=rows.of_no_cause(cause, session.specs, found.verdict))
+
+
 def _plans(spec: Spec, comparison: Comparison, listener: Listener) -> tuple[Plan, Plan | None, Result | None]:
-    """The run's and the good side's. A saved baseline names its side only once the run has been judged."""
+    """The run's and the baseline's. A saved baseline names its side only once the run has been judged."""
     if comparison.is_reference and not program_of(spec).has_reference:
         run = make_plan(spec)
         if run.refusal:

@@ -33,7 +33,7 @@ class Session:
 
     def tapes(self, labels: Sequence[Label], judged: Result | None = None) -> Tapes:
         """A side is taped again where the first pass that differs was too large to keep, and where it fails."""
-        self.listener.progress("search", "Taping the operators that the run calls")
+        self.listener.progress("search", "Recording the operators that the run calls")
         tapes = self._record(labels, judged)
         if len(tapes) > 1 and judged and parts_by_chaos(judged):
             tapes["run"] = self._in_chaos(tapes["run"], judged)
@@ -43,7 +43,9 @@ class Session:
                 turn = first[0].entry.turn
                 tapes = self._record(labels, judged, wanted=(turn - 1, turn))
         if failed := [label for label in labels if tapes[label].has_failed]:
-            self.listener.progress("search", "Taping again, one call at a time, to find the one that fails")
+            self.listener.progress(
+                "search", "Recording again, one call at a time, to find the one that fails"
+            )
             for label, again in self._record(failed, judged, synchronous=True).items():
                 tapes[label] = replace(tapes[label], failed_calls=again.failed_calls)
         return tapes

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from repro_kit.core.advice import AGAINST_A_RELEASE, Command
+from repro_kit.core.advice import AGAINST_A_RELEASE
 from repro_kit.core.spec import Spec, spelled
 from repro_kit.core.text import count_of, listed
+from repro_kit.investigate.answer import release_names
 from repro_kit.investigate.explain.findings import (
     MOST_LINES,
     MOST_OPERATORS,
@@ -48,8 +49,9 @@ from repro_kit.stacks import catalog
 
 Specs = Mapping[Label, Spec]
 
-ROLES: Mapping[Label, str] = {"run": "the run", "good": "the good side"}
-NO_WORKAROUND_NEEDED = "The run itself needs no way round."
+ROLES: Mapping[Label, str] = {"run": "the run", "good": "the baseline"}
+LOOKING = "Looking for the cause."
+NO_WORKAROUND_NEEDED = "The run itself needs no workaround."
 _RESULTS = {"forward": "output", "backward": "gradient", "update": "update"}
 _OTHER_WAYS = {
     Oracle.FIRST_CALL: "on a first call into clean buffers",
@@ -103,6 +105,14 @@ def side_names(specs: Specs) -> dict[Label, str]:
     return {label: spec.stack_name for label, spec in specs.items()}
 
 
+def side_places(specs: Specs) -> dict[Label, str]:
+    """Such as `on MXNet 1.6.0`, or `in the run`."""
+    preposition = "in" if _share_a_stack(specs) else "on"
+    return {
+        label: f"{preposition} {name.replace(', ', ' with ')}" for label, name in side_names(specs).items()
+    }
+
+
 def _share_a_stack(specs: Specs) -> bool:
     return len({spec.stack_name for spec in specs.values()}) < len(specs)
 
@@ -114,11 +124,13 @@ def oracle_name(oracle: Oracle | None) -> str:
     return "finite differences" if oracle is Oracle.GRADCHECK else "NumPy"
 
 
+def _with_its_kind(operator: Operator) -> str:
+    return f"{operator.name} ({operator.kind})" if operator.kind else operator.name
+
+
 def _call_site(operator: Operator) -> str:
     """Such as `LeakyReLU (selu) in the block Net at train.py:12`."""
-    words = [operator.name]
-    if operator.kind:
-        words.append(f"({operator.kind})")
+    words = [_with_its_kind(operator)]
     if operator.block:
         words.append(f"in the block {operator.block}")
     if operator.line:
@@ -126,10 +138,11 @@ def _call_site(operator: Operator) -> str:
     return " ".join(words)
 
 
-def _subject(stage: Stage) -> str:
+def _subject(stage: Stage, *, with_kinds: bool = False) -> str:
     """Such as `The gradient of take`."""
     case = stage.case
-    names = [each.name for each in case.original_operators] if isinstance(case, Graph) else case.names
+    operators = case.original_operators if isinstance(case, Graph) else []
+    names = [_with_its_kind(each) if with_kinds else each.name for each in operators] or case.names
     return f"The {_RESULTS[stage.mismatch.phase]} of {listed(dict.fromkeys(names), 6)}"
 
 
@@ -170,12 +183,12 @@ def of_fault(whole: Replayable, reproducer: Reproducer, specs: Specs) -> list[st
     return [*sentences, *of_reproducer(reproducer, specs)]
 
 
-def claim(stage: Stage, specs: Specs) -> str:
+def claim(stage: Stage, specs: Specs, *, with_kinds: bool = False) -> str:
     names, evidence = side_names(specs), stage.evidence
     blamed = listed(name for label, name in names.items() if evidence.blames(label))
     if stage.mismatch.failure:
         predicate = f"cannot be computed on {blamed or names[stage.failing_side]}"
-    elif evidence.blames("run") and _share_a_stack(specs):
+    elif blamed and _share_a_stack(specs):
         predicate = f"is wrong in {blamed}"
     elif blamed:
         predicate = f"is wrong on {blamed}"
@@ -184,8 +197,8 @@ def claim(stage: Stage, specs: Specs) -> str:
     else:
         predicate = f"is not consistent on {names['run']}"
     if evidence.wrong == "good" and not _share_a_stack(specs):
-        predicate += ", which was given as the good side"
-    return f"{_subject(stage)} {predicate}."
+        predicate += ", which was given as the baseline"
+    return f"{_subject(stage, with_kinds=with_kinds)} {predicate}."
 
 
 def of_evidence(stage: Stage, specs: Specs) -> str:
@@ -229,16 +242,19 @@ def _of_contradiction(stage: Stage, position: int, names: Mapping[Label, str]) -
 
 
 def of_size(whole: Replayable, case: Replayable) -> str:
+    needs = needs_of(case)
     if isinstance(case, Updates):
-        needs = listed(_needs_of_updates(case))
         size = f"{count_of(len(case.rates), 'update')} of one weight"
     else:
-        needs = listed(_needs_of_graph(case))
         size = count_of(len(case.names), "operator")
     if len(whole.names) == len(case.names):
         return f"It shows in {size}, and needs {needs}." if needs else f"It shows in {size}."
     cut = f"The step's {len(whole.names)} operators were cut down to {len(case.names)}."
     return f"{cut} It needs {needs}." if needs else cut
+
+
+def needs_of(case: Replayable) -> str:
+    return listed(_needs_of_updates(case) if isinstance(case, Updates) else _needs_of_graph(case))
 
 
 def _needs_of_updates(case: Updates) -> Iterator[str]:
@@ -288,7 +304,7 @@ def origin_in_a_side(evidence: Evidence) -> str:
     """Of the value that the script asserts."""
     if evidence.wrong:
         return f"as {oracle_name(evidence.oracle)} confirm"
-    return "as on the good side, which may not be right"
+    return "as in the baseline, which may not be right"
 
 
 def origin_in_an_oracle(evidence: Evidence) -> str:
@@ -322,12 +338,13 @@ def of_reproducer(reproducer: Reproducer, specs: Specs) -> list[str]:
 
 def of_divergence(divergence: GraphDivergence, reproducer: Reproducer | None, specs: Specs) -> list[str]:
     ours, theirs = _call_site(divergence.ours[-1]), _call_site(divergence.theirs[-1])
-    if argument := divergence.differing_input:
-        finding = f"The operators agree, but the two sides give different values as the {argument} of {ours}."
+    if divergence.differing_input:
+        finding = of_differing_input(divergence)
     else:
+        on = side_places(specs)
         finding = (
-            f"The operators agree, and the two graphs differ. They part where the run has {ours}, "
-            f"and the good side has {theirs}."
+            f"The operators agree, and the two graphs differ. They part at {ours} {on['run']}, "
+            f"and at {theirs} {on['good']}."
         )
     sentences = [finding, divergence_evidence(divergence)]
     if reproducer:
@@ -335,16 +352,22 @@ def of_divergence(divergence: GraphDivergence, reproducer: Reproducer | None, sp
     return [*sentences, "There is no reproducer, since no operator is at fault."]
 
 
+def of_differing_input(divergence: GraphDivergence) -> str:
+    taken = f"the {divergence.differing_input} of {_call_site(divergence.ours[-1])}"
+    return f"The operators agree, but the two sides give different values as {taken}."
+
+
 def divergence_evidence(divergence: GraphDivergence) -> str:
     if divergence.differing_input:
         return "The difference was there before that step's first operator, as after another initializer or update."
-    return "Both stacks compute either graph alike, so nothing here says which graph was meant."
+    return "Both sides compute either graph alike, so nothing here says which graph was meant."
 
 
 def of_no_operator(cause: NoOperator, specs: Specs) -> list[str]:
     match cause:
         case OptimizerMismatch():
-            return _of_optimizer_mismatch(cause)
+            agreed = "The operators agree, and the optimizers are asked for different things."
+            return [agreed, of_optimizer_setting(cause, specs)]
         case NoFault():
             return _of_no_fault(cause, specs[cause.side].stack_name)
         case NothingChecked():
@@ -357,15 +380,15 @@ def of_no_operator(cause: NoOperator, specs: Specs) -> list[str]:
             return ["No operator was replayed, since the verdict has found the cause.", finding]
 
 
-def _of_optimizer_mismatch(cause: OptimizerMismatch) -> list[str]:
+def of_optimizer_setting(cause: OptimizerMismatch, specs: Specs) -> str:
     def shown(value: float | OptimizerClass) -> str:
-        return f"{value.package}'s {value.name}" if isinstance(value, OptimizerClass) else str(value)
+        return f"{value.package}'s {value.name}" if isinstance(value, OptimizerClass) else f"{value:.7g}"
 
-    return [
-        "The operators agree, and the optimizers are asked for different things.",
+    on = side_places(specs)
+    return (
         f"At update {cause.turn} of weight {cause.weight}, the optimizer's {_OPTIMIZER_SETTINGS[cause.setting]} is "
-        f"{shown(cause.ours)} in the run and {shown(cause.theirs)} on the good side.",
-    ]
+        f"{shown(cause.ours)} {on['run']} and {shown(cause.theirs)} {on['good']}."
+    )
 
 
 def _of_no_fault(cause: NoFault, stack: str) -> list[str]:
@@ -388,7 +411,7 @@ def _why_nothing_was_checked(cause: NothingChecked) -> str:
     if cause.unfinished:
         return f"No operator could be checked, since {_ending(cause.unfinished)}."
     if any(isinstance(each, TroubleEntry) for each in cause.unseen):
-        return f"No operator could be checked, since the tape lacks {_left_out(cause.unseen)}."
+        return f"No operator could be checked, since the run's record lacks {_left_out(cause.unseen)}."
     return "The run calls no operator that the kit can replay. It cannot follow custom operators or random draws."
 
 
@@ -422,21 +445,20 @@ def of_chaos(finding: str) -> list[str]:
     """Where no operator is named for a verdict from lockstep."""
     return [
         finding,
-        "The two sides' graphs could not be compared there, since each was taped with its own weights. "
-        f"{Command('locate')} names the first block or tensor that differs.",
+        "The two sides' graphs could not be compared there, since each was recorded with its own weights.",
     ]
 
 
 def of_workaround(change: Change | None) -> str:
     if change:
-        return f"A way round, confirmed by running it, is to {change_in_words(change)}."
+        return f"A workaround, confirmed by running it, is to {change_in_words(change)}."
     return "No flag, variable or nearby release that was tried makes the run healthy."
 
 
 def change_in_words(change: Change) -> str:
     def step(name: str, value: Any) -> str:
         if name in ("mxnet", "gluonnlp"):
-            return f"use {catalog.title(name)} {value}"
+            return f"use {release_names(name, [value])}"
         if isinstance(value, bool):
             return f"turn {name} {'on' if value else 'off'}"
         if name == "env":

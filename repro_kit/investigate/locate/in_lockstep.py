@@ -25,7 +25,7 @@ from repro_kit.runs.plan import make_plan
 
 Gaps = list[list[TensorGap]]  # for each update, in the order of execution
 _STEPS_AFTER = 2  # the first bad one, for the heat map
-_SAME_WEIGHTS = "Each step was taken from the good side's weights, so chaos moved none of them."
+_SAME_WEIGHTS = "Each step was taken from the baseline's weights, so chaos moved none of them."
 _NO_BLOCK = "No block's output differed when those were watched, so the loss may be computed outside them."
 
 

@@ -36,7 +36,7 @@ def locate(
     listener: Listener | None = None,
     **settings: Any,
 ) -> Location:
-    """Name the first block output, gradient or updated weight that differs from the good side's."""
+    """Name the first block output, gradient or updated weight that differs from the baseline's."""
     spec, comparison = as_spec(workload, settings), Comparison.read(against, baseline)
     listener = listener or Listener()
     device, where = comparison.settle_device([spec], listener)
@@ -63,14 +63,13 @@ def locate(
 
     own_count = "Updates are counted from 1, since they do not map onto the steps that the script prints."
     limits = [own_count if seen.counts_updates else "", seen.limit]
-    for step, gaps in zip(seen.steps, seen.gaps, strict=True):
-        if first := next((gap for gap in gaps if gap.differs), None):
-            place = f"{'update' if seen.counts_updates else 'step'} {step:g}"
-            others = _others(first, gaps, seen)
-            found = saying(_finding(first, place), others, _MEANING[first.phase], *limits, verdict, scope)
-            return replace(
-                found, step=step, phase=first.phase, name=first.name, _steps=seen.steps, _gaps=seen.gaps
-            )
+    if at := _first_gap(seen):
+        step, first, gaps = at
+        finding = f"{_naming(first, step, seen)} {_how_far(first)}"
+        found = saying(finding, _others(first, gaps, seen), _MEANING[first.phase], *limits, verdict, scope)
+        return replace(
+            found, step=step, phase=first.phase, name=first.name, _steps=seen.steps, _gaps=seen.gaps
+        )
     nothing = f"No watched tensor differs beyond its noise in {count_of(len(seen.gaps), 'update')}."
     return replace(saying(nothing, *limits, verdict, scope), _steps=seen.steps, _gaps=seen.gaps)
 
@@ -79,6 +78,24 @@ def follow_up(result: Result) -> FollowUp | None:
     has_updates = result.recording and (result.recording.trace.updates or not result.spec.is_script)
     applies = result.verdict == "diverges" and has_updates and not cause_of(result)
     return on_the_same_run("locate", result) if applies else None
+
+
+def first_tensor(result: Result, listener: Listener) -> str | None:
+    """What locate finds for a run that is judged already, in brief. None where it names no tensor."""
+    try:
+        seen = _watch(result, listener) if follow_up(result) else None
+    except Unsupported:
+        return None
+    if not (seen and (at := _first_gap(seen))):
+        return None
+    step, first, _ = at
+    return f"{_naming(first, step, seen)} {_MEANING[first.phase]}".rstrip()
+
+
+def _first_gap(seen: Watched) -> tuple[float, TensorGap, Sequence[TensorGap]] | None:
+    """With its step, and all the gaps of that step."""
+    steps = zip(seen.steps, seen.gaps, strict=True)
+    return next(((step, gap, gaps) for step, gaps in steps for gap in gaps if gap.differs), None)
 
 
 def _watch(result: Result, listener: Listener) -> Watched:
@@ -95,16 +112,16 @@ def _size(gap: TensorGap) -> str:
     return f"{100 * share:.3g}% of its norm" if share < 5 else f"{share:,.0f} times its norm"
 
 
-def _finding(first: TensorGap, place: str) -> str:
+def _naming(first: TensorGap, step: float, seen: Watched) -> str:
     tensor = "the loss" if first.name == "loss" else _TENSOR[first.phase].format(first.name)
-    sentences = [f"The first tensor that differs is {tensor}, in {_PLACE[first.phase]} of {place}."]
+    place = f"{'update' if seen.counts_updates else 'step'} {step:g}"
+    return f"The first tensor that differs is {tensor}, in {_PLACE[first.phase]} of {place}."
+
+
+def _how_far(first: TensorGap) -> str:
     if math.isinf(first.distance):
-        sentences.append("It is not finite, or has another size, on one side.")
-    else:
-        sentences.append(
-            f"It is off by about {_size(first)}, which is {first.tolerances:,.0f} times its tolerance."
-        )
-    return " ".join(sentences)
+        return "It is not finite, or has another size, on one side."
+    return f"It is off by about {_size(first)}, which is {first.tolerances:,.0f} times its tolerance."
 
 
 def _others(first: TensorGap, gaps: Sequence[TensorGap], seen: Watched) -> str:

@@ -65,7 +65,7 @@ class _Watcher:
         """The watched runs are judged as any others are, with the noise that a verdict would measure."""
         variation = Variation(determinism=self.run.determinism, watch=depth)
         bad, good = watchable(self.bad, depth), watchable(self.good, depth)
-        self._announce(f"Watching the {depth} of the failing side")
+        self._announce(f"Watching the {depth} of the run")
         failing = self.runs.train(bad, variation)
         if failing.status not in (self.run.status, "finished"):
             return Unsupported(f"Watched, the run ends otherwise: {failing.ending}")
@@ -74,15 +74,15 @@ class _Watcher:
                 "Watching hides the difference, as it can where timing or reused memory is at fault"
             )
 
-        self._announce(f"Watching the {depth} of the good side")
+        self._announce(f"Watching the {depth} of the baseline")
         healthy = self.runs.train(good, variation)
         if not healthy.can_be_a_baseline or math.isfinite(_departure(healthy, self.baseline)):
             why = str(healthy.ending) or "its curve is another"
             return Unsupported(
-                f"The good side ({good.spec.stack_name}) does not repeat its baseline when watched: {why}"
+                f"The baseline ({good.spec.stack_name}) does not repeat itself when watched: {why}"
             )
 
-        self._announce(f"Watching the {depth} of the good side, nudged")
+        self._announce(f"Watching the {depth} of the baseline's reruns")
         dtype = self.baseline.noise.dtype
         gaps = align(
             failing, baseline_from(healthy, self.runs.nudged(good, variation, healthy, dtype), dtype)

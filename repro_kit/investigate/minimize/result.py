@@ -45,10 +45,10 @@ class Minimized(SearchResult):
         return {"kind": "minimize", **vars(self), "needed": dict(self.needed), "tried": tried}
 
     def __str__(self) -> str:
-        parts = [self.summary]
+        parts = []
         if self.verdict != "cannot-tell":
             parts.append("\n".join(f"  {each.verdict:<11}  {each.change}" for each in self.tried))
             parts.append(f"Smallest failing case:\n  {self.command}")
         if self.nearest_passing:
             parts.append(f"Nearest passing case:\n  {self.nearest_passing}")
-        return printable("\n\n".join(parts))
+        return printable("\n\n".join([*parts, self.summary]))

@@ -77,4 +77,4 @@ class Sweep(SearchResult):
             rows.append([*map(spelled, run.settings.values()), run.verdict, reason])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return printable("\n".join([self.summary, "", *lines]))
+        return printable("\n".join([*lines, "", self.summary]))

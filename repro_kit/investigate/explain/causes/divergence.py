@@ -1,5 +1,7 @@
 """Where two different graphs of one step stop computing the same values."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from repro_kit.investigate.explain.findings import GraphDivergence
@@ -37,7 +39,10 @@ def find_divergence(
     their_producer = other.producer_of(second.inputs[position])
     if not (our_producer or their_producer):
         return at(first, second, first.argument(position))
-    return at(our_producer or first, their_producer or second)
+    divergence = at(our_producer or first, their_producer or second)
+    if not (our_producer and their_producer):
+        return divergence
+    return replace(divergence, feeds=f"{first.argument(position)} of {first.name}")
 
 
 def _differing_input(

@@ -1,14 +1,16 @@
-"""Adding a workaround and suspects to an explanation."""
+"""Adding a workaround, the release and suspects to an explanation."""
 
 from dataclasses import dataclass, replace
 
 from repro_kit.core.spec import SETTINGS, Spec
 from repro_kit.experiment.result import Result
+from repro_kit.investigate.boundary import Mark
 from repro_kit.investigate.comparison import FAILING, PASSING, Comparison
-from repro_kit.investigate.explain import wording
+from repro_kit.investigate.explain import rows, wording
 from repro_kit.investigate.explain.causes.diagnosis import diagnose_one_stack
-from repro_kit.investigate.explain.explanation import with_sentences
+from repro_kit.investigate.explain.explanation import with_rows, with_sentences
 from repro_kit.investigate.explain.findings import (
+    Boundary,
     Cause,
     Change,
     GraphDivergence,
@@ -42,22 +44,33 @@ class Leads:
             None if found.wrong == "both" else good,
             self._axis(faulty, good),
             self.reproducer,
-            self._is_healthy,
+            self._try_change,
             self.session,
         )
         if found.wrong == "good":
             found = with_sentences(found, wording.NO_WORKAROUND_NEEDED)
+            found = with_rows(found, workaround=rows.NO_WORKAROUND_NEEDED)
         else:
             change = search.find()
             found = with_sentences(found, wording.of_workaround(change))
+            found = with_rows(found, workaround=rows.of_workaround(change), patch=rows.patch_of(change))
         if change:
             found = replace(found, workaround=as_flags(change))
+        self.session.listener.found(found.to_dict())
+        boundaries = search.boundaries(change)
+        found = with_rows(found, release=self._release_row(search, boundaries))
         if clone and found.operators:
-            suspects = self._suspects(clone, search, change)
+            suspects = self._suspects(clone, search, boundaries)
             found = with_sentences(found, wording.of_suspects(suspects))
             if isinstance(suspects, Suspects):
                 found = replace(found, suspects=suspects.commits)
         return found
+
+    def _release_row(self, search: WorkaroundSearch, boundaries: list[Boundary]) -> str:
+        if not boundaries:
+            return rows.of_no_release(search.axis, search.bad_releases)
+        is_a_fault = bool(self.found.wrong) or rows.is_held_to_the_kits_baseline(self.judged)
+        return rows.of_releases(boundaries, search.axis, is_a_fault=is_a_fault)
 
     def _plans(self) -> tuple[Plan, Plan | None]:
         """The one that has the fault, and the other."""
@@ -78,28 +91,36 @@ class Leads:
             return "gluonnlp"
         return "mxnet"
 
-    def _is_healthy(self, change: Change) -> bool:
-        """A run that departed from its good side has to match it. Any other has to finish and pass the checks."""
+    def _try_change(self, change: Change) -> Mark:
+        """A run that departed from its baseline has to match it. Any other has to finish and pass the checks."""
         faulty, good = self._plans()
         changed, listener = faulty.spec.changed(change), self.session.listener
         has_departed = self.judged and self.judged.verdict in FAILING
-        if good and has_departed and self.found.wrong != "both":
+        # Only an `against` can be turned round, to judge a faulty baseline by the run.
+        has_a_good_side = self.found.wrong != "both" and (
+            self.found.wrong != "good" or self.comparison.against
+        )
+        if good and has_departed and has_a_good_side:
             comparison = _same_good_side(self.comparison, changed, good.spec)
-            return comparison.judge(changed, listener).verdict in PASSING
+            verdict = comparison.judge(changed, listener).verdict
+            return "good" if verdict in PASSING else "bad" if verdict in FAILING else "skip"
         with open_session(make_plan(changed), None, listener) as session:
             tapes = session.tapes(["run"], self.judged)
-            return tapes["run"].run.can_be_a_baseline and not fault_of(diagnose_one_stack(session, tapes))
+            if fault_of(diagnose_one_stack(session, tapes)):
+                return "bad"
+            return "good" if tapes["run"].run.can_be_a_baseline else "skip"
 
     def _suspects(
-        self, clone: Clone, search: WorkaroundSearch, workaround: Change | None
+        self, clone: Clone, search: WorkaroundSearch, boundaries: list[Boundary]
     ) -> Suspects | NoSuspects:
         axis = search.axis
         if clone.axis != axis:
             return NoSuspects("other_project", axis)
-        good_release = getattr(search.good.spec, axis) if search.good else (workaround or {}).get(axis)
-        ends = search.boundary(good_release)
-        if not ends:
+        if not boundaries:
             return NoSuspects("no_good_release", axis)
+        is_baseline_newer = bool(search.good and search.is_newer(getattr(search.good.spec, axis) or ""))
+        boundary = boundaries[-1 if is_baseline_newer else 0]
+        ends = boundary.last_good, boundary.first_bad
         words = [*self.found.operators, self.found.block or ""]
         if isinstance(self.cause, GraphDivergence):
             lines = [self.cause.ours[-1].line, self.cause.theirs[-1].line]

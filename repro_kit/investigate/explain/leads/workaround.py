@@ -10,7 +10,7 @@ from repro_kit.core.spec import SETTINGS, Spec
 from repro_kit.experiment.baselines import runs_beside
 from repro_kit.investigate.boundary import Mark, find_boundary
 from repro_kit.investigate.explain import wording
-from repro_kit.investigate.explain.findings import Change, Reproducer, Stage
+from repro_kit.investigate.explain.findings import Boundary, Change, Reproducer, Stage
 from repro_kit.investigate.explain.leads.releases import nearest_releases, release_line
 from repro_kit.investigate.explain.reproducer import shows_the_fault
 from repro_kit.investigate.explain.session import Session
@@ -43,9 +43,9 @@ class WorkaroundSearch:
     good: Plan | None
     axis: str  # mxnet or gluonnlp
     reproducer: Reproducer | None
-    is_healthy: Callable[[Change], bool]  # the user's own run
+    try_change: Callable[[Change], Mark]  # on the user's own run
     session: Session
-    _healing: dict[str, bool] = field(default_factory=dict)  # by the repr of a change
+    _tried: dict[str, Mark] = field(default_factory=dict)  # by the repr of a change
     _marks: dict[str, Mark] = field(default_factory=dict)  # by release
 
     @property
@@ -64,16 +64,50 @@ class WorkaroundSearch:
         last = self._as_on_the_good_side()
         return last if self._plan_with(last) and self._heals(last) else None
 
-    def boundary(self, good: str | None) -> tuple[str, str] | None:
-        """The last good and the first bad release, on the way from this good one to the run's."""
-        own = getattr(self.plan.spec, self.axis)
-        line = release_line(self.axis, own)
-        if not line or not good or catalog.is_own_build(good, self.axis):
+    def boundaries(self, workaround: Change | None) -> list[Boundary]:
+        """Where it came in, and where it went, as far as a good release is known on that side. The older first."""
+        known = [(workaround or {}).get(self.axis), self.good and getattr(self.good.spec, self.axis)]
+        by_direction: dict[bool, Boundary] = {}
+        for good in dict.fromkeys(filter(None, known)):
+            is_newer = self.is_newer(good)
+            if is_newer not in by_direction and (boundary := self._boundary(good)):
+                by_direction[is_newer] = boundary
+        if not by_direction and self._script and (nearest := next(self._releases(), None)):
+            return list(filter(None, [self._boundary(nearest[self.axis])]))
+        return [by_direction[is_newer] for is_newer in sorted(by_direction)]
+
+    @property
+    def bad_releases(self) -> list[str]:
+        """Among those that were tried."""
+        return [name for name in release_line(self.axis, self._own) if self._marks.get(name) == "bad"]
+
+    @property
+    def _own(self) -> str:
+        return str(getattr(self.plan.spec, self.axis) or "")
+
+    def _number(self, release: str) -> catalog.Number | None:
+        is_a_release = release and not catalog.is_own_build(release, self.axis)
+        return catalog.find_release(self.axis, release).number if is_a_release else None
+
+    def is_newer(self, release: str) -> bool:
+        theirs, own = self._number(release), self._number(self._own)
+        return bool(theirs and own and theirs > own)
+
+    def _boundary(self, good: str) -> Boundary | None:
+        """On the way from this release to the run's. It is tried too, since a baseline can have other settings."""
+        line, number = release_line(self.axis, self._own), self._number(good)
+        numbers = list(map(self._number, line))
+        if number not in numbers:
             return None
-        numbers = [catalog.find_release(self.axis, name).number for name in line]
-        start = numbers.index(catalog.find_release(self.axis, good).number)
-        last_good, first_bad = find_boundary(start, line.index(own), lambda at: self._mark(line[at]))
-        return line[last_good], line[first_bad]
+        if number == self._number(self._own):
+            return Boundary(good, self._own) if self._mark(good) == "good" else None
+        start = numbers.index(number)
+        if self._mark(line[start]) != "good":
+            return None
+        last_good, first_bad = find_boundary(start, line.index(self._own), lambda at: self._mark(line[at]))
+        older, newer = sorted((last_good, first_bad))
+        suspects = line[older + 1 : newer + 1] if numbers[older] != numbers[newer] else []
+        return Boundary(line[last_good], line[first_bad], suspects)
 
     def _settings(self) -> Iterator[Change]:
         if self.axis == "gluonnlp":
@@ -133,11 +167,14 @@ class WorkaroundSearch:
         return None if plan.refusal or plan.spec == self.plan.spec else plan
 
     def _heals(self, change: Change) -> bool:
+        return self._on_the_users_run(change) == "good"
+
+    def _on_the_users_run(self, change: Change) -> Mark:
         key = repr(change)
-        if key not in self._healing:
-            self.session.listener.progress("search", f"Trying a way round: {wording.change_in_words(change)}")
-            self._healing[key] = self.is_healthy(change)
-        return self._healing[key]
+        if key not in self._tried:
+            self.session.listener.progress("search", f"Trying a change: {wording.change_in_words(change)}")
+            self._tried[key] = self.try_change(change)
+        return self._tried[key]
 
     def _mark(self, release: str) -> Mark:
         if release not in self._marks:
@@ -150,7 +187,7 @@ class WorkaroundSearch:
         if not plan:
             return "skip"
         if not (self.reproducer and self._script):
-            return "good" if self._heals({self.axis: release}) else "bad"
+            return self._on_the_users_run({self.axis: release})
         self.session.listener.progress("search", f"Running the reproducer on {plan.spec.stack_name}")
         try:
             failure = run_script(plan, self._script, self.session.folder, self.session.listener)

@@ -1,0 +1,35 @@
+"""The lines of the user's own files that name one of MXNet's blocks or optimizers.
+
+An operator's line is where it was called, which for a ready-made block is inside the library.
+"""
+
+import ast
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from repro_kit.core.spec import Spec
+from repro_kit.programs.script.source import code_or_nothing, main_file, own_modules
+
+
+def lines_naming(spec: Spec, name: str, *, is_optimizer: bool = False) -> list[str]:
+    """As FILE:NUMBER. An optimizer can also be named by a string."""
+    main = main_file(spec) if spec.is_script else None
+    files = [file for file in (main, *own_modules(spec)) if file and file.suffix == ".py"] if main else []
+    return [
+        f"{file.name}:{number}" for file in files for number in sorted(set(_lines(file, name, is_optimizer)))
+    ]
+
+
+def _lines(file: Path, name: str, is_optimizer: bool) -> Iterator[int]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(code_or_nothing(file))
+    except (SyntaxError, ValueError, RecursionError):
+        return
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(func=ast.Name(id=called) | ast.Attribute(attr=called)) if called == name:
+                yield node.lineno
+            case ast.Constant(value=str(text)) if is_optimizer and text.lower() == name.lower():
+                yield node.lineno
