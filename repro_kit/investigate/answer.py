@@ -116,7 +116,8 @@ def _with_explanation(answer: Answer, found: Found) -> Answer:
         return replace(answer, cause=_text(found, "summary"))
     rows: dict[str, Any] = {name: _text(table, name) or getattr(answer, name) for name in (*LABELS, "patch")}
     # The table stays true to the verdict that it is shown under.
-    return replace(answer, **rows | {"differs": answer.differs or rows["differs"]})
+    rows["differs"] = answer.differs or rows["differs"]
+    return replace(answer, **rows)
 
 
 def _with_bisection(answer: Answer, found: Found) -> Answer:

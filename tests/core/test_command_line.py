@@ -163,7 +163,7 @@ def test_commands_start_as_the_kit_was_started_and_the_users_text_stays(monkeypa
     words = ["run", "train.py", "--mxnet", "1.0.0.post4", "--env", "BAD=1", "--against", "env=GOOD=1"]
     assert main([*words, "--hunt", "crashes"]) == 1
     printed = capsys.readouterr().out
-    assert "mine: repro-kit is my word" in printed and "\n  ./repro minimize train.py" in printed
+    assert "mine: repro-kit is my word" in printed and ": ./repro explain train.py" in printed
     main([*words, "--json"])
     assert json.loads(capsys.readouterr().out)["command"].startswith("repro-kit run")
 
