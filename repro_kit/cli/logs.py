@@ -46,5 +46,6 @@ def execute(arguments: argparse.Namespace) -> int:
 
     if table:
         table.write(comparison.to_csv())
-    emit(arguments, comparison.to_dict(), comparison.describe(), chart, "logs")
+    *evidence, verdict = comparison.paragraphs()
+    emit(arguments, comparison.to_dict(), verdict, chart, "logs", before=evidence)
     return {"diverges": 1, "crashes": 1, "cannot-tell": CANNOT_TELL}.get(comparison.verdict or "", 0)

@@ -89,11 +89,14 @@ class LogComparison(Shown):
         return out.getvalue()
 
     def describe(self) -> str:
-        """The settings that differ, what was read, what to try next, and last the verdict."""
-        next_step = [f"{SUGGESTION_TITLE} {self.suggestion}"] if self.suggestion else []
+        return "\n\n".join(self.paragraphs())
+
+    def paragraphs(self) -> list[str]:
+        """What was read, what to try next, and last the verdict."""
+        command = [f"{SUGGESTION_TITLE} {self.suggestion}"] if self.suggestion else []
+        next_step = "\n".join(map(one_safe_line, [*command, *self.notes_on_the_suggestion()]))
         verdict = f"{self.verdict}: {self.reason}" if self.verdict else self.reason
-        closing = (*next_step, *self.notes_on_the_suggestion(), "", verdict)
-        return "\n".join([self.describe_runs(), "", *map(one_safe_line, closing)])
+        return [self.describe_runs(), next_step, verdict]
 
     def notes_on_the_suggestion(self) -> list[str]:
         notes = list(self.suggestion_notes)

@@ -132,7 +132,8 @@ def test_a_jump_comes_last_and_leaves_the_exit_code(tmp_path, monkeypatch, capsy
     assert result["symptoms"] == [
         {"kind": "jump", "metric": "loss", "split": "train", "axis": "step", "step": 5}
     ]
-    assert str(repro_kit.compare_logs("a.log")).splitlines()[-1] == result["reason"]
+    assert main(["logs", "a.log"]) == 0
+    assert capsys.readouterr().out.splitlines()[-1] == result["reason"]
 
 
 def test_the_page_says_it_first_and_marks_it_on_the_chart():
