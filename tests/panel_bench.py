@@ -11,6 +11,7 @@ import ipywidgets as widgets
 
 from repro_kit.charts.render import VEGA_LITE
 from repro_kit.core.errors import KitError
+from repro_kit.investigate.registry import SEARCHES
 from repro_kit.ui import cell, kernel, panel, saved_view, work
 
 NOW = datetime.datetime.now(datetime.UTC)
@@ -68,6 +69,9 @@ class Bench:
         assert not self.find(label).disabled
         self.find(label).click()
 
+    def search(self, verb):
+        self.set("Other searches", f"{SEARCHES[verb].question} ({verb})")
+
     def upload(self, label, **files):
         """Double underscores in a name stand for a dot."""
         self.find(label).value = [
@@ -79,10 +83,14 @@ class Bench:
 
     @property
     def text(self):
+        return without_tags(self.html)
+
+    @property
+    def html(self):
         parts = [each.value for each in self.visible(widgets.HTML)]
         for output in (each.outputs[0]["data"] for each in self.visible(widgets.Output) if each.outputs):
             parts.append(output.get("text/html") or html.escape(output.get("text/markdown", "")))
-        return "\n".join(map(without_tags, parts))
+        return "\n".join(parts)
 
     @property
     def charts(self):
@@ -91,4 +99,4 @@ class Bench:
 
 
 def without_tags(markup):
-    return html.unescape(re.sub("<[^>]*>", "", markup.replace("</td>", " | ")))
+    return html.unescape(re.sub("<style>.*?</style>|<[^>]*>", "", markup.replace("</td>", " | ")))

@@ -16,6 +16,8 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import Locator, Page, Route, expect, sync_playwright
 
+from repro_kit.investigate.registry import SEARCHES
+
 PATIENCE = 240_000  # milliseconds; a first run installs a stack
 TOKEN = "test"
 _KERNEL = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
@@ -30,10 +32,7 @@ def lab_server(
         port = free.getsockname()[1]
     places = ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR")
     own = {name: str(folder / f".{name.lower()}") for name in places}
-    # An autosave that meets a test's own save opens a dialog.
-    settings = Path(own["JUPYTER_CONFIG_DIR"], "lab/user-settings/@jupyterlab/docmanager-extension")
-    settings.mkdir(parents=True, exist_ok=True)
-    (settings / "plugin.jupyterlab-settings").write_text('{"autosave": false}')
+    set_autosave(folder, None)  # one that meets a test's own save opens a dialog
     options = [
         *("--no-browser", f"--port={port}", "--ip=127.0.0.1", f"--IdentityProvider.token={TOKEN}"),
         *("--LabApp.expose_app_in_browser=True", "--LabApp.news_url=None"),
@@ -55,6 +54,14 @@ def lab_server(
     finally:
         server.terminate()
         server.wait(60)
+
+
+def set_autosave(folder: Path, seconds: int | None) -> None:
+    """For the pages that are loaded from now on."""
+    settings = folder / ".jupyter_config_dir/lab/user-settings/@jupyterlab/docmanager-extension"
+    settings.mkdir(parents=True, exist_ok=True)
+    values = {"autosave": True, "autosaveInterval": seconds} if seconds else {"autosave": False}
+    (settings / "plugin.jupyterlab-settings").write_text(json.dumps(values))
 
 
 def _answers(url: str) -> bool:
@@ -82,6 +89,19 @@ class Area:
 
     def choose(self, label: str, option: str) -> None:
         self.control(label).select_option(label=option)
+
+    def search(self, verb: str) -> None:
+        self.choose("Other searches", f"{SEARCHES[verb].question} ({verb})")
+
+    def copy(self, what: str) -> str:
+        """Presses its Copy button, and returns what the clipboard then holds."""
+        button = self.icon(f"Copy {what}").locator("visible=true")
+        button.click()
+        expect(button).to_have_text("Copied")
+        self.page.context.grant_permissions(["clipboard-read"])
+        copied = str(self.page.evaluate("navigator.clipboard.readText()"))
+        self.page.context.clear_permissions()
+        return copied
 
     def type(self, label: str, text: str) -> None:
         self.control(label).fill(text)
@@ -149,6 +169,11 @@ class Lab(Area):
         self.page.wait_for_function("window.jupyterapp")
         self._await("jupyterapp.restored")
         self.page.add_style_tag(content=".Toastify {display: none}")  # JupyterLab's offer of news
+
+    def set_theme(self, name: str) -> None:
+        self.command("apputils:change-theme", theme=name)
+        self.page.locator(f'body[data-jp-theme-name="{name}"]').wait_for(state="attached")
+        expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
 
     def save(self) -> None:
         self._await("jupyterapp.shell.currentWidget.context.save()")

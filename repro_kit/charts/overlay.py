@@ -19,7 +19,9 @@ from repro_kit.core.spec import Spec, change_words
 from repro_kit.experiment.result import Result
 
 _WARM_TO_COOL = tuple(COLOURS[index] for index in (0, 4, 3, 5, 2, 1))
-_COLUMN_WIDTH = WIDTH // 2 - 10
+_COLUMN_WIDTH = WIDTH // 2 - 35
+_SHORT_LABEL = 52  # letters, of which two fit side by side
+_CURVES_HEIGHT, _GAPS_HEIGHT = 140, 100  # so that a laptop shows them with their verdict
 _IN_LOCKSTEP = "lockstep_"  # before the names of those runs' datasets
 _NO_CURVE = Curve((), ())
 Rows = list[dict[str, Any]]
@@ -47,6 +49,7 @@ class Trace:
     first_step: float | None = None
     is_bad: bool = False
     lockstep: Lockstep | None = None
+    colour: str = ""  # or else one is picked
 
     @property
     def judged_curves(self) -> Curves:
@@ -113,7 +116,7 @@ def result_chart(
 def overlay_chart(
     good: GoodSide, traces: Sequence[Trace], metric: str | None = None, *, leader: GoodSide | None = None
 ) -> ChartSpec | None:
-    """With a `leader`, which is the good side in lockstep, the runs in lockstep are drawn beside the free ones."""
+    """With a `leader`, which is the baseline in lockstep, the runs in lockstep are drawn beside the free ones."""
     metric = metric or main_metric(good.curves)
     if metric is None:
         return None
@@ -136,7 +139,14 @@ def overlay_chart(
     has_a_band = rows["band"] or rows.get(_IN_LOCKSTEP + "band")
     colours = (*([BASELINE_COLOUR] if has_a_band else []), *_colours(drawn))
     template = _two_way_template if leader else _template
-    return template(plain_title(metric), colours, metric in good.tolerance) | {"datasets": rows}
+    chart = template(plain_title(metric), colours, metric in good.tolerance) | {"datasets": rows}
+    return _with_legend_for(chart, [good, *drawn])
+
+
+def _with_legend_for(chart: ChartSpec, sides: Sequence[GoodSide | Trace]) -> ChartSpec:
+    are_short = all(len(side.label) <= _SHORT_LABEL for side in sides)
+    legend = chart["config"]["legend"] | {"columns": 2 if are_short else 1}
+    return chart | {"config": chart["config"] | {"legend": legend}}
 
 
 class _Line(NamedTuple):
@@ -165,7 +175,7 @@ def _floor(widths: Sequence[Sequence[float] | None]) -> float:
 
 def _band(good: GoodSide, metric: str, floor: float) -> Rows:
     curve, tolerance = good.curves.get(metric, _NO_CURVE), good.tolerance.get(metric)
-    named, rows = {"run": plain_title(f"good side: {good.label}"), "order": 0}, []
+    named, rows = {"run": plain_title(f"baseline: {good.label}".removesuffix(": ")), "order": 0}, []
     for at in kept_positions(curve.y):
         value, allowed = curve.y[at], tolerance[at] if tolerance else 0.0
         if math.isfinite(value):
@@ -198,12 +208,17 @@ def _marks(first_step: float | None, curve: Curve) -> Rows:
     return [{"step": step, "text": f"{words} {step:g}"} for step, words in marks.items() if step is not None]
 
 
+def free_colour(taken: Sequence[str], *, is_bad: bool) -> str:
+    """A bad run gets the warmest that is left, and any other the coolest. Then the oldest is used again."""
+    recent = list(dict.fromkeys(reversed(taken)))[: len(COLOURS) - 1]
+    left = [colour for colour in _WARM_TO_COOL if colour not in recent]
+    return left[0 if is_bad else -1]
+
+
 def _colours(traces: Sequence[Trace]) -> tuple[str, ...]:
-    """One each. A bad run takes the warmest that is left, and any other the coolest."""
-    left, colours = list[str](), []
+    colours: list[str] = []
     for trace in traces:
-        left = left or list(_WARM_TO_COOL)
-        colours.append(left.pop(0 if trace.is_bad else -1))
+        colours.append(trace.colour or free_colour(colours, is_bad=trace.is_bad))
     return tuple(colours)
 
 
@@ -211,7 +226,7 @@ def _colours(traces: Sequence[Trace]) -> tuple[str, ...]:
 def _template(metric: str, colours: tuple[str, ...], is_judged: bool) -> ChartSpec:
     """Building a chart costs a hundred times more than swapping its named data, so it is built once."""
     curves, gaps = _layers(metric, colours)
-    both = alt.vconcat(curves, gaps.properties(title=_gap_title(is_judged)))
+    both = alt.vconcat(curves, gaps.properties(title=_gap_title(is_judged)), spacing=8)
     return finished(both.resolve_scale(x="shared", color="shared"))
 
 
@@ -220,16 +235,14 @@ def _two_way_template(metric: str, colours: tuple[str, ...], is_judged: bool) ->
     """The free runs beside those in lockstep. Each row has one scale, so that the two gaps can be compared."""
     free, free_gaps = _layers(metric, colours, is_a_column=True)
     locked, locked_gaps = _layers(metric, colours, _IN_LOCKSTEP, is_a_column=True)
-    free_title = alt.Title("Running free", subtitle="Rounding piles up, so even healthy runs can part.")
-    locked_title = alt.Title(
-        "Each step from the same weights", subtitle="Rounding cannot pile up. The verdict is on these."
-    )
+    free_title = alt.Title("Running free", subtitle="Even healthy runs can part.")
+    locked_title = alt.Title("Each step from the same weights", subtitle="The verdict is on these.")
     rows = (
         alt.hconcat(free.properties(title=free_title), locked.properties(title=locked_title)),
         alt.hconcat(free_gaps, locked_gaps, title=_gap_title(is_judged)),
     )
     shared: dict[str, Any] = {"x": "shared", "color": "shared"}
-    both = alt.vconcat(*(row.resolve_scale(y="shared", **shared) for row in rows))
+    both = alt.vconcat(*(row.resolve_scale(y="shared", **shared) for row in rows), spacing=8)
     chart = finished(both.resolve_scale(**shared))
     chart["config"]["axisY"] = {"minExtent": 36}  # so that the columns line up
     return chart
@@ -237,7 +250,7 @@ def _two_way_template(metric: str, colours: tuple[str, ...], is_judged: bool) ->
 
 def _gap_title(is_judged: bool) -> str:
     grey = "Grey is within the tolerance" if is_judged else "This metric is not judged"
-    return f"Gap to the good side. {grey}; 0 is drawn at the bottom."
+    return f"Gap to the baseline. {grey}."
 
 
 def _layers(
@@ -247,13 +260,14 @@ def _layers(
     runs, band, marks = (alt.Chart(alt.NamedData(prefix + name)) for name in ("runs", "band", "marks"))
     # Beside a log axis, JupyterLab's Vega-Lite would stack an area's steps wherever two tolerances are equal.
     step = alt.X("step:Q", title="step", stack=None).scale(zero=False, nice=False).axis(tickMinStep=1)
+    untitled_step = step.title(None)  # the gaps below have the title
     value = alt.Y("value:Q", title=metric, scale=alt.Scale(zero=False))
     colour = alt.Color(
         "run:N",
         sort=alt.EncodingSortField("order", op="min"),
         scale=alt.Scale(range=list(colours)),
         legend=alt.Legend(
-            title=None, orient="top", direction="vertical", symbolType="circle", symbolOpacity=1
+            title=None, orient="top", offset=6, direction="vertical", symbolType="circle", symbolOpacity=1
         ),
     )
     tooltip = [
@@ -266,29 +280,33 @@ def _layers(
         step, color=colour, tooltip=tooltip
     )
     spread = band.mark_area(color=BASELINE_COLOUR, opacity=0.15).encode(
-        step, alt.Y("low:Q", title=metric), y2="high:Q"
+        untitled_step, alt.Y("low:Q", title=metric), y2="high:Q"
     )
     curves = alt.layer(
         *([] if is_a_column else [spread]),  # in chaos it is so wide that it would flatten the curves
-        band.mark_line(strokeWidth=5, opacity=0.35).encode(step, value, colour),
-        lines.encode(value),
+        band.mark_line(strokeWidth=5, opacity=0.45).encode(untitled_step, value, colour),
+        lines.encode(untitled_step, value),
     )
     log_axis: dict[str, Any] = {
         "title": "gap (log scale)",
         "scale": alt.Scale(type="log"),
-        "axis": alt.Axis(format=".0e", tickCount=5),
+        "axis": alt.Axis(format=".0e", tickCount=3),
     }
     # In lockstep the gaps lie low, so the marks' words go to the top.
-    words_at, line_height = (10, 13) if prefix else (128, -13)
+    words_at, line_height = (10, 13) if prefix else (_GAPS_HEIGHT - 10, -13)
+    words: dict[str, Any] = {"align": "left", "dx": 6, "y": words_at, "fontWeight": "bold"}
+    words["dy"] = alt.expr(f"{line_height} * datum.row")
     gaps = alt.layer(
         band.mark_area(color=BASELINE_COLOUR, opacity=0.15).encode(
             step, alt.Y("tolerance:Q", **log_axis), y2="floor:Q"
         ),
         lines.encode(alt.Y("gap:Q", **log_axis)),
         marks.mark_rule(strokeDash=[4, 3]).encode(step, color=colour),
-        marks.mark_text(
-            align="left", dx=6, y=words_at, dy=alt.expr(f"{line_height} * datum.row"), fontWeight="bold"
-        ).encode(step, text="text:N", color=colour),
+        # A rim in the ground's colour, so that the words read where a line crosses them.
+        marks.mark_text(**words, stroke="white", strokeWidth=4).encode(step, text="text:N"),
+        marks.mark_text(**words).encode(step, text="text:N", color=colour),
     )
     width = _COLUMN_WIDTH if is_a_column else WIDTH
-    return curves.properties(width=width, height=190), gaps.properties(width=width, height=140)
+    return curves.properties(width=width, height=_CURVES_HEIGHT), gaps.properties(
+        width=width, height=_GAPS_HEIGHT
+    )

@@ -20,9 +20,16 @@ VERDICT_COLOURS = {
     "cannot-tell": "#8C8C8C",
 }
 WIDTH = 640
-# CSS for a page with the kit's live charts, which would otherwise be wider than a narrow window.
-SHRINK_TO_FIT = (
-    ".vega-embed:has(> svg.marks) {display:block; max-width:760px} svg.marks {max-width:100%; height:auto}"
+_AXES_AND_PADDING = 90  # pixels, beside a chart's WIDTH
+_NARROWEST, _WIDEST = 330, 780
+_OURS = "A chart by repro-kit"  # Vega makes this its element's label
+# CSS for a page with the kit's charts. One that is too wide shrinks while it stays readable, and then scrolls.
+# The dark theme turns light into dark and keeps each hue, so it serves pictures too and needs no redrawing.
+CHART_STYLE = (
+    f'.vega-embed[aria-label="{_OURS}"] {{display:block; overflow:auto hidden}}'
+    f'.vega-embed[aria-label="{_OURS}"] svg {{max-width:max(100%, 620px); height:auto}}'
+    f'body[data-jp-theme-light="false"] :is(.vega-embed[aria-label="{_OURS}"] svg, .repro-drawn)'
+    "{filter:invert(0.933) hue-rotate(180deg)}"
 )
 
 
@@ -39,9 +46,10 @@ def finished(chart: alt.TopLevelMixin) -> ChartSpec:
     spec["$schema"] = "https://vega.github.io/schema/vega-lite/v5.json"
     # A shrunken canvas would show its tooltips in the wrong places.
     spec["usermeta"] = {"embedOptions": {"renderer": "svg", "actions": False}}
+    spec["description"] = _OURS
     spec["config"] = {
         "background": "white",
-        "padding": 12,
+        "padding": 8,
         "view": {"stroke": None},
         "axis": {
             **ink,
@@ -56,3 +64,25 @@ def finished(chart: alt.TopLevelMixin) -> ChartSpec:
         "title": {"color": "black", "subtitleColor": "black", "anchor": "start", "fontSize": 13},
     }
     return spec
+
+
+def fitted(chart: ChartSpec, room: int) -> ChartSpec:
+    """For a page that is `room` pixels wide. Its plots change their width, and its text keeps its size."""
+    if not room:
+        return chart
+    width = min(max(room - _AXES_AND_PADDING, _NARROWEST), _WIDEST)
+    is_narrow = width < WIDTH - 100
+    if is_narrow and chart.get("columns"):  # a grid of plots, which stand under each other instead
+        return chart | {"columns": 1}
+    legend = chart["config"]["legend"] | ({"columns": 1, "labelLimit": width} if is_narrow else {})
+    return _stretched(chart, width / WIDTH) | {"config": chart["config"] | {"legend": legend}}
+
+
+def _stretched(part: ChartSpec, factor: float) -> ChartSpec:
+    for key in part.keys() & {"vconcat", "hconcat", "concat"}:
+        return part | {key: [_stretched(each, factor) for each in part[key]]}
+    across = (layer.get("encoding", {}).get("x", {}) for layer in part.get("layer", ()))
+    is_placed_in_pixels = any(x.get("scale", {}) is None for x in across)
+    if isinstance(part.get("width"), int) and not is_placed_in_pixels:
+        return part | {"width": round(part["width"] * factor)}
+    return part

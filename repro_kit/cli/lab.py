@@ -37,7 +37,6 @@ def execute(arguments: argparse.Namespace) -> int:
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         options.append("--allow-root")
     os.environ.update(OWN_KERNEL, REPRO_KIT_HOME=str(paths.home()))  # whole, since kernels start elsewhere
-    _put_first("JUPYTER_CONFIG_PATH", paths.data_dir() / "jupyter")  # turns on ui/latest_output.py
     from jupyterlab.labapp import LabApp
 
     from repro_kit.cli.start_page import START_URL, lead_to_start_page

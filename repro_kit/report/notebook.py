@@ -10,7 +10,7 @@ from typing import Any
 
 from nbformat import v4
 
-from repro_kit.charts.render import SHRINK_TO_FIT, VEGA_LITE, ChartSpec
+from repro_kit.charts.render import CHART_STYLE, VEGA_LITE, ChartSpec
 from repro_kit.io.storage import readable_json
 from repro_kit.report import sections
 from repro_kit.report.contents import Contents
@@ -21,7 +21,7 @@ from repro_kit.report.pictures import report_charts, small_picture
 from repro_kit.report.reading import read_report
 
 _FOLDED = {"jupyter": {"source_hidden": True}}
-_STYLE = {"text/html": f"<style>{SHRINK_TO_FIT}</style>", "text/plain": ""}
+_STYLE = {"text/html": f"<style>{CHART_STYLE}</style>", "text/plain": ""}
 _LIVE_UP_TO = 40_000  # characters of a chart; a larger one is only a picture, to keep the notebook small
 
 

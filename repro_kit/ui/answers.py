@@ -121,7 +121,7 @@ def _of_replay(replay: Replay) -> Answer:
         *(
             []
             if replay.differences
-            else ["No difference was found between the two machines or their stacks."]
+            else ["No difference was found between the two machines or their releases."]
         ),
         *(f"The report left out {name}: {why}." for name, why in replay.left_out.items()),
     ]
@@ -140,6 +140,6 @@ def _of_replay(replay: Replay) -> Answer:
 def _last_output(result: Result) -> dict[str, str]:
     outputs = {
         "The error and the last output": result.recording.details if result.recording else "",
-        "The good side's error and last output": result.good_side_output,
+        "The baseline's error and last output": result.good_side_output,
     }
     return {title: text for title, text in outputs.items() if text}

@@ -54,14 +54,17 @@ class Place:
         """Takes its place among the cell's outputs."""
         self._slot = Slot()
 
-    def keep(self, bundle: Mapping[str, Any], state: str, answer: Answer | None) -> None:
-        mark = {"panel": self.panel_id, "key": self._key, "time": time.time()}
+    def keep(self, bundle: Mapping[str, Any], state: str, answer: Answer | None) -> dict[str, Any]:
+        """Returns the output, as a notebook holds it."""
+        mark = {"panel": self.panel_id, "time": time.time()}
         mark |= {"verdict": answer.badge if answer else "", "answer": answer.plain if answer else ""}
         metadata = {MARK: mark | {"state": state}}
+        output = {"output_type": "display_data", "data": bundle, "metadata": metadata}
         if self._is_live:
-            latest_output.leave(self._key, {"data": bundle, "metadata": metadata})
+            latest_output.leave(self._key, output)
         if self._slot:
             self._slot.show(bundle, metadata)
+        return output
 
 
 _THIS_KERNEL = uuid.uuid4().hex  # stands in for a notebook's name where the front end does not give it

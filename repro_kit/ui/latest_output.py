@@ -1,14 +1,9 @@
-"""Each panel's newest output, kept in the cache under its notebook and cell.
-
-JupyterLab stops updating an ordinary output once the page has been reloaded, and would then save an old
-one. So the kernel leaves each new output here too, and the server puts it in as the notebook is saved.
-"""
+"""Each panel's newest output, kept in the cache, so that running its cell again loses nothing that is unsaved."""
 
 from __future__ import annotations
 
 import contextlib
 import json
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -33,24 +28,6 @@ def left(key: str) -> dict[str, Any] | None:
 
 def panel_outputs(cell: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     return (each for each in cell.get("outputs", ()) if "panel" in each.get("metadata", {}).get(MARK, ()))
-
-
-def before_saving(model: Mapping[str, Any], **_: object) -> None:
-    """Jupyter Server's pre-save hook."""
-    for cell in model["content"]["cells"] if model["type"] == "notebook" else ():
-        for output in panel_outputs(cell):
-            mark = output["metadata"][MARK]
-            latest = left(mark["key"]) if re.fullmatch(r"\w+", mark["key"]) else None
-            if latest and latest["metadata"][MARK]["panel"] == mark["panel"]:
-                output.update(latest)
-
-
-def _jupyter_server_extension_points() -> list[dict[str, str]]:
-    return [{"module": __name__}]
-
-
-def _load_jupyter_server_extension(server: Any) -> None:
-    server.contents_manager.register_pre_save_hook(before_saving)
 
 
 def _file(key: str) -> Path:

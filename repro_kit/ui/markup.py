@@ -6,7 +6,6 @@ Styles are written on each element, so that they hold where a notebook's style s
 from __future__ import annotations
 
 import base64
-import math
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -14,10 +13,7 @@ from html import escape
 from urllib.parse import quote
 
 from repro_kit.charts.render import VERDICT_COLOURS
-from repro_kit.compare.curve_gaps import lay_over
-from repro_kit.experiment.result import Result
-from repro_kit.investigate.explain.result import REPRODUCER
-from repro_kit.ui.answers import ERROR, Answer
+from repro_kit.ui.answers import ERROR
 from repro_kit.ui.kernel import is_colab
 
 QUIET = "opacity:0.8;font-size:92%"
@@ -25,11 +21,20 @@ ALARM = "color:var(--jp-error-color1,#D32F2F)"
 _UPSTREAM_LINK = re.compile(r"https://github\.com/(?:apache|dmlc)/[\w./-]*\w")
 _LINK_STYLE = "color:var(--jp-content-link-color,#1976D2);text-decoration:underline"
 _BADGE_COLOURS = VERDICT_COLOURS | {ERROR: "#C62828", "solved": "#007A5A"}
-# The selection stays, for a browser that keeps its clipboard from the page.
+# A page that is not served from localhost or by https has no `navigator.clipboard`, and a frame may be refused it.
 _COPY = (
-    "const text=this.parentNode.querySelector('pre');this.parentNode.querySelector('details').open=true;"
-    "getSelection().selectAllChildren(text);"
-    "navigator.clipboard.writeText(text.textContent).then(()=>{this.textContent='Copied'})"
+    "const text=this.closest('details').querySelector('pre').textContent;"
+    "const say=words=>{this.textContent=words;setTimeout(()=>{this.textContent='Copy'},2000)};"
+    "const fill=event=>{event.clipboardData.setData('text/plain',text);event.preventDefault()};"
+    "Promise.resolve().then(()=>navigator.clipboard.writeText(text)).then(()=>say('Copied'),()=>{"
+    "addEventListener('copy',fill,true);say(document.execCommand('copy')?'Copied':'Not copied');"
+    "removeEventListener('copy',fill,true)});return false"
+)
+# An untrusted notebook loses both the button's script and this rule, and so shows no dead button.
+_SHOW_COPY = "<style>.repro-copy[onclick] {display:inline-block !important}</style>"
+_COPY_STYLE = (
+    "display:none;margin:2px 10px;padding:1px 10px;border:1px solid #888;border-radius:3px;"
+    "background-color:transparent;color:inherit;font:inherit;font-size:92%;cursor:pointer"
 )
 
 
@@ -51,7 +56,9 @@ def paragraph(text: str, style: str = "", opening: str = "") -> str:
 
 def preformatted(text: str) -> str:
     look = "white-space:pre-wrap;word-break:normal;margin:6px 0;padding:6px 8px;line-height:1.35"
-    return f'<pre style="{look};background-color:rgba(128,128,128,0.12)">{escape(text)}</pre>' if text else ""
+    # HTML drops a carriage return that is written plainly, and a newline straight after <pre>.
+    exact = "<span>" + escape(text).replace("\r", "&#13;") + "</span>"
+    return f'<pre style="{look};background-color:rgba(128,128,128,0.12)">{exact}</pre>' if text else ""
 
 
 def badge(name: str) -> str:
@@ -69,10 +76,31 @@ def heading(text: str) -> str:
     return paragraph(text, "font-weight:bold;font-size:110%;margin-top:12px")
 
 
-def folded(title: str, body: str, *, is_open: bool = False, scrolls: bool = True) -> str:
+def folded(title: str, body: str, *, is_open: bool = False, scrolls: bool = True, beside: str = "") -> str:
+    """`body` is HTML, and so is what stands `beside` the title."""
     scrolling = f'<div style="max-height:240px;overflow:auto">{body}</div>' if scrolls else body
     tag = "<details open>" if is_open else "<details>"
-    return f'{tag}<summary style="cursor:pointer">{escape(title)}</summary>{scrolling}</details>'
+    return f'{tag}<summary style="cursor:pointer">{escape(title)}{beside}</summary>{scrolling}</details>'
+
+
+def to_copy(title: str, text: str, *, is_open: bool = False) -> str:
+    label = escape(f"Copy {title.lower()}")
+    button = f'<button class="repro-copy" title="{label}" style="{_COPY_STYLE}" onclick="{escape(_COPY)}">Copy</button>'
+    fold = folded(title, preformatted(text), is_open=is_open, scrolls=False, beside=button)
+    return _SHOW_COPY + fold if text else ""
+
+
+def answer_table(rows: Iterable[tuple[str, str]], verdict: str = "") -> str:
+    """The verdict's badge opens the first row."""
+    cell = "text-align:left;vertical-align:top;padding:0 16px 0 0;max-width:none"
+    row = "background-color:transparent;border-bottom:1px solid rgba(128,128,128,0.25)"
+    lines = (
+        f'<tr style="{row}"><th style="{cell};width:125px;white-space:nowrap">{paragraph(label)}</th>'
+        f'<td style="{cell}">{paragraph(text, opening="" if at else badge(verdict))}</td></tr>'
+        for at, (label, text) in enumerate(rows)
+    )
+    look = "margin:4px 0 6px;width:100%;font-size:inherit;border-collapse:collapse;table-layout:auto"
+    return f'<table class="repro-table" style="{look}">{"".join(lines)}</table>'
 
 
 def html_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -86,79 +114,14 @@ def html_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def image(png: bytes, text: str) -> str:
     source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
-    return (
-        f'<div style="max-width:740px"><img alt="{escape(text)}" style="max-width:100%" src="{source}"></div>'
-    )
+    tag = f'<img class="repro-drawn" alt="{escape(text)}" style="max-width:100%" src="{source}">'
+    return f'<div style="max-width:740px">{tag}</div>'
 
 
-def verdict_html(answer: Answer) -> str:
-    """What stands above the chart."""
-    return "".join(
-        [
-            paragraph(
-                answer.text, "font-size:110%;margin:6px 0" if answer.badge else "", badge(answer.badge)
-            ),
-            preformatted(answer.listing),
-            paragraph(answer.scope, QUIET),
-            preformatted(answer.command) if answer.result is None else "",
-            *(paragraph(note, QUIET) for note in answer.notes),
-            *(_links(title, path) for title, path in answer.links.items()),
-            _to_copy(answer.to_copy),
-        ]
-    )
-
-
-def details_html(answer: Answer, metric: str | None) -> str:
-    """What stands below the chart."""
-    result = answer.result
-    return "".join(
-        [
-            preformatted(answer.command) if result else "",
-            *(
-                folded(title, preformatted(text), is_open=True, scrolls=title != REPRODUCER)
-                for title, text in answer.details.items()
-            ),
-            _steps(result, metric) if result else "",
-        ]
-    )
-
-
-def _links(title: str, path: str) -> str:
+def file_links(title: str, path: str) -> str:
     if is_colab():
         return paragraph(f"The {title} is {os.path.abspath(path)}. Download it from Colab's Files pane.")
     address, name = quote(os.path.relpath(path)), escape(os.path.basename(path))
     opens = f'<a href="{address}" style="{_LINK_STYLE}">{escape(path)}</a>'
     saves = f'<a href="{address}" download="{name}" style="{_LINK_STYLE}">download</a>'
     return paragraph("", opening=f"The {escape(title)}: {opens} ({saves})")
-
-
-def _to_copy(text: str) -> str:
-    look = "jupyter-button repro-copy"
-    button = f'<button class="{look}" style="margin:4px 0;width:auto" onclick="{_COPY}">Copy the issue text</button>'
-    return f"<div>{button}{folded('The issue text', preformatted(text))}</div>" if text else ""
-
-
-def _steps(result: Result, metric: str | None) -> str:
-    """A step with no value is left empty, so that it cannot be taken for a NaN."""
-    run, baseline = result.recording, result.good_side
-    if run is None or not run.curves:
-        return ""
-    metric = metric if metric and metric in run.curves else next(iter(run.curves))
-    own = {name: _numbers(zip(c.x, c.y, strict=True), ".6g") for name, c in run.curves.items()}
-    columns = [(metric, own.pop(metric))]
-    if baseline and (good := baseline.curves.get(metric)):
-        columns.append(("good side", _numbers(zip(good.x, good.y, strict=True), ".6g")))
-    if baseline and metric in baseline.bands:
-        points = lay_over(metric, run.curves[metric], baseline)
-        columns.append(("gap", _numbers(((p.step, p.gap) for p in points), ".1e")))
-        columns.append(("tolerance", _numbers(((p.step, p.tolerance) for p in points), ".1e")))
-    columns += own.items()
-    steps = sorted({step for _, column in columns for step in column})
-    rows = ([f"{step:.10g}", *(column.get(step, "") for _, column in columns)] for step in steps)
-    cost = f"{run.seconds:.1f} s" + (f", {run.memory_mb:.0f} MB" if run.memory_mb else "")
-    title = "Steps, each from the same weights" if result.free_runs else "Steps"
-    return folded(f"{title} ({cost})", html_table(["step", *(name for name, _ in columns)], rows))
-
-
-def _numbers(points: Iterable[tuple[float, float]], form: str) -> dict[float, str]:
-    return {step: "NaN" if math.isnan(value) else format(value, form) for step, value in points}

@@ -39,9 +39,10 @@ def _report(result: Result, findings: list[Mapping[str, Any]], entry: Entry) -> 
     earlier = entry.findings.get("report")
     kinds = listed(found["kind"] for found in findings)
     held = f"the findings of {kinds}" if findings else "no finding of a search"
+    curves = ", both curves" if result.curves and result.baseline else ""
     return replace(
         answer,
-        text=f"It holds the verdict, both curves and {held}. {answer.text}",
+        text=f"It holds the verdict{curves} and {held}. {answer.text}",
         holds=tuple(found["summary"] for found in findings),
         # What was included is no longer offered, but its tick stays so that it can be taken back.
         offers={**(earlier.offers if earlier else {}), **answer.offers},

@@ -8,11 +8,11 @@ from typing import Any
 import ipywidgets as widgets
 
 from repro_kit.charts.drawing import picture
-from repro_kit.charts.render import VEGA_LITE, ChartSpec
+from repro_kit.charts.render import VEGA_LITE, ChartSpec, fitted
 from repro_kit.report import markdown
 from repro_kit.ui import markup
 from repro_kit.ui.kernel import is_colab
-from repro_kit.ui.view import Passage
+from repro_kit.ui.passages import Passage
 from repro_kit.ui.widget_factory import WidgetFactory
 
 _MOST_SOURCE_LINES = 2000
@@ -24,10 +24,11 @@ class _LivePassage:
     def __init__(self, factory: WidgetFactory) -> None:
         self.parts = [factory.make(widgets.Output) for _ in range(3)]
 
-    def show(self, passage: Passage) -> None:
+    def show(self, passage: Passage, room: int) -> None:
         above, chart, below = self.parts
-        drawn = {VEGA_LITE: passage.chart, "text/plain": "A chart, which JupyterLab draws."}
-        _set_output(above, {"text/html": markup.framed(passage.above)} if passage.above else None)
+        spec = passage.chart and fitted(passage.chart, room)
+        drawn = {VEGA_LITE: spec, "text/plain": "A chart, which JupyterLab draws."}
+        _set_output(above, {"text/html": _opening(passage)} if passage.above else None)
         _set_output(chart, drawn if passage.chart else None)
         _set_output(below, {"text/html": markup.framed(passage.below)} if passage.below else None)
 
@@ -37,14 +38,21 @@ class _PlainPassage:
         self.parts = [factory.make(widgets.HTML) for _ in range(3)]
         self._chart: ChartSpec | None = None
 
-    def show(self, passage: Passage) -> None:
+    def show(self, passage: Passage, room: int) -> None:
         above, chart, below = self.parts
-        above.value, below.value = markup.framed(passage.above), markup.framed(passage.below)
+        above.value, below.value = _opening(passage), markup.framed(passage.below)
         if passage.chart != self._chart:
             self._chart = passage.chart
             chart.value = (
                 markup.image(picture(self._chart), "A chart of the answer above") if self._chart else ""
             )
+
+
+def _opening(passage: Passage) -> str:
+    """A fold cannot hold the widget of a chart, so panel.css hides that while the fold is shut."""
+    if passage.fold:
+        return markup.framed(markup.folded(passage.fold, passage.above, scrolls=False), classes="repro-fold")
+    return markup.framed(passage.above)
 
 
 def passage_view(factory: WidgetFactory) -> _LivePassage | _PlainPassage:

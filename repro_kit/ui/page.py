@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from html import escape
 from pathlib import Path
@@ -10,14 +11,15 @@ from typing import Any, Protocol
 
 import ipywidgets as widgets
 
-from repro_kit.charts.render import SHRINK_TO_FIT
+from repro_kit.charts.render import CHART_STYLE
 from repro_kit.ui import markup
+from repro_kit.ui.browser import Browser
 from repro_kit.ui.fields import Field, Form
 from repro_kit.ui.form_view import FormView, form_style
 from repro_kit.ui.kernel import is_colab
 from repro_kit.ui.outputs import SourceView, passage_view
-from repro_kit.ui.state import State
-from repro_kit.ui.view import NEXT_STEPS, Row, Tick, View
+from repro_kit.ui.state import Job, State
+from repro_kit.ui.view import EXPLAIN, NEXT_STEPS, REPORT, Row, Tick, View
 from repro_kit.ui.widget_factory import IS_WIDGETS_7, WidgetFactory, set_class, set_visible
 from repro_kit.ui.work import PanelListener, stop_whoever_works
 
@@ -34,6 +36,8 @@ class Actions(Protocol):
     def _set_hidden(self, number: int, is_hidden: bool) -> None: ...
     def _set_included(self, word: str, is_included: bool) -> None: ...
     def _remove(self, number: int) -> None: ...
+    def _undo_removal(self) -> None: ...
+    def _redraw(self) -> None: ...
     def _chart_metric(self, metric: str) -> None: ...
     def _take_offer(self) -> None: ...
 
@@ -54,38 +58,43 @@ class Page:
         self._offer = factory.button(
             "Bring back my settings", actions._take_offer, icon="undo", button_style="info"
         )
-        self._progress, self._follow_progress = _Progress(factory, actions), _Progress(factory, actions)
+        self._progress = _Progress(factory, actions)
         self._story, self._messages, self._earlier = (factory.make(widgets.HTML) for _ in range(3))
         self._question = factory.make(widgets.HTML)
         self._sources = SourceView(factory)
         self._more = _Drawer(factory, "More settings", self._form.folded)
         self._source = _Drawer(factory, "Source", self._sources.widget)
 
-        self._answer = passage_view(factory)
-        self._metric = FormView(factory, lambda _, metric: actions._chart_metric(metric))
-        self._rows: dict[int, _RowView] = {}
-        self._list = factory.column()
-        self._next = {
-            step: factory.button(step.title(), partial(actions._follow_up, step), tooltip=tooltip)
-            for step, tooltip in NEXT_STEPS.items()
-        }
-        self._next_label = factory.make(widgets.Label)
-        self._next_row = factory.row(self._next_label, *self._next.values(), *self._follow_progress.parts)
+        self._answer, self._evidence = passage_view(factory), passage_view(factory)
+        self._next = _NextSteps(factory, actions)
         self._passages = {step: passage_view(factory) for step in NEXT_STEPS}
         self._ticks = _Ticks(factory, actions)
         self._findings = factory.column()
+        self._metric = _Menu(factory, "chart of", "230px", actions._chart_metric)
+        self._rows: dict[int, _RowView] = {}
+        self._list = factory.column()
+        self._undo = factory.button("", actions._undo_removal, icon="undo")
+
         above, chart, below = self._answer.parts
-        self._result = factory.make(widgets.VBox, [above, self._metric.front, chart, below])
-        sheet = Path(__file__).with_name("panel.css").read_text() + form_style() + SHRINK_TO_FIT + style
-        stop, *progress = self._progress.parts
+        evidence = factory.column(*self._evidence.parts).add_class("repro-evidence")
+        self._dimmable = (above, self._findings, chart, evidence, below)
+        answer = factory.column(self._earlier, above, self._next.widget, self._findings, chart)
+        runs = factory.row(factory.column(self._list, factory.row(self._undo)), self._metric.widget)
+        self._browser = None if is_colab() else factory.make(Browser).add_class("repro-browser")
+        if self._browser:
+            self._browser.observe(lambda _: actions._redraw(), "width")
+        sheet = Path(__file__).with_name("panel.css").read_text() + form_style() + CHART_STYLE + style
         self.widget = factory.make(
             widgets.VBox,
             [
                 factory.make(widgets.HTML, f"<style>{sheet}</style>", layout={"display": "none"}),
+                *([self._browser] if self._browser else []),
                 *(self._question, self._form.front),
-                factory.row(self._main, stop, self._more.toggle, self._source.toggle, self._offer, *progress),
+                factory.row(
+                    self._main, self._more.toggle, self._source.toggle, self._offer, *self._progress.parts
+                ),
                 *(self._story, self._messages, self._more.box, self._source.box),
-                *(self._earlier, self._result, self._list, self._next_row, self._findings),
+                *(answer.add_class("repro-answer"), runs.add_class("repro-runs"), evidence, below),
             ],
         ).add_class("repro-live")
 
@@ -103,31 +112,24 @@ class Page:
         self._sources.show(form.sources)
 
     def show(self, state: State, view: View) -> None:
+        is_busy, room = state.running is not None, self._browser.width if self._browser else 0
+        if self._browser:
+            self._browser.is_working = is_busy
         _set_html(self._earlier, markup.banner(view.earlier))
-        for box in (self._result, self._findings):
+        for box in self._dimmable:
             set_class(box, "repro-earlier", view.earlier)
-        self._answer.show(view.answer)
-        options = tuple((name, name) for name in view.metrics)
-        menu = Field("metric", "chart of", "menu", "metric", view.metric, options)
-        self._metric.show([menu] if len(options) > 1 else [])
+        self._answer.show(view.answer, room)
+        self._evidence.show(view.evidence, room)
+        self._next.show(view, state.running)
+        self._show_findings(view, room, is_busy=is_busy)
+        self._metric.show({name: name for name in view.metrics}, view.metric)
         self._show_rows(view.rows)
+        set_visible(self._undo, state.bin)
+        if state.bin:
+            self._undo.description = f"Bring back {self._noun} {state.bin[-1].number}"
 
-        self._next_label.value = f"Go on from {self._noun} {state.shown.number}:" if state.shown else ""
-        set_visible(self._next_row, view.next_steps or (state.running and state.running.verb))
-        for step, each in self._next.items():
-            set_visible(each, step in view.next_steps)
-            each.disabled = state.running is not None
-        for step, passage in view.findings:
-            self._passages[step].show(passage)
-        self._ticks.show(view.ticks, is_busy=state.running is not None)
-        parts = []
-        for step, _ in view.findings:
-            parts += self._passages[step].parts
-            if step == "report":
-                parts.append(self._ticks.widget)
-        self._findings.children = parts
-
-        self._main.disabled = state.running is not None
+        self._main.disabled = is_busy
+        self._main.button_style = "" if view.main_step and not view.earlier else "primary"
         offered = state.offer
         set_visible(self._offer, offered)
         if offered:
@@ -138,12 +140,24 @@ class Page:
         """`idle` is said where nothing runs."""
         coming = " The example that you picked runs next." if state.queued else ""
         is_following_up = state.running is not None and state.running.verb is not None
-        self._progress.show(listener if state.running else None, coming, idle)
-        self._follow_progress.show(listener if is_following_up else None, coming, "")
-        set_visible(self._follow_progress.parts[0], is_following_up)
+        self._progress.show(listener if state.running and not is_following_up else None, coming, idle)
+        self._next.progress.show(listener if is_following_up else None, coming, "")
+
+    def keep(self, output: Mapping[str, Any]) -> None:
+        """Sees to it that the notebook has this output, also after a reload."""
+        if self._browser:
+            self._browser.output = output
 
     def close(self) -> None:
         self._factory.close()
+
+    def _show_findings(self, view: View, room: int, *, is_busy: bool) -> None:
+        self._ticks.show(view.ticks, is_busy=is_busy)
+        parts = []
+        for step, passage in view.findings:
+            self._passages[step].show(passage, room)
+            parts += [*self._passages[step].parts, *([self._ticks.widget] if step == REPORT else [])]
+        self._findings.children = parts
 
     def _show_rows(self, rows: Sequence[Row]) -> None:
         for each in rows:
@@ -171,6 +185,60 @@ class _Drawer:
         set_visible(self.box, has_content and self.toggle.value)
 
 
+class _Menu:
+    """It is there only while it has something to choose between."""
+
+    def __init__(self, factory: WidgetFactory, label: str, width: str, pick: Callable[[str], None]) -> None:
+        look = {"layout": {"width": width}, "style": {"description_width": "auto"}}
+        self.widget = factory.make(widgets.Dropdown, description=label, **look)
+        self._options: Mapping[str, str] = {}
+        self._pick, self._writer = pick, 0
+        self.widget.observe(lambda change: self._changed(change["new"]), "value")
+
+    def show(self, options: Mapping[str, str], text: str | None) -> None:
+        """`options` has each value by its text."""
+        self._options, self._writer = options, threading.get_ident()
+        with self.widget.hold_sync():
+            if self.widget.options != tuple(options):
+                self.widget.options = tuple(options)
+            self.widget.value = text if text in options else next(iter(options), None)
+        self._writer = 0
+        set_visible(self.widget, len(options) > 1)
+
+    def _changed(self, text: str) -> None:
+        if self._writer != threading.get_ident() and text in self._options:
+            self._pick(self._options[text])
+
+
+class _NextSteps:
+    """One step stands out. While a step is at work, its progress takes the row."""
+
+    def __init__(self, factory: WidgetFactory, actions: Actions) -> None:
+        tooltip = "Find your line, the cause, which side is wrong, the release and a workaround"
+        self._explain = factory.button(
+            "Find the cause", partial(actions._follow_up, EXPLAIN), icon="search", tooltip=tooltip
+        )
+        tooltip = "Write one notebook to attach to an issue, with the issue's text"
+        self._report = factory.button("Write a report", partial(actions._follow_up, REPORT), tooltip=tooltip)
+        self._others = _Menu(factory, "Other searches", "470px", actions._follow_up)
+        self._others.widget.add_class("repro-aside")
+        self.progress = _Progress(factory, actions)
+        self.widget = factory.row(self._explain, self._report, self._others.widget, *self.progress.parts)
+
+    def show(self, view: View, running: Job | None) -> None:
+        is_following_up = running is not None and running.verb is not None
+        steps = () if is_following_up else view.next_steps
+        set_visible(self.widget, steps or is_following_up)
+        set_visible(self._explain, EXPLAIN in steps and view.main_step == EXPLAIN)
+        set_visible(self._report, REPORT in steps)
+        for step, button in ((EXPLAIN, self._explain), (REPORT, self._report)):
+            button.button_style = "primary" if step == view.main_step and not view.earlier else ""
+        others = {f"{NEXT_STEPS[step]} ({step})": step for step in steps if step not in (EXPLAIN, REPORT)}
+        self._others.show({"pick a question": "", **others}, None)
+        for each in (self._explain, self._report, self._others.widget):
+            each.disabled = running is not None
+
+
 class _Ticks:
     """A tick beside the name of each thing that a report leaves out unless it is asked for."""
 
@@ -180,7 +248,7 @@ class _Ticks:
         self._ticked: set[str] = set()
         text = "Tick what may be public too. A replay has to ask you for any file that stays behind."
         self._title = factory.make(widgets.HTML, markup.paragraph(text))
-        self._again = factory.button("Write it again", partial(actions._follow_up, "report"))
+        self._again = factory.button("Write it again", partial(actions._follow_up, REPORT))
         self._again_row = factory.row(self._again)
         self.widget = factory.column()
 
@@ -217,7 +285,9 @@ class _Progress:
 
     def show(self, listener: PanelListener | None, coming: str, idle: str) -> None:
         self._stop.disabled = listener is None or is_colab()
+        set_visible(self._stop, listener)
         set_visible(self._bar, listener)
+        set_visible(self._status, listener or idle)
         set_visible(self._stop_other, listener and listener.is_waiting)
         self._bar.value = listener.share if listener else 0.0
         doing = listener and ("Stopping…" if listener.is_stopping else listener.status)

@@ -8,7 +8,7 @@ import math
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -144,6 +144,15 @@ class Panel(ABC):
         with self._lock:
             self._change(self._state.removed(number))
 
+    def _undo_removal(self) -> None:
+        with self._lock:
+            self._change(self._state.with_removal_undone())
+
+    def _redraw(self) -> None:
+        with self._lock:
+            if self._page and not self._closed.is_set():
+                self._page.show(self._state, view_of(self._state, self._news, self._NOUN))
+
     def _chart_metric(self, metric: str) -> None:
         with self._lock:
             self._change(replace(self._state, metric=metric))
@@ -182,7 +191,7 @@ class Panel(ABC):
             if self._page and not self._closed.is_set():
                 if news:
                     self._news = news
-                    self._page.show(self._state, view_of(self._state, news, self._NOUN))
+                    self._redraw()
                 self._page.show_progress(self._state, self._listener, "")
 
     def _ended(self, outcome: object) -> None:
@@ -240,9 +249,14 @@ class Panel(ABC):
             self._page.show_progress(state, self._listener, idle)
         stored = state_format.state_to_json(state, self._verb)
         answer = shown.answer if shown else None
-        self._place.keep(self._saved.bundle(form, view), stored, answer)
+        self._keep(self._saved.bundle(form, view), stored, answer)
         if self._saved.draw_pictures(view):
-            self._place.keep(self._saved.bundle(form, view), stored, answer)
+            self._keep(self._saved.bundle(form, view), stored, answer)
+
+    def _keep(self, bundle: Mapping[str, Any], stored: str, answer: Answer | None) -> None:
+        output = self._place.keep(bundle, stored, answer)
+        if self._page:
+            self._page.keep(output)
 
     def _with_examples(self, form: Form) -> list[Field]:
         if not form.examples:

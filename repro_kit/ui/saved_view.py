@@ -10,10 +10,11 @@ import time
 from typing import Any
 
 from repro_kit.charts.drawing import picture
-from repro_kit.charts.render import ChartSpec
+from repro_kit.charts.render import CHART_STYLE, ChartSpec
 from repro_kit.ui import markup
 from repro_kit.ui.fields import Form
-from repro_kit.ui.view import Passage, View, settings_line
+from repro_kit.ui.passages import Passage
+from repro_kit.ui.view import View, settings_line
 
 # ipywidgets gives a widget this class when its kernel has gone.
 _ALIVE = ".repro-live:not(.jupyter-widgets-disconnected)"
@@ -42,7 +43,7 @@ class SavedView:
 
     def draw_pictures(self, view: View) -> bool:
         """Whether any was new. The first takes a second, so the words need not wait for it."""
-        charts = [passage.chart for passage in (view.answer, *dict(view.findings).values()) if passage.chart]
+        charts = [passage.chart for passage in view.passages if passage.chart]
         is_new = any(self._picture(chart) is None for chart in charts)
         self._pictures = [(chart, self._picture(chart) or picture(chart)) for chart in charts]
         return is_new
@@ -52,7 +53,7 @@ class SavedView:
         runs = {f"{self._noun.title()} {each.label}: {each.badge}": each.story for each in view.rows}
         when = time.strftime("%Y-%m-%d %H:%M")
         page = markup.framed(
-            f"<style>{_HIDE_DEAD_WIDGETS}</style>",
+            f"<style>{_HIDE_DEAD_WIDGETS}{CHART_STYLE}</style>",
             markup.paragraph(
                 f"This is the panel as it stood at {when}. Run its cell to get the controls back.",
                 markup.QUIET,
@@ -68,6 +69,7 @@ class SavedView:
             *(markup.paragraph(problem, markup.ALARM) for problem in form.problems),
             markup.banner(view.earlier),
             self._passage(view.answer),
+            self._passage(view.evidence),
             *(
                 markup.folded(title, markup.paragraph(story))
                 for title, story in runs.items()
@@ -80,6 +82,7 @@ class SavedView:
             form.question,
             view.earlier,
             view.answer.text,
+            view.evidence.text,
             *(f"{verb.title()}: {passage.text}" for verb, passage in view.findings),
             form.story,
             f"Settings. {settings}",
@@ -92,9 +95,9 @@ class SavedView:
 
     def _passage(self, passage: Passage) -> str:
         png = passage.chart and self._picture(passage.chart)
-        return (
-            passage.above + (markup.image(png, "A chart of the answer above") if png else "") + passage.below
-        )
+        drawn = markup.image(png, "A chart of the answer above") if png else ""
+        whole = passage.above + drawn + passage.below
+        return markup.folded(passage.fold, whole, scrolls=False) if passage.fold else whole
 
     def _picture(self, chart: ChartSpec) -> bytes | None:
         return next((png for drawn, png in self._pictures if drawn == chart), None)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from repro_kit.charts.overlay import free_colour
+from repro_kit.investigate.comparison import FAILING
 from repro_kit.ui.answers import Answer
 from repro_kit.ui.fields import Choices
 
@@ -32,6 +34,7 @@ class Entry:
     is_hidden: bool = False
     is_restored: bool = False  # from before the cell was last run
     included: tuple[str, ...] = ()  # what is ticked to travel in its report, as words for `include`
+    colour: str = ""  # of its curve, once it has an answer
 
     @property
     def has_failed(self) -> bool:
@@ -55,6 +58,7 @@ class State:
     queued: Request | None = None
     set_aside: tuple[Request, ...] = ()  # settings that the user chose and that were replaced, newest last
     stamps: Mapping[str, str] = field(default_factory=dict)  # of the files, as they are now
+    bin: tuple[Entry, ...] = ()  # the removed entries, newest last
 
     @property
     def shown(self) -> Entry | None:
@@ -106,7 +110,7 @@ class State:
 
     def started(self, request: Request) -> State:
         entries = tuple(entry for entry in self.entries if not entry.has_failed)
-        number = 1 + max((entry.number for entry in entries), default=0)
+        number = 1 + max((entry.number for entry in (*entries, *self.bin)), default=0)
         return replace(
             self,
             entries=(*entries, Entry(number, request)),
@@ -136,20 +140,41 @@ class State:
         )
         # Run All would otherwise add the same run every time.
         if twin := next((each for each in self.entries if each.is_restored and _is_rerun(entry, each)), None):
-            state = replace(state.removed(entry.number), selected=self.selected or twin.number)
+            state = replace(state._without(entry), selected=self.selected or twin.number)
             entry = replace(entry, number=twin.number, findings=twin.findings, included=twin.included)
-        return state.updated(entry)
+            entry = replace(entry, colour=twin.colour)
+        return state.updated(entry).coloured()
+
+    def coloured(self) -> State:
+        """Each curve gets a colour once, and keeps it whatever becomes of the others."""
+        state = self
+        for entry in self.entries:
+            if entry.answer and entry.answer.result and not entry.colour:
+                colour = state.next_colour(is_bad=entry.answer.badge in FAILING)
+                state = state.updated(replace(entry, colour=colour))
+        return state
+
+    def next_colour(self, *, is_bad: bool = False) -> str:
+        return free_colour([each.colour for each in (*self.bin, *self.entries) if each.colour], is_bad=is_bad)
 
     def updated(self, entry: Entry) -> State:
         return replace(self, entries=tuple(entry if e.number == entry.number else e for e in self.entries))
 
     def removed(self, number: int) -> State:
-        if self.running and self.running.number == number:
+        entry = self.entry(number)
+        if entry is None or (self.running and self.running.number == number):
             return self
+        return replace(self._without(entry), bin=(*self.bin, entry))
+
+    def with_removal_undone(self) -> State:
+        entries = sorted((*self.entries, *self.bin[-1:]), key=lambda entry: entry.number)
+        return replace(self, entries=tuple(entries), bin=self.bin[:-1])
+
+    def _without(self, entry: Entry) -> State:
         return replace(
             self,
-            entries=tuple(entry for entry in self.entries if entry.number != number),
-            selected=None if self.selected == number else self.selected,
+            entries=tuple(each for each in self.entries if each.number != entry.number),
+            selected=None if self.selected == entry.number else self.selected,
         )
 
     def _requests(self) -> list[Request]:

@@ -5,7 +5,8 @@ Each format only adds fields, so a field's default is the migration from those b
 
     1  the first
     2  adds `good_side_output` and `good_side_outputs`, and what the kit measured under a script
-    3  adds a report's `listing` and `offers`, what was ticked to be `included`, `brief_settings` and `free_runs`
+    3  adds a report's `listing` and `offers`, what was ticked to be `included`, `brief_settings`, `free_runs`
+       and each run's `colour`
 """
 
 import json
@@ -13,6 +14,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from repro_kit.charts.render import COLOURS
 from repro_kit.core.errors import KitError
 from repro_kit.core.spec import Spec, read_changes
 from repro_kit.experiment.free_runs_format import load_free_runs, store_free_runs
@@ -84,6 +86,7 @@ class _Entry(msgspec.Struct):
     findings: dict[str, _Answer]
     is_hidden: bool
     included: tuple[str, ...] = ()
+    colour: str = ""
 
 
 class _Panel(msgspec.Struct):
@@ -111,7 +114,7 @@ def state_from_json(text: str, panel: str, given: Request) -> State:
         entries = tuple(map(_entry, stored.entries))
     except ValueError as error:
         raise KitError(f"What this cell held is damaged ({error}).") from None
-    return State(given, given, entries, set_aside=tuple(map(_request, stored.set_aside)))
+    return State(given, given, entries, set_aside=tuple(map(_request, stored.set_aside))).coloured()
 
 
 def _stored_request(request: Request) -> _Request:
@@ -133,6 +136,7 @@ def _stored_entry(entry: Entry) -> _Entry:
         findings={verb: _stored_answer(answer) for verb, answer in entry.findings.items()},
         is_hidden=entry.is_hidden,
         included=entry.included,
+        colour=entry.colour,
     )
 
 
@@ -144,6 +148,7 @@ def _entry(stored: _Entry) -> Entry:
         findings={verb: _answer(answer) for verb, answer in stored.findings.items()},
         is_hidden=stored.is_hidden,
         is_restored=True,
+        colour=stored.colour if stored.colour in COLOURS else "",
         included=stored.included,
     )
 
@@ -220,7 +225,7 @@ def _result(stored: _Result) -> Result:
         against=read_changes(stored.against),
         baseline_file=stored.baseline_file,
         recording=Recording.from_dict(stored.recording) if stored.recording else None,
-        good_side=Baseline.from_dict(stored.good_side, "A run's good side") if stored.good_side else None,
+        good_side=Baseline.from_dict(stored.good_side, "A run's baseline") if stored.good_side else None,
         origin=Origin(origin.kind, origin.detail, origin.widened_on_card, origin.remark) if origin else None,
         good_side_output=stored.good_side_output,
         good_side_outputs=stored.good_side_outputs,

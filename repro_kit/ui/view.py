@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from repro_kit.charts.overlay import (
@@ -17,33 +17,28 @@ from repro_kit.charts.overlay import (
 )
 from repro_kit.charts.render import ChartSpec
 from repro_kit.core.curves import Curves
+from repro_kit.core.releases import short_name
 from repro_kit.core.text import clipped
+from repro_kit.investigate.comparison import FAILING
 from repro_kit.investigate.follow_ups import follow_ups
 from repro_kit.investigate.registry import SEARCHES
 from repro_kit.report.pictures import replay_chart
 from repro_kit.ui import markup
 from repro_kit.ui.answers import Answer, of_search
-from repro_kit.ui.state import Entry, Request, State, newest_first
+from repro_kit.ui.passages import Passage, evidence_of, of_run, passage_of, table_of
+from repro_kit.ui.state import Entry, Job, Request, State, newest_first
 from repro_kit.ui.work import News
 
+EXPLAIN, REPORT = "explain", "report"
 NEXT_STEPS = {
-    **{verb: f"Find {search.finds}" for verb, search in SEARCHES.items() if search.finds},
-    "report": "Write one notebook to attach to an issue",
+    **{verb: search.question for verb, search in SEARCHES.items() if search.finds},
+    REPORT: "Report",
 }
 _MOST_RUNS = 6  # on one chart, which is as many as there are colours
 _MOST_DIFFERENCES = 4
 _LONGEST_VALUE = 48
-_STACK = ("MXNet", "GluonNLP")
-
-
-@dataclass(frozen=True)
-class Passage:
-    """An answer's HTML, above and below its chart."""
-
-    above: str = ""
-    chart: ChartSpec | None = None
-    below: str = ""
-    text: str = ""  # for readers of plain text
+_LONGEST_VALUE_IN_A_LABEL, _MOST_SETTINGS_IN_A_LABEL = 28, 2
+_RELEASES = ("MXNet", "GluonNLP")
 
 
 @dataclass(frozen=True)
@@ -68,13 +63,19 @@ class Tick:
 @dataclass(frozen=True)
 class View:
     earlier: str = ""  # why the answer is not that of the settings on the form
-    answer: Passage = Passage()
+    answer: Passage = field(default_factory=Passage)
     metrics: Sequence[str] = ()
     metric: str | None = None
     rows: Sequence[Row] = ()
     next_steps: Sequence[str] = ()
-    findings: tuple[tuple[str, Passage], ...] = ()
+    main_step: str | None = None  # the one of those that is advised
+    findings: tuple[tuple[str, Passage], ...] = ()  # but for those in the answer's table
+    evidence: Passage = field(default_factory=Passage)  # for that table
     ticks: Sequence[Tick] = ()
+
+    @property
+    def passages(self) -> list[Passage]:
+        return [self.answer, self.evidence, *(passage for _, passage in self.findings)]
 
 
 def view_of(state: State, news: News, noun: str) -> View:
@@ -84,7 +85,8 @@ def view_of(state: State, news: News, noun: str) -> View:
     labels, result = _labels(state), shown.answer and shown.answer.result
     good = _good_curves(shown, news)
     on_chart = _on_chart(state, shown, news)
-    traces = [_trace(each, labels[each.number], news) for each in state.entries if on_chart.get(each.number)]
+    drawn = (each for each in state.entries if on_chart.get(each.number))
+    traces = [_trace(each, labels[each.number], state, news) for each in drawn]
     metrics = list(
         dict.fromkeys([*(good or ()), *(name for trace in traces for name in trace.judged_curves)])
     )
@@ -92,9 +94,9 @@ def view_of(state: State, news: News, noun: str) -> View:
     if metric not in metrics:
         metric = opening_metric(result) if result else None
     if shown.answer:
-        passage = _passage(shown.answer, chart_of(shown.answer, metric, traces), metric)
+        passage, evidence = _answer(state, shown, news, chart_of(shown.answer, metric, traces), metric)
     else:
-        passage = _running(f"{noun.title()} {shown.number}", news, traces, metric)
+        passage, evidence = _running(f"{noun.title()} {shown.number}", news, traces, metric), Passage()
     steps = _next_steps(state, shown)
     return View(
         earlier=_why_earlier(state, shown, noun),
@@ -103,9 +105,28 @@ def view_of(state: State, news: News, noun: str) -> View:
         metric=metric,
         rows=_rows(state, labels, on_chart),
         next_steps=steps,
+        main_step=_main_step(shown, steps),
+        evidence=evidence,
         findings=_findings(state, shown, news),
-        ticks=_ticks(shown) if "report" in steps else (),
+        ticks=_ticks(shown) if REPORT in steps else (),
     )
+
+
+def _answer(
+    state: State, entry: Entry, news: News, chart: ChartSpec | None, metric: str | None
+) -> tuple[Passage, Passage]:
+    """With the evidence for its table."""
+    assert entry.answer
+    if entry.answer.result is None:
+        return passage_of(entry.answer, chart), Passage()
+    is_filling = state.running == Job(entry.number, EXPLAIN)
+    found = {verb: each.found for verb, each in entry.findings.items()}
+    found |= {EXPLAIN: news.so_far} if is_filling else {}
+    # A bisect adds to the table, but makes none by itself.
+    table = table_of(entry.answer, filter(None, found.values()) if found.get(EXPLAIN) else ())
+    passage = of_run(entry.answer, table, chart, metric, is_filling=is_filling)
+    has_evidence = found.get(EXPLAIN) and not is_filling
+    return passage, evidence_of(table, entry.findings[EXPLAIN]) if has_evidence else Passage()
 
 
 def _good_curves(shown: Entry, news: News) -> Curves | None:
@@ -128,8 +149,8 @@ def unfinished_chart(news: News, traces: Sequence[Trace], metric: str | None = N
     """Runs in lockstep get their tolerance only at the end."""
     if news.good is None:
         return None
-    leader = GoodSide("the baseline", news.lockstep.leader, {}) if news.lockstep else None
-    return overlay_chart(GoodSide("the baseline", *news.good), traces, metric, leader=leader)
+    leader = GoodSide("", news.lockstep.leader, {}) if news.lockstep else None
+    return overlay_chart(GoodSide("", *news.good), traces, metric, leader=leader)
 
 
 def _running(name: str, news: News, traces: Sequence[Trace], metric: str | None) -> Passage:
@@ -159,7 +180,15 @@ def _next_steps(state: State, shown: Entry) -> list[str]:
     result = shown.answer and shown.answer.result
     if not result or state.changed_files(shown):
         return []
-    return [verb for verb in NEXT_STEPS if verb in ("report", *follow_ups(result))]
+    return [verb for verb in NEXT_STEPS if verb in (REPORT, *follow_ups(result))]
+
+
+def _main_step(entry: Entry, steps: Sequence[str]) -> str | None:
+    """After a failing run: its cause, and then its report."""
+    if not (entry.answer and entry.answer.badge in FAILING):
+        return None
+    done = {verb for verb, answer in entry.findings.items() if answer.found or answer.links}
+    return next((verb for verb in (EXPLAIN, REPORT) if verb in steps and verb not in done), None)
 
 
 def _ticks(entry: Entry) -> list[Tick]:
@@ -171,13 +200,6 @@ def chart_of(answer: Answer, metric: str | None, traces: Sequence[Trace] | None 
     if answer.result and answer.reported:
         return replay_chart(answer.reported, answer.result, metric)
     return result_chart(answer.result, traces, metric) if answer.result else answer.chart
-
-
-def _passage(answer: Answer, chart: ChartSpec | None, metric: str | None = None) -> Passage:
-    text = "\n".join(filter(None, [answer.plain, answer.listing, *answer.links.values()]))
-    if answer.result is None:
-        text = "\n".join(filter(None, [text, answer.command, *answer.details.values()]))
-    return Passage(markup.verdict_html(answer), chart, markup.details_html(answer, metric), text)
 
 
 class _ChartKey(NamedTuple):
@@ -204,45 +226,57 @@ def _shares(entry: Entry, ours: _ChartKey, shown: Entry, news: News) -> bool:
     return theirs == ours or repr(theirs) == repr(ours)  # NaN is itself here
 
 
-def _trace(entry: Entry, label: str, news: News) -> Trace:
+def _trace(entry: Entry, label: str, state: State, news: News) -> Trace:
     if entry.answer and entry.answer.result:
-        return result_trace(entry.answer.result, label)
-    return Trace(f"{label}: running", news.curves, lockstep=news.lockstep)
+        return replace(result_trace(entry.answer.result, label), colour=entry.colour)
+    return Trace(f"{label}: running", news.curves, lockstep=news.lockstep, colour=state.next_colour())
 
 
 def _labels(state: State) -> dict[int, str]:
-    """Each entry's stack, and whatever else tells it from the others."""
+    """Each entry's releases, and the first of whatever else tells it from the others."""
     listed = [entry.request.settings for entry in state.entries if not entry.has_failed]
+    releases = {entry.number: _releases(entry) for entry in state.entries}
     labels = {}
     for entry in state.entries:
-        settings, result = entry.request.settings, entry.answer and entry.answer.result
-        named = {name: f"{name} {_setting(entry.request, name)}" for name in settings}
-        stack = [named[name] for name in _STACK if name in settings]
+        settings = entry.request.settings
         unlike = [
-            named[name]
+            name
             for name, text in settings.items()
-            if name not in _STACK and any(other.get(name) != text for other in listed)
+            if name not in _RELEASES and any(other.get(name) != text for other in listed)
         ]
-        parts = [*([result.recording.spec.stack_name] if result and result.recording else stack), *unlike]
-        first = list(named.values())[:2]
-        labels[entry.number] = f"{entry.number}. {', '.join(parts or first)}"
+        parts = [
+            f"{name} {short_name(release, beside=[each.get(name, '') for each in releases.values()])}"
+            for name, release in releases[entry.number].items()
+        ]
+        named = (unlike if parts or unlike else list(settings))[:_MOST_SETTINGS_IN_A_LABEL]
+        parts += [f"{name} {_setting(entry.request, name, _LONGEST_VALUE_IN_A_LABEL)}" for name in named]
+        labels[entry.number] = f"{entry.number}. {', '.join(parts)}"
     return labels
 
 
-def _setting(request: Request, label: str) -> str:
-    return _short(request.brief_settings.get(label) or request.settings.get(label, ""))
+def _releases(entry: Entry) -> dict[str, str]:
+    """Those that it ran on, or until that is known, those that were asked for."""
+    run = entry.answer and entry.answer.result and entry.answer.result.recording
+    names = (run.spec.mxnet, run.spec.gluonnlp) if run else map(entry.request.settings.get, _RELEASES)
+    pairs = zip(_RELEASES, names, strict=True)
+    return {library: os.path.basename(name.rstrip("/")) for library, name in pairs if name}
 
 
-def _short(text: str) -> str:
+def _setting(request: Request, label: str, longest: int = _LONGEST_VALUE) -> str:
+    if brief := request.brief_settings.get(label):
+        return _short(brief)
+    return _short(request.settings.get(label, ""), longest)
+
+
+def _short(text: str, longest: int = _LONGEST_VALUE) -> str:
     """A path keeps its folder's name, since many a script is called train.py."""
     if os.path.isabs(text) and text.count(os.sep) > 2:
         text = os.sep.join(["…", *text.split(os.sep)[-2:]])
-    return clipped(text, _LONGEST_VALUE)
+    return clipped(text, longest)
 
 
 def _remark(entry: Entry, state: State) -> str:
-    remarks = [verb for verb, answer in entry.findings.items() if answer.found or answer.links]
-    remarks += ["its files have changed"] if state.changed_files(entry) else []
+    remarks = ["its files have changed"] if state.changed_files(entry) else []
     return ", ".join(remarks + (["kept from before"] if entry.is_restored else []))
 
 
@@ -276,13 +310,8 @@ def _why_earlier(state: State, entry: Entry, noun: str) -> str:
 
 
 def _what_came_after(report: Answer, entry: Entry, findings: Mapping[str, Answer]) -> Iterator[str]:
-    missing = [
-        verb
-        for verb, answer in findings.items()
-        if answer.found and answer.found["summary"] not in report.holds
-    ]
-    if missing:
-        yield f"It was written before {' and '.join(missing)} finished. Press Report again to add that."
+    if any(each.found and each.found["summary"] not in report.holds for each in findings.values()):
+        yield "It was written before a later search finished. Press “Write a report” again to add that."
     if set(report.included) != set(entry.included):
         yield "It was written before you changed the ticks below, and holds what the list above says."
 
@@ -297,8 +326,12 @@ def _findings(state: State, entry: Entry, news: News) -> tuple[tuple[str, Passag
     if (report := findings.get("report")) and report.links:
         notes = (*report.notes, *_what_came_after(report, entry, findings))
         findings = {**findings, "report": replace(report, notes=notes)}
-    passages = ((verb, _passage(answer, answer.chart)) for verb, answer in findings.items())
+    passages = {
+        verb: passage_of(answer, answer.chart)
+        for verb, answer in findings.items()
+        if verb != EXPLAIN or answer.is_error or answer.is_stopped
+    }
     return tuple(
-        (verb, replace(passage, above=markup.heading(verb.title()) + passage.above))
-        for verb, passage in passages
+        (verb, replace(passage, above=markup.heading(NEXT_STEPS.get(verb, verb)) + passage.above))
+        for verb, passage in passages.items()
     )

@@ -143,7 +143,11 @@ def stop_whoever_works() -> None:
 
 
 def explained(error: Exception) -> str:
-    return str(error) if isinstance(error, KitError | OSError) else "".join(traceback.format_exception(error))
+    if isinstance(error, KitError | OSError):
+        return str(error)
+    return (
+        f"The kit itself failed, with {type(error).__name__}.\n{''.join(traceback.format_exception(error))}"
+    )
 
 
 def _in_turn(task: Task, listener: PanelListener) -> object:

@@ -1,4 +1,4 @@
-"""The Explain button, in a real JupyterLab."""
+"""The “Find the cause” button, in a real JupyterLab."""
 
 import nbformat
 import pytest
@@ -22,9 +22,9 @@ def test_explain_under_a_failing_run_shows_the_graph_the_values_and_the_code(tmp
         lab.open("prelu.ipynb")
         lab.command("notebook:run-all-cells")
         lab.sees("Done.")
-        lab.button("Explain").click()
-        lab.sees("A way round, confirmed by running it")
-        lab.sees('F.LeakyReLU(y1, gamma, act_type="prelu")')
+        lab.button("Find the cause").click()
+        lab.text("The evidence for the cause").click()
+        assert 'F.LeakyReLU(y1, gamma, act_type="prelu")' in lab.copy("the reproducer")
         for words in ("LeakyReLU", "finite differences"):
             expect(lab.page.locator("svg.marks text", has_text=words)).to_be_visible()
         lab.page.screenshot(path=tmp_path / "explain.png")

@@ -108,6 +108,6 @@ def test_a_report_from_a_panel_names_the_flag(bench, monkeypatch):
     bench.finish()
     assert "Lower “steps”." in bench.text
     assert bench.panel.results[0].finding == "Lower --steps."
-    bench.press("Report")
+    bench.press("Write a report")
     bench.finish()
     assert "Lower --steps." in Path("report-1.md").read_text()

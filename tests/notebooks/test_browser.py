@@ -1,14 +1,18 @@
 """The notebooks in a real JupyterLab, used with a mouse. Every request that is not local is refused."""
 
+import io
+import json
 import re
 import uuid
 
 import nbformat
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 from support import CASES, ROOT, eventually, workers_of
 
-from tools.lab_driver import browser_on, lab_server
+from repro_kit.ui.latest_output import panel_outputs
+from tools.lab_driver import browser_on, lab_server, set_autosave
 
 SMALL_PANELS = [
     "import repro_kit as kit\n\nkit.mystery_panel(kit.mystery(2))",
@@ -45,7 +49,7 @@ def workbench(lab, folder):
 
 def run_all(lab):
     lab.command("notebook:run-all-cells")
-    lab.cell(BERT).sees("MXNet 1.9.1, GluonNLP 0.10.0, against the stored baseline")
+    lab.cell(BERT).sees("within the tolerance at every step")
     lab.cell(BERT).sees("Done.")
 
 
@@ -88,23 +92,23 @@ def press_the_run_panels_buttons(bert, folder):
 
     report = f"report-{len(list(folder.glob('report-*.ipynb'))) + 1}.ipynb"
     answers = {
-        "Bisect": "0.8.3 is good, and 0.9.0.post0 diverges",
-        "Minimize": "--steps 1",
-        "Locate": "The first tensor that differs is the output of encoder.transformer_cells.0.attention_cell",
-        "Report": "the findings of bisect, minimize and locate",
+        "bisect": "0.8.3 is good, and 0.9.0",
+        "minimize": "--steps 1",
+        "locate": "The first tensor that differs is the output of encoder.transformer_cells.0.attention_cell",
     }
-    for button, answer in answers.items():
+    for verb, answer in answers.items():
         bert.misses(answer)
-        bert.button(button).click()
+        bert.search(verb)
         bert.sees(answer)
-    for answer in (*answers.values(), report):
+    bert.button("Write a report").click()
+    for answer in (*answers.values(), "the findings of bisect, minimize and locate", report):
         bert.sees(answer)
 
     bert.button("1").click()
     bert.sees("within the tolerance at every step")
     expect(bert.control("MXNet")).to_have_value("1.9.1")
     bert.choose("Examples", "The fix, in 0.10.0")
-    bert.sees("with MXNet 1.6.0, GluonNLP 0.10.0, against")
+    bert.sees(re.compile(r"3\. MXNet 1\.6\.0, GluonNLP 0\.10\.0.*: matches"))
     bert.type("steps", "2000")
     bert.button("Run").click()
     bert.sees("Run 4 has no answer yet")
@@ -156,7 +160,31 @@ def test_every_kind_of_button_gives_a_new_answer(workbench, folder, disturb):
     sweep.misses("Earlier result")
 
 
-def test_what_is_done_after_a_reload_is_saved_and_reads_with_no_kernel(lab, folder):
+@pytest.fixture
+def autosave(lab, folder):
+    set_autosave(folder, 1)
+    yield
+    set_autosave(folder, None)
+
+
+def wait_for_autosave(lab, file, text):
+    eventually(lambda: lab.page.wait_for_timeout(200) or text in file.read_text())
+    lab.page.wait_for_function("!jupyterapp.shell.currentWidget.context.model.dirty")
+
+
+def check_that_the_chart_follows_the_page(lab):
+    chart = lab.page.locator("svg.marks")
+    lab.set_theme("JupyterLab Dark")
+    assert Image.open(io.BytesIO(chart.screenshot())).convert("L").resize((1, 1)).getpixel((0, 0)) < 60
+    lab.page.set_viewport_size({"width": 900, "height": 2000})
+    lab.page.wait_for_function("document.querySelector('svg.marks')?.getAttribute('width') < 500")
+    box, notebook = chart.bounding_box(), lab.page.locator(".jp-Notebook:visible").bounding_box()
+    assert box["x"] + box["width"] <= notebook["x"] + notebook["width"]
+    assert box["width"] == float(chart.get_attribute("width"))  # so its text has not shrunk
+
+
+def test_work_after_a_reload_is_saved_with_no_press_of_save_and_reads_with_no_kernel(lab, folder, autosave):
+    saved = folder / "your-script.ipynb"
     lab.page.set_viewport_size({"width": 1366, "height": 768})
     lab.open("start.ipynb")
     lab.page.get_by_role("link", name="Check my script").click()
@@ -167,29 +195,34 @@ def test_what_is_done_after_a_reload_is_saved_and_reads_with_no_kernel(lab, fold
     lab.choose("MXNet", "1.5.0")
     lab.button("Run").click()
     lab.sees("Done.")
-    for part in (lab.button("Run"), lab.text("diverges").first):
-        expect(part).to_be_in_viewport(ratio=1)
-    lab.page.set_viewport_size({"width": 900, "height": 2000})
-    notebook = lab.page.locator(".jp-Notebook:visible").bounding_box()
-    chart = lab.page.locator("svg.marks")
-    eventually(
-        lambda: (box := chart.bounding_box()) and box["x"] + box["width"] <= notebook["x"] + notebook["width"]
-    )
+    for part in (lab.text("diverges").first, lab.button("Find the cause"), lab.page.locator("svg.marks")):
+        expect(part).to_be_in_viewport(ratio=0.99)
+    check_that_the_chart_follows_the_page(lab)
 
-    reload_the_page(lab)
+    wait_for_autosave(lab, saved, "image/png")
+    lab.reload()
+    lab.button("Find the cause").click()
+    wait_for_autosave(lab, saved, "The evidence for the cause")
+    (output,) = panel_outputs(nbformat.read(saved, 4).cells[-1])
+    explained = json.loads(output.metadata.repro_kit.state)["entries"][0]["findings"]["explain"]["found"]
+    assert lab.copy("the reproducer") == explained["reproducer"]
     lab.button("More settings").click()
     lab.upload("Upload script", CASES / "static_alloc_validation" / "train.py")
     lab.sees("Earlier result")
     lab.button("Run").click()
     lab.sees("differs from the baseline from step 6")
-    lab.button("Locate").click()
+    lab.search("locate")
     lab.sees("The first tensor that differs")
-    lab.button("Report").click()
+    lab.button("Write a report").click()
     with lab.page.expect_download() as download:
         lab.page.get_by_role("link", name="download").first.click()
     assert "k-max pooling" in download.value.path().read_text()
-    saved = folder / "your-script.ipynb"
-    eventually(lambda: lab.save() or "the findings of locate" in saved.read_text())
+    lab.page.evaluate("delete Clipboard.prototype.writeText")  # as on another machine's server, by plain http
+    assert (
+        lab.copy("the issue text")
+        == (folder / download.value.suggested_filename).with_suffix(".md").read_text()
+    )
+    wait_for_autosave(lab, saved, "the findings of locate")
 
     (folder / "sent.ipynb").write_bytes(saved.read_bytes())
     for kernel in (False, True):

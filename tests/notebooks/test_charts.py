@@ -72,7 +72,7 @@ def test_a_metrics_name_cannot_break_its_chart():
     name = 'loss" + datum.x + \\'
     curves = {name: LOSS["loss"]}
     chart = overlay_chart(GoodSide(name, curves, {name: (1e-5,) * 20}), [Trace(name, curves)])
-    assert "good side: loss' + datum.x + /" in vl_convert.vegalite_to_svg(chart)
+    assert "baseline: loss' + datum.x + /" in vl_convert.vegalite_to_svg(chart)
 
 
 def test_only_the_kits_own_process_goes_without_jsonschemas_iri_grammar(tmp_path):

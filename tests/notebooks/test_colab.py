@@ -141,7 +141,7 @@ def test_its_controls_work_and_no_thread_draws(colab):
     assert "It was stopped before it had an answer" in colab.page
     colab.press("Run")
     assert "diverges" in badges(colab.page)
-    colab.press("Report")
+    colab.press("Write a report")
     assert "Files pane" in colab.page
     assert colab.execute("print(*senders)") == "MainThread\n"
 

@@ -77,7 +77,9 @@ class Clicks(RuleBasedStateMachine):
     @rule(data=st.data())
     def press_any_button(self, data):
         buttons = [
-            b for b in self.bench.visible(widgets.Button) if not b.disabled and b.description != "Report"
+            b
+            for b in self.bench.visible(widgets.Button)
+            if not b.disabled and b.description != "Write a report"
         ]
         data.draw(st.sampled_from(range(len(buttons))).map(buttons.__getitem__)).click()
 

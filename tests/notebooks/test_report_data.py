@@ -18,7 +18,7 @@ def test_data_travels_once_it_is_ticked_and_a_replay_asks_for_it_otherwise(bench
     Path("mine.txt").write_bytes(TEXT)
     bench.run_cell(kit.run_panel, "ptb-lm", dataset="mine.txt", **QUICK)
     bench.finish()
-    bench.press("Report")
+    bench.press("Write a report")
     bench.finish()
     assert "Left out:   mine.txt" in bench.text and "Printed:    0 lines" in bench.text
     bench.set("mine.txt", True)

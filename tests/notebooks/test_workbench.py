@@ -19,7 +19,7 @@ from support import CASES, ROOT, eventually
 import repro_kit as kit
 from repro_kit.core.errors import Stopped
 from repro_kit.report.discovery import report_written_as
-from repro_kit.ui import latest_output, work
+from repro_kit.ui import work
 from repro_kit.ui.display import bundle
 
 KEPT_REPORT = ROOT / "tests" / "report" / "version-1.ipynb"
@@ -42,9 +42,9 @@ def test_runs_are_charted_hidden_selected_followed_up_and_brought_back(bench):
     bench.press("Run")
     bench.finish()
     good, first, second = (
-        "good side: MXNet 1.9.1",
+        "baseline: MXNet 1.9.1",
         "1. MXNet 1.9.1: matches",
-        "2. MXNet 1.0.0.post4: diverges",
+        "2. MXNet 1.0.0: diverges",
     )
     assert legend(bench.charts[0]) == [good, first, second]
     assert metric_of(bench.charts[0]) == "update_norm" and "The update norm differs" in bench.text
@@ -53,13 +53,16 @@ def test_runs_are_charted_hidden_selected_followed_up_and_brought_back(bench):
     bench.press("Hide 1 from the chart")
     assert legend(bench.charts[0]) == [good, second]
 
-    for verb in ("Report", "Locate"):
-        bench.press(verb)
-        bench.finish()
-    assert "no finding of a search" in bench.text and "written before locate finished" in bench.text
+    bench.press("Write a report")
+    bench.finish()
+    bench.search("locate")
+    bench.finish()
+    assert "no finding of a search" in bench.text and "written before a later search finished" in bench.text
     bench.press("1. MXNet 1.9.1")
     assert (
-        bench.find("MXNet").value == "1.9.1" and "first tensor" not in bench.text and not bench.find("Locate")
+        bench.find("MXNet").value == "1.9.1"
+        and "first tensor" not in bench.text
+        and not bench.find("Other searches")
     )
     assert "The first tensor that differs" in bench.saved["data"]["text/html"]
     bench.set("steps", "7")
@@ -69,9 +72,9 @@ def test_runs_are_charted_hidden_selected_followed_up_and_brought_back(bench):
     assert bench.find("1. MXNet 1.9.1") and not bench.find("3. MXNet 1.9.1")
     bench.press("Bring back my settings")
     assert bench.find("steps").value == "7"
-    bench.press("2. MXNet 1.0.0.post4")
+    bench.press("2. MXNet 1.0.0")
     assert "Earlier" not in bench.text and "in the update of step 1" in bench.text
-    bench.press("Report")
+    bench.press("Write a report")
     bench.finish()
     assert "the findings of locate" in bench.text and "written before" not in bench.text
     assert "**locate**" in Path("report-2.md").read_text()
@@ -138,20 +141,6 @@ def test_a_state_that_cannot_be_read_is_said_to_be_so(bench, state, said):
     )
     bench.run_cell(kit.logs_panel)
     assert said in bench.text
-
-
-def test_saving_takes_the_newest_output_of_that_very_panel(bench):
-    def saved(output):
-        model = {"type": "notebook", "content": {"cells": [{"outputs": [dict(output)]}]}}
-        latest_output.before_saving(model)
-        return model["content"]["cells"][0]["outputs"][0]["data"]["text/plain"]
-
-    bench.run_cell(kit.logs_panel, MINE)
-    on_the_page = bench.saved
-    bench.finish()
-    assert saved(on_the_page) == bench.saved["data"]["text/plain"] != on_the_page["data"]["text/plain"]
-    bench.run_cell(kit.logs_panel, "step 1 loss=9")
-    assert saved(on_the_page) == on_the_page["data"]["text/plain"]
 
 
 def report_on(metric, name):
