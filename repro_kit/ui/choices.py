@@ -84,7 +84,7 @@ def why_not_offered(objections: Mapping[str, Mapping[Any, Refusal]], spec: Spec)
 def _why_no_value(name: str, value: Any, refusal: Refusal) -> tuple[str, str]:
     choice = value if name in ("optimizer", "device", "dtype", "dataset") else label_of(name)
     why = refusal.reason.removeprefix(f"{choice} ").removeprefix(f"{label_of(refusal.setting)} ")
-    return choice, why
+    return choice, why[0].lower() + why[1:] if why.split()[0].istitle() else why
 
 
 def _why_no_release(name: str, refusals: Mapping[str, Refusal], releases: Sequence[str]) -> tuple[str, str]:

@@ -50,7 +50,7 @@ class SearchPanel(Panel):
         return sweep_form.after_grid_edit(choices, key, value) or spec_form.after_edit(choices, key, value)
 
     def _form_for(self, choices: Choices) -> Form:
-        form = Form()
+        form = Form(question=SEARCHES[self._search].question)
         varied = (
             [bisect_form.searched_setting(choices)] if self._search == "bisect" else choices.get("swept", ())
         )

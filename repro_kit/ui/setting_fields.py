@@ -26,7 +26,7 @@ _OWN_ENTRIES = {
     "dataset": ("my own file…", "the path of a file of text, or of a .npz for BERT"),
 }
 _PATH, _UPLOAD = ".path", ".upload"
-_LONG_TEXTS = {  # with a hint for where there is no default to show
+_LONG_TEXTS = {  # each with its hint, or none where the box shows its default
     "args": "as on its command line",
     "packages": "such as scipy==1.5.4",
     "directory": "",
@@ -134,7 +134,7 @@ class SettingControl:
             return Field(self.key, self.label, "switch", row, bool(in_force), help=help, is_disabled=is_off)
         if not self.values:
             is_off = bool(refused) and not raw
-            hint = "not offered" if is_off else spelled(in_force) or _LONG_TEXTS.get(self.name, "")
+            hint = "not offered" if is_off else _LONG_TEXTS.get(self.name) or spelled(in_force)
             box = Field(self.key, self.label, "text", row, raw or "", hint=hint, help=help)
             return replace(box, is_disabled=is_off, is_wide=self.name in _LONG_TEXTS)
         shown = in_force if raw is None and unset is None else raw
