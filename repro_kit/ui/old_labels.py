@@ -8,11 +8,13 @@ from repro_kit.ui.baseline_form import in_words
 from repro_kit.ui.fields import Choices
 
 _BASELINE_MENU = "compare with"
-_RELEASE_MENUS = ("MXNet", "GluonNLP", "good end", "bad end")
+_RELEASE_MENUS = ("MXNet", "GluonNLP", "good end", "bad end", "each MXNet", "each GluonNLP")
 
 
 def with_todays_labels(settings: Mapping[str, str], choices: Choices) -> dict[str, str]:
-    today = {label: short_name(text) if label in _RELEASE_MENUS else text for label, text in settings.items()}
+    today = dict(settings)
+    for label in today.keys() & _RELEASE_MENUS:
+        today[label] = ", ".join(map(short_name, today[label].split(", ")))
     if today.pop(_BASELINE_MENU, None) is None:
         return today
     changed = choices.get("changed", ())

@@ -48,8 +48,12 @@ class RunPanel(Panel):
                 form.warnings.append(
                     "The run and its baseline have the same settings, so this only shows whether a run repeats."
                 )
-        form.task = lambda listener: run_experiment(spec, listener, asked.against, asked.baseline)
-        form.get_ready = lambda: get_ready(spec)
+        if script_form.NOTHING_PASTED in form.problems:  # which is no mistake until Run is pressed
+            form.problems.remove(script_form.NOTHING_PASTED)
+            form.task = lambda _: KitError(script_form.NOTHING_PASTED)
+        else:
+            form.task = lambda listener: run_experiment(spec, listener, asked.against, asked.baseline)
+            form.get_ready = lambda: get_ready(spec)
         if not self._is_mystery:
             _add_examples(form, asked)
         return form

@@ -17,6 +17,7 @@ from repro_kit.ui.fields import Choices, Field, Form, action
 from repro_kit.ui.setting_fields import typed_path
 
 FILE, PASTED = "script", "snippet"  # each is a workload, and the key of its text
+NOTHING_PASTED = "Paste your code into the box."
 _FILE_INSTEAD = "script instead"
 _PATH_HINT = "a .py or .ipynb file, or -m MODULE"
 _PASTE_HINT = (
@@ -66,7 +67,7 @@ def _add_paste_box(form: Form, choices: Choices) -> str:
         action("upload script", "Upload script", "upload", folded),
     ]
     if not code.strip():
-        form.problems.append("Paste your code into the box.")
+        form.problems.append(NOTHING_PASTED)
         return ""
     return uploads.snippet_file(code)
 

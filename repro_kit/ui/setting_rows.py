@@ -13,12 +13,22 @@ CODE, RELEASES, _TRAINING = (f"{FRONT} {name}" for name in ("code", "releases", 
 SCRIPT, COMMON, SEARCH = map(group, ("Script", "Common", "Search"))
 _GROUPS = {
     SCRIPT: ("args", "packages", "directory"),
-    COMMON: ("workload", "gluonnlp", "device", "steps", "batch_size", "dropout", "seed", "timeout"),
+    COMMON: (
+        "workload",
+        "gluonnlp",
+        "device",
+        "steps",
+        "batch_size",
+        "dropout",
+        "seed",
+        "threads",
+        "timeout",
+    ),
     group("Switches"): (*SWITCHES, "env"),
     group("Cached op"): ("hybridize", *CACHED_OP_FLAGS),
     group("Training"): ("optimizer", "lr", "dataset", "epochs", "weight_decay", "clip", "warmup_ratio"),
     group("Model"): ("weights", "layers", "hidden", "max_len", "buckets", "dtype", "loss_scale"),
-    group("Devices"): ("devices", "kvstore", "update_on_kvstore", "accumulate", "threads"),
+    group("Devices"): ("devices", "kvstore", "update_on_kvstore", "accumulate"),
 }
 
 

@@ -23,7 +23,8 @@ EXPECTED = {
     "investigate": (
         {},
         [
-            r"0\.8\.3.*0\.9\.0\.post0",
+            r"(?i)workaround.*\S",
+            r"0\.8\.3.*0\.9\.0",
             r"transformer_cells\.0\.attention_cell",
             "--steps 1",
             "2 matches and 2 diverges",

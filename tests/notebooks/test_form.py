@@ -261,10 +261,13 @@ def controls(bench):
 
 def test_with_no_script_the_panel_is_a_box_and_two_releases_and_starts_nothing(bench, asked):
     bench.run_cell(kit.run_panel, mxnet="1.9.1", against="mxnet=1.6.0", args=["--fast"])
+    assert controls(bench) == ["code", "MXNet", "Baseline"] and not bench.jobs and not bench.text.strip()
     bench.press("Run")
-    assert controls(bench) == ["code", "MXNet", "Baseline"] and not bench.jobs
+    bench.finish()
+    assert "Paste your code" in bench.text
     assert (bench.find("MXNet").value, bench.find("Baseline").value) == ("1.9.1", "MXNet 1.6.0")
     bench.set("code", "print(1)")
+    assert "Paste your code" not in bench.text
     spec, against, _ = asked()
     assert (Path(spec.workload).read_text(), spec.args) == ("print(1)\n", ("--fast",))
     assert against == {"mxnet": "1.6.0"}
