@@ -100,7 +100,7 @@ class ReplayPanel(Panel):
         """In place of the report's, to supply what could not travel or to try a fix."""
         rows = _OWN_SETTINGS | ({} if spec.is_script else _FOR_BUILT_INS)
         settings = {SettingControl(name, choices, spec): row for name, row in rows.items()}
-        settings[SettingControl("mxnet", choices, spec, "good.mxnet", "good MXNet")] = FRONT
+        settings[SettingControl("mxnet", choices, spec, "good.mxnet", label_of("against"))] = FRONT
         own, against = dict[str, Any](), dict[str, Any]()
         for setting, row in settings.items():
             form.fields += [setting.field(row, unset=_AS_REPORTED), *setting.path_fields()]

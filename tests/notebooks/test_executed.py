@@ -23,7 +23,7 @@ EXPECTED = {
     "investigate": (
         {},
         [
-            r"(?i)workaround.*\S",
+            r"^The cause: .*DotProductSelfAttentionCell",
             r"0\.8\.3.*0\.9\.0",
             r"transformer_cells\.0\.attention_cell",
             "--steps 1",

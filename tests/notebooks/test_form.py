@@ -291,7 +291,7 @@ def test_pasted_code_runs_is_saved_comes_back_and_travels_in_a_report(bench):
     bench.run_cell(kit.run_panel, mxnet="1.0.0.post4", against="threads=2")
     bench.press("Bring back my settings")
     assert bench.find("code").value == code and "Earlier" not in bench.text
-    bench.press("Report")
+    bench.press("Write a report")
     bench.finish()
     carried = read_report("report-1.ipynb").files
     assert {Path(name).name: file.content.decode() for name, file in carried.items()} == {
