@@ -9,6 +9,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from repro_kit.core.releases import short_name
 from repro_kit.core.text import Shown
 from repro_kit.io import paths
 from repro_kit.stacks import catalog
@@ -44,7 +45,7 @@ class Case(Shown):
 def _ranges(builds: Collection[str]) -> str:
     """Neighbours in the catalog as `1.2.0 to 1.9.1`."""
     groups = itertools.groupby(catalog.all_releases("mxnet"), lambda each: (each.name in builds, each.is_mkl))
-    listed = ([each.name for each in group] for (is_listed, _), group in groups if is_listed)
+    listed = ([short_name(each.name) for each in group] for (is_listed, _), group in groups if is_listed)
     return ", ".join(" to ".join(dict.fromkeys([names[0], names[-1]])) for names in listed)
 
 
