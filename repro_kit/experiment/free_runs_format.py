@@ -26,5 +26,5 @@ def load_free_runs(stored: dict[str, Any] | None) -> FreeRuns | None:
         return None
     free = validated(stored, _FreeRuns)
     return FreeRuns(
-        conversions.load_curves(free.curves), Baseline.from_dict(free.baseline, "Its free good side")
+        conversions.load_curves(free.curves), Baseline.from_dict(free.baseline, "Its free-running baseline")
     )

@@ -78,6 +78,7 @@ def test_the_verdicts_own_cause_stands_in_for_an_operator(difference, words):
     ("change", "sentence", "patch"),
     [
         ({"mxnet": "1.8.0.post0"}, "Move to MXNet 1.8.0. No setting was found that avoids it.", None),
+        ({"mxnet": "1.7.0.post2"}, "Move to MXNet 1.7.0.post2. No setting was found that avoids it.", None),
         ({"hybridize": False}, "Turn hybridize off.", "net.hybridize(False)"),
         ({"env.MXNET_A": "0"}, "Set MXNET_A=0.", "import os\nos.environ['MXNET_A'] = '0'"),
         ({"hybridize": False, "devices": 1}, "Turn hybridize off and set devices=1.", None),

@@ -103,8 +103,6 @@ def of_cause(cause: Cause, stage: Stage | None, specs: Specs, judged: Result | N
             return wording.claim(stage, specs, with_kinds=True) + (f" That takes {needs}." if needs else "")
         case GraphDivergence() if not cause.differing_input:
             return _of_two_graphs(cause, specs)
-        case GraphDivergence():
-            return _known_to_the_verdict(judged, specs) or wording.of_differing_input(cause)
         case OptimizerMismatch():
             return wording.of_optimizer_setting(cause, specs)
         case NoFault(raising=Operator() as operator) | NothingChecked(raising=Operator() as operator):
@@ -119,9 +117,11 @@ def of_first_tensor(sentence: str) -> str:
 
 
 def of_no_cause(cause: Cause, specs: Specs, verdict: str | None) -> str:
+    if isinstance(cause, GraphDivergence):
+        return wording.of_differing_input(cause)
     if verdict == "crashes":
         return f"{NOT_FOUND} in any one operator, so the error above is the best lead."
-    assert not isinstance(cause, Fault | GraphDivergence)
+    assert not isinstance(cause, Fault)
     return f"{NOT_FOUND}. {' '.join(wording.of_no_operator(cause, specs))}"
 
 
@@ -166,7 +166,7 @@ def of_wrong(cause: Cause, stage: Stage | None, specs: Specs, judged: Result | N
         who = {"run": "The run", "good": "The baseline", "both": "Both"}[stage.evidence.wrong]
         return f"{who}. {wording.of_evidence(stage, specs)}"
     if is_clean(cause):
-        return "Nothing that the kit could check."
+        return "Nothing, as far as the kit could check."
     if is_held_to_the_kits_baseline(judged):
         return "Probably the run, since the kit's own baseline is what this model should compute."
     if stage:
@@ -209,7 +209,7 @@ def of_workaround(change: Change | None) -> str:
         return f"{NOT_FOUND} among the flags, variables and nearby releases that were tried."
     for axis in ("mxnet", "gluonnlp"):
         if axis in change:
-            return f"Move to {release_names(axis, [change[axis]])}. No setting was found that avoids it."
+            return f"Move to {wording.build_name(axis, change[axis])}. No setting was found that avoids it."
     words = wording.change_in_words(change)
     return f"{words[0].upper()}{words[1:]}."
 

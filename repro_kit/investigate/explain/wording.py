@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from repro_kit.core.advice import AGAINST_A_RELEASE
+from repro_kit.core.releases import short_name
 from repro_kit.core.spec import Spec, spelled
 from repro_kit.core.text import count_of, listed
-from repro_kit.investigate.answer import release_names
 from repro_kit.investigate.explain.findings import (
     MOST_LINES,
     MOST_OPERATORS,
@@ -102,7 +102,17 @@ _NO_SUSPECTS = {
 def side_names(specs: Specs) -> dict[Label, str]:
     if _share_a_stack(specs):
         return dict(ROLES)
-    return {label: spec.stack_name for label, spec in specs.items()}
+    # Each is told apart from the other side, as in the verdict, or else from every release.
+    beside = [spec.mxnet or "" for spec in specs.values()] if len(specs) > 1 else None
+    return {
+        label: replace(spec, mxnet=spec.mxnet and short_name(spec.mxnet, beside)).stack_name
+        for label, spec in specs.items()
+    }
+
+
+def build_name(axis: str, name: str) -> str:
+    """Of one that the user is told to install."""
+    return f"{catalog.title(axis)} {short_name(name)}"
 
 
 def side_places(specs: Specs) -> dict[Label, str]:
@@ -458,7 +468,7 @@ def of_workaround(change: Change | None) -> str:
 def change_in_words(change: Change) -> str:
     def step(name: str, value: Any) -> str:
         if name in ("mxnet", "gluonnlp"):
-            return f"use {release_names(name, [value])}"
+            return f"use {build_name(name, value)}"
         if isinstance(value, bool):
             return f"turn {name} {'on' if value else 'off'}"
         if name == "env":
