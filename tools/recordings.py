@@ -103,7 +103,7 @@ def _small(run: Recording) -> dict[str, Any]:
         replace(run.trace, values=values, failed_hooks=hooks),
         run.determinism,
         stack={name: run.stack[name] for name in ("identity", "mxnet_version") if name in run.stack},
-        readback={"nudged": True} if run.readback.get("nudged") else {},
+        readback={name: True for name in ("nudged", "lockstep") if run.readback.get(name)},
         inputs={_FOLDERS.sub("", name): digest for name, digest in run.inputs.items()},
         seconds=round(run.seconds),
     ).to_dict()

@@ -46,6 +46,10 @@ class Alignment:
         return self.baseline.is_traced and not self.baseline.trace.updates and not has_a_curve
 
     @property
+    def is_in_lockstep(self) -> bool:
+        return bool(self.run.readback.get("lockstep"))
+
+    @property
     def prints_its_loss(self) -> bool:
         return main_metric(self.baseline.curves) not in MEASURED
 

@@ -2,6 +2,7 @@
 
 from repro_kit.compare import differences as diff
 from repro_kit.compare import tolerance
+from repro_kit.compare.align import Basis
 from repro_kit.compare.curve_gaps import Point
 from repro_kit.compare.tolerance import Level
 from repro_kit.compare.verdict import Verdict
@@ -16,6 +17,9 @@ def leaves_open(verdict: Verdict) -> bool:
     parting = curves.first_chaotic
     if parting and parting is curves.points[0]:  # the first loss comes before any update, so that is chance
         return False
+    has_a_noisy_value = any(isinstance(each, diff.NoisyValue) for each in verdict.differences)
+    if has_a_noisy_value and isinstance(verdict.decisive, diff.NoisyValue | diff.CurveDrifts):
+        return verdict.aligned.basis is Basis.UPDATES
     if isinstance(verdict.decisive, _UNDECIDED):
         return parting is not None
     if not isinstance(verdict.decisive, _IN_TRAINING):

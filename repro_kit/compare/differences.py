@@ -100,7 +100,7 @@ class OtherShuffling(Cause):
 
 @dataclass(frozen=True)
 class OtherDropout(Cause):
-    """How many numbers each side applies this rate to in its first steps. None is an unknown number above 0."""
+    """The size of each side's masks at this rate, in all. None is an unknown size above 0."""
 
     rate: float
     found: int | None

@@ -6,16 +6,15 @@ from collections.abc import Sequence
 from repro_kit.compare import differences as diff
 from repro_kit.compare.align import Alignment
 from repro_kit.record.baseline import Streams
-from repro_kit.record.trace import Dropout
-from repro_kit.worker.protocol import MOST_DROPOUTS
+from repro_kit.record.trace import Dropout, stretch_of
 
 BothStreams = tuple[Streams, Streams]  # the run's and the baseline's
 
 
 def other_sites(aligned: Alignment, *, has_the_same_batches: bool) -> diff.OtherDropout | None:
-    """By how many numbers each rate is applied to, which does not depend on how a model lays out or splits them."""
+    """By the size of each rate's masks in all, which does not depend on how a model lays out or splits them."""
     ours, theirs = _in_shared_steps(aligned)
-    is_whole = max(len(ours), len(theirs)) < MOST_DROPOUTS and (aligned.updates > 0 or not aligned.is_cut)
+    is_whole = aligned.updates > 0 or not aligned.is_cut
     for rate in sorted({each.rate for each in (*ours, *theirs) if each.rate}):
         found, expected = ([each for each in side if each.rate == rate] for side in (ours, theirs))
         if not (found and expected):
@@ -53,7 +52,8 @@ def _in_shared_steps(aligned: Alignment) -> tuple[list[Dropout], list[Dropout]]:
     ours, theirs = aligned.run.trace.dropouts, aligned.baseline.trace.dropouts
     if ours is None or theirs is None:
         return [], []
-    steps = max(1, aligned.updates) if aligned.run.spec.is_script else math.inf
+    end_together = not aligned.is_cut and aligned.run.trace.updates == aligned.baseline.trace.updates
+    steps = math.inf if end_together else max(1, stretch_of(aligned.updates))
     return [each for each in ours if each.step < steps], [each for each in theirs if each.step < steps]
 
 

@@ -22,12 +22,12 @@ class Cost:
 _COSTS = {
     protocol.ARRAYS_READ: Cost(values=("read",)),
     protocol.PREDICTIONS: Cost(values=("predicted",)),
-    protocol.PRINTED_LINES: Cost(values=("printed",)),
+    protocol.PRINTED_LINES: Cost(values=("printed", "timed")),
     protocol.LOSSES: Cost((LOSS,), ("differentiated",)),
     protocol.GRADIENTS: Cost((GRADIENT_NORM,)),
     protocol.WEIGHTS: Cost((UPDATE_NORM,)),
     # It counts the steps, by which every other reading is placed.
-    protocol.UPDATES: Cost(MEASURED, ("read", "predicted", "printed", "differentiated")),
+    protocol.UPDATES: Cost(MEASURED, ("read", "predicted", "printed", "timed", "differentiated")),
     **dict.fromkeys(
         (protocol.DRAWS, protocol.DATA_ORDER, protocol.SEEDS, protocol.DROPOUT), Cost(is_chance=True)
     ),

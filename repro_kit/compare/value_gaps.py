@@ -12,7 +12,7 @@ from repro_kit.record.baseline import Noise
 from repro_kit.record.trace import Reading, Trace
 
 # An array that the script read says most, and the value that it differentiated least.
-_TELLING = {"read": 0, "predicted": 0, "printed": 1, "differentiated": 2}
+_TELLING = {"read": 0, "predicted": 0, "printed": 1, "timed": 1, "differentiated": 2}
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,8 @@ def _has_the_form(found: Reading, expected: Reading) -> bool:
 def _gap(found: Reading, expected: Reading, noise: float, in_training: bool) -> ValueGap:
     if expected.is_condensed and found.shape == expected.shape:
         found = found.condensed()
+    if expected.kind == "timed" and not all((*found.numbers, *expected.numbers)):
+        return ValueGap(Level.SAME, found, expected)  # no faster clock moves a time that prints as 0
     changes_its_form = math.isinf(noise)  # from one rerun of the baseline to the next
     if found.words != expected.words:
         return ValueGap(Level.SAME if changes_its_form else Level.SMALL, found, expected, is_in_words=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from repro_kit.compare.chance import dropout_rates
-from repro_kit.compare.differences import HooksFailed
+from repro_kit.compare.differences import Cause, HooksFailed, TooNoisy
 from repro_kit.compare.verdict import Verdict
 from repro_kit.compare.wording.curves import at
 from repro_kit.compare.wording.finding import finding, smallest_gap_seen
@@ -33,11 +33,10 @@ def concluded(conclusion: Conclusion, asked: Spec) -> str:
         made = listed(_made_alike(conclusion, asked)) or "the same start"
         on_those = "" if conclusion.free else ", and this verdict is on those runs"
         sentences.append(f"{seen}, so both sides were run again with {made}{on_those}.")
+        if _has_turned_dropout_off(conclusion, asked):
+            sentences.append("Those runs cannot show a dropout that has only moved.")
     if conclusion.free_verdict:
-        sentences.append(
-            f"{_parting(conclusion.free_verdict)} So each step was compared from the baseline's weights and "
-            "optimizer state, and this verdict is on those steps."
-        )
+        sentences.append(_why_in_lockstep(conclusion.free_verdict, verdict))
     if steps := conclusion.request.steps:
         sentences.append(f"The gap opens early, so it was confirmed with {Option('steps', steps)}.")
     if verdict.name != "matches":  # which has all its remarks already
@@ -47,10 +46,25 @@ def concluded(conclusion: Conclusion, asked: Spec) -> str:
     return " ".join(sentences)
 
 
-def _parting(free: Verdict) -> str:
-    if point := free.aligned.curves.first_chaotic:
-        return f"Running free, the two part by chaos from {at(point)}."
-    return "Running free, the two part by no more than training can make of rounding."
+def _why_in_lockstep(free: Verdict, final: Verdict) -> str:
+    compared = "each step was compared from the baseline's weights and optimizer state"
+    if isinstance(final.decisive, TooNoisy):
+        return f"That holds although {compared}."
+    point = free.aligned.curves.first_chaotic
+    if point and final.name != "diverges":  # or the fault may be what parted them
+        why = f"Running free, the two part by chaos from {at(point)}"
+    elif any(each.is_noisy for each in free.aligned.curves.losses):
+        why = "This training is chaotic"
+    else:
+        why = "Running free, the two part by no more than training can make of rounding"
+    return f"{why}. So {compared}, and this verdict is on those steps."
+
+
+def _has_turned_dropout_off(conclusion: Conclusion, asked: Spec) -> bool:
+    determinism, trace = conclusion.request.determinism, conclusion.verdict.aligned.run.trace
+    is_off = not (determinism and determinism.keeps_dropout)
+    is_cleared = conclusion.verdict.name in ("matches", "drifts")
+    return is_off and is_cleared and bool(dropout_rates(program_of(asked).random_sources(asked, trace)))
 
 
 def _made_alike(conclusion: Conclusion, asked: Spec) -> Iterator[str]:
@@ -63,7 +77,7 @@ def _made_alike(conclusion: Conclusion, asked: Spec) -> Iterator[str]:
         yield "the same draws"
     if "orders" in kinds:
         yield "the same data order"
-    if dropout_rates(sources):
+    if dropout_rates(sources) and not isinstance(conclusion.verdict.decisive, Cause):
         yield "the same dropout masks" if determinism and determinism.keeps_dropout else "dropout off"
 
 

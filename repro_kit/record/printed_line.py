@@ -5,17 +5,20 @@ import re
 from typing import NamedTuple
 
 # What says something about the stack or the machine, and nothing about the result. Only the figure itself is left
-# out. A timing that has neither a unit nor a label counts as noise, since the reruns have a faster clock.
+# out. A timing that has no unit counts as noise, since the reruns have a faster clock.
 _FIGURE = r"[-+]?\d[\d.]*(?:[eE][-+]?\d+)?"
 _FIGURES = rf"[\[(]?{_FIGURE}(?:,? +{_FIGURE}(?![\w.]))*"
 _UNIT = r"(?:[mµun]?s|m?secs?|(?:milli|micro)?seconds?|mins?|minutes?|[KMGT]i?B|[a-z]* ?(?:/|per) ?(?:s|sec|second))\b"
-_LABEL = r"(?:version|(?:run)?time(?![ _]?step)|times(?= *[:=])|elapsed|took|speed|throughput|latency|memory|rss|pid)"
-_NOT_A_RESULT = re.compile(
+_TIME = r"(?:run)?time(?![ _]?step)|times(?= *[:=])|elapsed|took|speed|throughput|latency"
+_OF_THE_MACHINE = re.compile(
     r"<\w*NDArray [^>]*>|\b\d+\.\d+\.\d[\w.+-]*|\b0x[0-9a-f]+|(?<![\w.])/[\w.-]+/\S*|\d?\d:\d\d:\d\d\S*"
     rf"|(?i:(?<![\w.]){_FIGURE} *{_UNIT})"
-    rf"|(?i:(?<![a-z]){_LABEL}(?![a-z])(?:(?: (?:is|was|of|cost|taken|used|usage))*[\s:=',]+|[^,;|:=\n]{{1,60}}[:=] *)"
-    rf"(?:\d+\.\d+\.\d[\w.+-]*|\d?\d:\d\d:\d\d\S*|{_FIGURES}(?: *{_UNIT})?))"
 )
+_LABELLED = re.compile(
+    rf"(?i)(?<![a-z])(?:(?P<time>{_TIME})|version|memory|rss|pid)(?![a-z])"
+    rf"(?:(?: (?:is|was|of|cost|taken|used|usage))*[\s:=',]+|[^,;|:=#\n]{{1,60}}[:=] *)(?P<figures>{_FIGURES})"
+)
+_LEFT_OUT = "#"  # in a figure's place, so that its label does not reach on to the next one
 _NUMBER = re.compile(
     r"(?<![\w.])(?:[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan|inf)|True|False)(?!\w)", re.IGNORECASE
 )
@@ -30,7 +33,7 @@ class PrintedLine(NamedTuple):
 
 
 def read_printed_line(text: str) -> PrintedLine:
-    result = _NOT_A_RESULT.sub("", text)
+    result = _LABELLED.sub(_LEFT_OUT, _OF_THE_MACHINE.sub(_LEFT_OUT, text))
     tokens = [token.lower() for token in _NUMBER.findall(result)]
     words = re.findall(r"[^\W\d]+", _NUMBER.sub("", _TYPE_NAME.sub("", result)))
     return PrintedLine(
@@ -39,6 +42,12 @@ def read_printed_line(text: str) -> PrintedLine:
         type_names=" ".join(_TYPE_NAME.findall(text)),
         words=checksum(" ".join(words)),
     )
+
+
+def labelled_timings(text: str) -> list[str]:
+    """The figures with no unit that `read_printed_line` leaves out for a word such as "time"."""
+    found = _LABELLED.finditer(_OF_THE_MACHINE.sub(_LEFT_OUT, text))
+    return [each["figures"] for each in found if each["time"]]
 
 
 def checksum(text: str) -> int:

@@ -5,7 +5,7 @@ import random
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-from repro_kit.record.printed_line import checksum, read_printed_line
+from repro_kit.record.printed_line import checksum, labelled_timings, read_printed_line
 from repro_kit.worker.protocol import SKETCH_SIZE
 from repro_kit.worker.protocol import Draw as Draw
 from repro_kit.worker.protocol import Dropout as Dropout
@@ -20,7 +20,7 @@ LOSS, GRADIENT_NORM, UPDATE_NORM = "computed loss", "computed gradient norm", "c
 MEASURED = (LOSS, GRADIENT_NORM, UPDATE_NORM)
 _MAY_BE_A_PIN = 1000
 _MOST_SUMS = 8  # of a condensed array
-ReadingKind = Literal["read", "predicted", "differentiated", "printed"]
+ReadingKind = Literal["read", "predicted", "differentiated", "printed", "timed"]
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,14 @@ class Reading:
             words=line.words,
             text=text,
         )
+
+    def maybe_timed(self) -> Self | None:
+        """The figures of this line that only a label calls a time or a speed. Their own noise shows if they are."""
+        line = read_printed_line(" ".join(labelled_timings(self.text)))
+        figures = replace(
+            self, kind="timed", numbers=line.numbers, last_digits=line.last_digits, words=0, dtype=""
+        )
+        return figures if line.numbers else None
 
     def with_checksums(self, like: Self | None = None) -> Self:
         """A long whole number in a line may be a PIN or a person's number, and need only be equal to another.
@@ -117,7 +125,7 @@ class Reading:
 
     @property
     def is_printed(self) -> bool:
-        return self.kind == "printed"
+        return self.kind in ("printed", "timed")
 
     @property
     def is_only_words(self) -> bool:
@@ -156,7 +164,7 @@ class Trace:
     seeds: tuple[str | None, ...] = ()  # that the script set
     draws: tuple[Draw, ...] = ()
     shuffles: tuple[Shuffle, ...] = ()
-    dropouts: tuple[Dropout, ...] | None = None  # of the first updates. Formats 1 and 2 did not record them
+    dropouts: tuple[Dropout, ...] | None = None  # formats 1 and 2 did not record them
     strays: tuple[Strayed, ...] = ()  # of a run in lockstep
 
     def until(self, update: int) -> Self:

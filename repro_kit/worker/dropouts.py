@@ -1,23 +1,24 @@
-"""Each dropout that a run applies in its first steps: its rate, and the shape of what it drops from."""
+"""Each dropout that a run applies: its rate, and the shape of its mask."""
 
 import inspect
 import json
 import numbers
+import re
 from collections import defaultdict
-from typing import Any, Callable, Dict, List, NamedTuple, Optional, Tuple
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Sequence, Tuple
 
 import mxnet as mx
 
 from . import protocol
 from .channel import Channel
 from .guard import Guard
-from .protocol import MOST_DROPOUTS, Dropout
+from .protocol import Dropout
 from .script.operators import wrap_operators
 from .wrapping import replace
 
 OPERATORS = ("Dropout", "RNN", "dropout", "rnn")
 _USUAL_RATES = {"dropout": 0.5, "rnn": 0.0}
-_STEPS_KEPT = 3
+_MOST_GRAPHS = 200  # whose shapes are remembered
 
 
 class Site(NamedTuple):
@@ -26,6 +27,7 @@ class Site(NamedTuple):
     kind: str  # "dropout", or the RNN's mode
     rate: float
     is_always_on: bool
+    axes: Tuple[int, ...]  # along which one mask is shared
     name: str = ""  # in a graph
 
 
@@ -35,7 +37,8 @@ def site_of(operator: str, attributes: Dict[str, Any], name: str = "") -> Site:
     if is_recurrent and int(attributes.get("num_layers", 1)) == 1:  # it drops only between its layers
         rate = 0.0
     mode = attributes.get("mode")
-    return Site(str(mode) if is_recurrent else "dropout", rate, mode == "always", name)
+    axes = tuple(map(int, re.findall(r"-?\d+", str(attributes.get("axes", "")))))
+    return Site(str(mode) if is_recurrent else "dropout", rate, mode == "always", axes, name)
 
 
 def has_a_positional_rate(operator: str, args: Tuple[Any, ...]) -> bool:
@@ -43,7 +46,7 @@ def has_a_positional_rate(operator: str, args: Tuple[Any, ...]) -> bool:
 
 
 def site_of_call(operator: str, args: Tuple[Any, ...], kwargs: Dict[str, Any]) -> Site:
-    positional = dict(zip(("p", "mode"), args[1:])) if has_a_positional_rate(operator, args) else {}
+    positional = dict(zip(("p", "mode", "axes"), args[1:])) if has_a_positional_rate(operator, args) else {}
     given = {name: value for name, value in dict(kwargs, **positional).items() if _is_given(value)}
     return site_of(operator, given)
 
@@ -53,7 +56,7 @@ def attributes_of(node: Dict[str, Any]) -> Dict[str, Any]:
 
 
 def _is_given(value: Any) -> bool:
-    return isinstance(value, (numbers.Real, str))
+    return isinstance(value, (numbers.Real, str, tuple, list))
 
 
 class Dropouts:
@@ -62,7 +65,8 @@ class Dropouts:
     ) -> None:
         """`steps` gives the updates made so far. `reseed` is called before each pass or operator that drops."""
         self._channel, self._guard, self._steps, self._reseed = channel, guard, steps, reseed
-        self._kept, self._is_in_an_operator = 0, False
+        self._is_in_an_operator = False
+        self._shapes: Dict[Any, Tuple[Any, List[Any]]] = {}
         self._cached: Dict[int, Tuple[Any, List[Site]]] = {}  # by the id of a cached op, which has slots
         wrap_operators(OPERATORS, self._watched_operator)
         if hasattr(mx.nd, "CachedOp") and inspect.isfunction(mx.nd.CachedOp.__call__):  # not Cython's
@@ -101,8 +105,9 @@ class Dropouts:
             if id(cached_op) in self._cached:
                 with self._guard(protocol.DROPOUT):
                     symbol, sites = self._cached[id(cached_op)]
-                    inputs = zip(symbol.list_inputs(), arrays)
-                    self._apply(sites, _is_training(), lambda: _shapes_at(sites, symbol, dict(inputs)))
+                    self._apply(
+                        sites, _is_training(), lambda: self._shapes_in(symbol, sites, arrays, "list_inputs")
+                    )
             return call(cached_op, *arrays, **kwargs)
 
         replace(mx.nd.CachedOp, "__init__", creating)
@@ -115,8 +120,8 @@ class Dropouts:
             with self._guard(protocol.DROPOUT):
                 if not hasattr(executor, "_repro_sites"):
                     executor._repro_sites = _sites_in(executor._symbol)
-                sites = executor._repro_sites
-                self._apply(sites, is_train, lambda: _shapes_at(sites, executor._symbol, executor.arg_dict))
+                symbol, sites, arrays = executor._symbol, executor._repro_sites, executor.arg_arrays
+                self._apply(sites, is_train, lambda: self._shapes_in(symbol, sites, arrays, "list_arguments"))
             return forward(executor, is_train, **inputs)
 
         replace(mx.executor.Executor, "forward", forwarding)
@@ -127,13 +132,28 @@ class Dropouts:
             return
         if self._reseed:
             self._reseed()
-        step = self._steps()
-        if step < _STEPS_KEPT and self._kept < MOST_DROPOUTS:
-            self._kept += sum(is_applied)
-            for site, shape, applies in zip(sites, shapes(), is_applied):
-                # One at a rate of 0 uses up random numbers in some releases, and so moves the others' masks.
-                if applies or (site.kind == "dropout" and not site.rate):
-                    self._channel.send(Dropout(step, site.kind, site.rate, tuple(shape or ())))
+        for site, shape, applies in zip(sites, shapes(), is_applied):
+            # One at a rate of 0 uses up random numbers in some releases, and so moves the others' masks.
+            if applies or (site.kind == "dropout" and not site.rate):
+                self._channel.send(Dropout(self._steps(), site.kind, site.rate, _mask_of(site, shape or ())))
+
+    def _shapes_in(self, symbol: Any, sites: List[Site], arrays: Sequence[Any], listing: str) -> List[Any]:
+        """`listing` is the symbol's method that names those arrays."""
+        key = id(symbol), tuple(array.shape for array in arrays)
+        if key not in self._shapes:
+            if len(self._shapes) >= _MOST_GRAPHS:
+                self._shapes.clear()
+            inputs = dict(zip(getattr(symbol, listing)(), arrays))
+            self._shapes[key] = (
+                symbol,
+                _shapes_at(sites, symbol, inputs),
+            )  # the symbol, so that its id stays its own
+        return self._shapes[key][1]
+
+
+def _mask_of(site: Site, shape: Tuple[int, ...]) -> Tuple[int, ...]:
+    shared = {axis % len(shape) for axis in site.axes} if shape else set()
+    return tuple(1 if axis in shared else length for axis, length in enumerate(shape))
 
 
 def _is_training() -> bool:

@@ -153,8 +153,8 @@ class _Follower(Lockstep):
         self._pipe = os.fdopen(link["reads_from"], "rb", _BUFFER)
         self._received: Dict[Tuple[int, str, int], _Handover] = {}
         self._leaders_step = self._kept_step = 0
-        if nudge:
-            channel.send(Readback({"nudged": True}))
+        self._last_used: Dict[str, int] = {}
+        channel.send(Readback({"nudged": True} if nudge else {"lockstep": True}))
 
     def _begin(self, item: _Item) -> Callable[[Any], None]:
         theirs = self._receive(self._link["names"].get(item.name, item.name), item.copy)
@@ -189,7 +189,8 @@ class _Follower(Lockstep):
         step = self._step
         if self._kept_step != step:
             self._kept_step = step
-            self._received = {key: each for key, each in self._received.items() if key[0] >= step}
+            for key in [key for key in self._received if key[0] < step]:
+                self._check_it_was_used(self._received.pop(key))
         has_ended = False
         while (step, name, copy) not in self._received and self._leaders_step <= step and not has_ended:
             try:
@@ -197,12 +198,23 @@ class _Follower(Lockstep):
             except (EOFError, pickle.UnpicklingError):
                 has_ended = True
             else:
-                self._received[handover.step, handover.name, handover.copy] = handover
                 self._leaders_step = handover.step
+                if handover.step < step:
+                    self._check_it_was_used(handover)
+                else:
+                    self._received[handover.step, handover.name, handover.copy] = handover
         found = self._received.get((step, name, copy)) or self._received.get((step, name, 1))
         if not (found or has_ended):
             raise LookupError("the baseline has no {} in update {}".format(name, step))
+        self._last_used[name] = step
         return found
+
+    def _check_it_was_used(self, handover: _Handover) -> None:
+        """A weight that has stopped training here has missed the whole of its update."""
+        if self._last_used.get(handover.name, handover.step) < handover.step and handover.moved:
+            self._channel.send(
+                Strayed(handover.step, "update", handover.name, handover.moved, handover.moved, 0.0)
+            )
 
     def _take_state(self, array: Any, theirs: Array) -> None:
         """Only where it agrees. A wrong state must reach the next update, and releases may define theirs otherwise."""

@@ -6,7 +6,6 @@ A message travels as one line of JSON: the name of its class, and then its field
 from typing import Any, Dict, NamedTuple, Optional, Sequence, Tuple, Union
 
 SKETCH_SIZE = 32
-MOST_DROPOUTS = 3000  # that a run reports
 
 # What a hook is for, as `HookFailed` names it. `compare/unseen.py` says what each costs a comparison.
 ARRAYS_READ = "the arrays that the script reads"
@@ -94,7 +93,7 @@ class Dropout(NamedTuple):
     step: int  # the number of updates made so far
     kind: str  # "dropout", or the mode of a fused RNN
     rate: float
-    shape: Tuple[int, ...]  # empty where it is not known
+    shape: Tuple[int, ...]  # of its mask; empty where that is not known
 
 
 class Strayed(NamedTuple):

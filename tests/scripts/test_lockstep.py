@@ -74,14 +74,21 @@ def test_healthy_chaos_matches_at_every_step(compared, source):
         # Each of these would be wiped out by the handover, if that did not compare first.
         ({"before": "net[3].weight.lr_mult = 1.1"}, "update", "dense3_weight", 85),
         ({"after": "trainer._updaters[0].states[0][:] = 0"}, "update", "dense0_", 86),
+        pytest.param(
+            {"after": "net[1].weight.grad_req = 'null'"},
+            "update",
+            "dense1_weight",
+            86,
+            marks=pytest.mark.full,
+        ),
     ],
-    ids=["a gradient", "an update", "the state"],
+    ids=["a gradient", "an update", "the state", "a frozen weight"],
 )
 def test_a_fault_long_after_chaos_is_found_at_its_step(compared, fault, phase, name, step):
     result = compared(script(GLUON, **fault))
     gap = next(each.gap for each in result.differences if isinstance(each, diff.TensorDiverges))
-    assert (result.verdict, result.first_step, gap.phase) == ("diverges", step, phase), result.reason
-    assert gap.name.startswith(name)
+    assert (result.verdict, gap.update, gap.phase) == ("diverges", step, phase), result.reason
+    assert gap.name.startswith(name) and step <= result.first_step <= step + 1
 
 
 def test_a_saved_baseline_cannot_lead_and_says_so(compared):
@@ -99,3 +106,11 @@ def test_a_saved_baseline_cannot_lead_and_says_so(compared):
 def test_steps_ends_all_four_runs(compared):
     result = compared(script(GLUON).replace("range(1, 91)", "range(1, 10**9)"), steps=95)
     assert (result.verdict, result.to_dict()["updates"], bool(result.free_runs)) == ("matches", 95, True)
+
+
+@pytest.mark.full
+def test_mxnet_2_follows_mxnet_1_though_it_names_and_sorts_its_weights_otherwise(compared):
+    source = script(GLUON).replace(', prefix="dense%d_" % layer))', "), mx.gluon.nn.BatchNorm())")
+    source = "mx.npx.set_np()\n" + source.replace("mx.nd.", "mx.np.")
+    result = compared(source, mxnet="2.0.0b1", against="mxnet=1.9.1 env.SIDE=good")
+    assert (result.verdict, bool(result.free_runs)) == ("matches", True), result.reason

@@ -120,7 +120,7 @@ def test_a_dropout_in_another_place_is_not_taken_out_with_the_draws(judged):
 def test_one_more_dropout_is_named_though_the_masks_differ(judged, hybridize):
     source = layers("Dropout(0.5)", "Dropout(0.5 if BAD else 0)", "Dense(1)", hybridize=hybridize)
     result = judged(source, **OTHER_STREAM, env={"SIDE": "run"})
-    assert (result.verdict, result.differences[0]) == ("diverges", OtherDropout(0.5, 768, 384))
+    assert (result.verdict, result.differences[0]) == ("diverges", OtherDropout(0.5, 3072, 1536))
 
 
 def test_a_side_that_never_shuffles_is_not_cleared_by_leaving_the_data_in_order(compared):
@@ -129,3 +129,26 @@ def test_a_side_that_never_shuffles_is_not_cleared_by_leaving_the_data_in_order(
             print(batch.data[0].asnumpy())
     """
     assert compared(source).differences[0] == OtherShuffling(0, 1)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("options", "end"),
+    [("axes=(0,) if BAD else ()", ""), ("", "with mx.autograd.record(train_mode=BAD): print(net(x).mean())")],
+    ids=["a shared mask", "in the evaluation"],
+)
+def test_the_size_of_every_mask_counts(judged, options, end):
+    result = judged(layers(f"Dropout(0.5, {options})", "Dense(1)"), end=end, **OTHER_STREAM)
+    assert (result.verdict, deciding(result)) == ("diverges", OtherDropout)
+
+
+@pytest.mark.parametrize(
+    ("line", "verdict"),
+    [
+        ("'survival time: %.2f' % (7 if BAD else 3)", "diverges"),
+        ("'sum 7, time: %f' % (time.time() - start)", "matches"),
+    ],
+)
+def test_a_figure_that_is_called_a_time_is_one_only_if_the_clock_moves_it(compared, line, verdict):
+    source = f"import time; start = time.time(); time.sleep(0.2 if BAD else 0.05); print({line})"
+    assert compared(source).verdict == verdict

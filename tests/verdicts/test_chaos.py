@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 import pytest
-from made_up_runs import FALLING, VALUES, baseline, ended, follow, off, scripts, training, workload
+from made_up_runs import FALLING, VALUES, baseline, ended, follow, off, read, scripts, training, workload
 
 from repro_kit import Spec
 from repro_kit.compare import differences as diff
@@ -51,14 +51,23 @@ def test_runs_that_part_by_chaos_are_judged_in_lockstep(run, nudged, name, first
     asked, conclusion = chaotic(scripts(run, training(), nudged))
     assert (asked, conclusion.free) == ([PLAIN, NOISE, LOCKSTEP], NOISE)
     assert (conclusion.verdict.name, conclusion.verdict.first_step) == (name, first_step)
-    assert "part by chaos from update 9. So each step was compared from" in concluded(
-        conclusion, Spec("s.py")
-    )
+    why = "This training is chaotic" if first_step else "part by chaos from update 9"
+    assert f"{why}. So each step was compared from" in concluded(conclusion, Spec("s.py"))
 
 
 def test_a_wide_gap_before_the_chaos_stands_since_writing_weights_could_hide_it():
     asked, conclusion = chaotic(None, free=off(0.05, 2))
     assert (asked, conclusion.verdict.name) == ([PLAIN, NOISE], "diverges")
+
+
+def test_chaotic_reruns_do_not_excuse_a_value_of_two_runs_that_never_part():
+    def evaluating(loss, value):
+        return training(loss, read(value, step=20))
+
+    run, good = evaluating(FALLING, 2.9), evaluating(FALLING, 0.7)
+    answers = {PLAIN: scripts(run, good), NOISE: scripts(run, good, evaluating(CHAOS, 0.9))}
+    _, conclusion = follow(answers | {LOCKSTEP: scripts(run, good)})
+    assert (conclusion.request, type(conclusion.verdict.decisive)) == (LOCKSTEP, diff.ValueDiverges)
 
 
 def test_a_narrow_divergence_must_show_from_the_same_weights_too():

@@ -229,7 +229,7 @@ DECIDING = {
         verdict(snippet(read(NAN)), snippet()),
         "where the baseline did not, to a NaN at line 8.",
     ),
-    diff.OneSidedValue: (verdict(snippet(), snippet(read(1))), "only the baseline has one at line 8."),
+    diff.OneSidedValue: (verdict(snippet(), snippet(read(1))), "only the baseline has a number at line 8."),
     diff.TensorDrifts: (
         verdict(training(gradient=1.02 * VALUES), training()),
         "at every step. But the gradient of fc_weight is off by 2% at update 1.",
@@ -326,7 +326,10 @@ def test_each_kind_decides_and_has_its_sentence(kind):
             verdict(workload([3, NAN, NAN]), workload([3, 2, NAN])),
             "both go NaN, the run at step 2 and the baseline at step 3",
         ),
-        (GAP.also(diff.OtherDropout(0.1, 2400, 1200)), "0.1 to 2,400 numbers, and the baseline to 1,200."),
+        (
+            GAP.also(diff.OtherDropout(0.1, 2400, 1200)),
+            "2,400 numbers for dropout at a rate of 0.1, and the baseline 1,200.",
+        ),
         (
             verdict(*[ended(training(), "crashed", "exited", 1)] * 2),
             "Both sides end alike: it exited with status 1.",
@@ -358,7 +361,7 @@ def test_each_kind_decides_and_has_its_sentence(kind):
         (verdict(snippet(read(1, dtype="float64")), snippet(read(1))), "float64 in the run against float32"),
         (
             verdict(snippet(large(2 * VALUES)), snippet(large(VALUES))),
-            "[1 2 ...] in the baseline, an array of 50×100 that is off by about 100%",
+            "line 8: an array of 50×100 that is off by about 100%",
         ),
         (
             verdict(snippet(large(VALUES, (3, 0, 0))), snippet(large(VALUES))),

@@ -7,7 +7,8 @@ from repro_kit.compare import differences as diff
 from repro_kit.compare.align import Alignment, Basis
 from repro_kit.compare.aspects import curves
 from repro_kit.compare.tolerance import Level
-from repro_kit.compare.value_gaps import ValueGap, most_telling
+from repro_kit.compare.value_gaps import ValueGap, most_telling, value_gaps
+from repro_kit.record.baseline import Noise
 from repro_kit.record.trace import Reading, Trace
 
 
@@ -15,6 +16,7 @@ def differences(aligned: Alignment) -> Iterator[diff.Difference]:
     arrays = [gap for gap in aligned.values if not gap.expected.is_printed]
     if aligned.basis is Basis.UPDATES:
         yield from _divergence(aligned, arrays)
+        yield from _behind_the_chaos(aligned)
         if not (aligned.is_cut or aligned.turns_chaotic or any(gap.expected.has_nan for gap in arrays)):
             yield from (each for each in _other_paths(aligned) if isinstance(each, diff.NaNOnAnotherPath))
     elif aligned.basis is Basis.LOOP and (lost := _nan_on_both_sides(aligned)):
@@ -36,6 +38,14 @@ def _divergence(aligned: Alignment, gaps: Sequence[ValueGap]) -> Iterator[diff.V
         gaps = [gap for gap in gaps if gap.is_nonfinite]
     if wrong := most_telling(gaps, Level.LARGE):
         yield diff.ValueDiverges(wrong)
+
+
+def _behind_the_chaos(aligned: Alignment) -> Iterator[diff.NoisyValue]:
+    """Chaotic reruns would excuse any value. They do not, if the two sides themselves never parted."""
+    if not aligned.turns_chaotic and any(point.is_noisy for point in aligned.curves.losses):
+        gaps = value_gaps(aligned.run.trace, aligned.baseline.trace, Noise({}), in_training=True)
+        if wrong := most_telling((gap for gap in gaps if not gap.expected.is_printed), Level.LARGE):
+            yield diff.NoisyValue(wrong)
 
 
 def _curves_are_unclear(aligned: Alignment) -> bool:
@@ -79,8 +89,8 @@ def _other_paths(aligned: Alignment) -> Iterator[diff.Difference]:
 
 
 def _with_numbers(trace: Trace) -> dict[str, Reading]:
-    return {value.key: value for value in trace.values if not value.is_only_words}
+    return {value.key: value for value in trace.values if not value.is_only_words and value.kind != "timed"}
 
 
 def _places(trace: Trace) -> list[str]:
-    return [value.place for value in trace.values]
+    return [value.place for value in trace.values if value.kind != "timed"]

@@ -3,8 +3,9 @@
 import math
 
 from repro_kit.compare import differences as diff
+from repro_kit.compare.align import Alignment
 from repro_kit.compare.curve_gaps import Overlay, Point
-from repro_kit.compare.wording.sides import Sides
+from repro_kit.compare.wording.sides import Sides, sides_of
 
 _SPOKEN = {
     "grad_norm": "gradient norm",
@@ -31,8 +32,9 @@ def curves_agree(curves: Overlay) -> str:
 
 
 def curves_differ(
-    how: diff.CurveDiverges | diff.CurveDrifts | diff.BlowsUpLater, curves: Overlay, sides: Sides
+    how: diff.CurveDiverges | diff.CurveDrifts | diff.BlowsUpLater, curves: Overlay, aligned: Alignment
 ) -> str:
+    sides = sides_of(aligned)
     if isinstance(how, diff.BlowsUpLater):
         good = curves.expected[how.metric]
         went_on = f"The run goes on after the baseline's last {good.unit}, {good.x[-1]:g}"
@@ -48,7 +50,7 @@ def curves_differ(
     elif not how.first.diverges and math.isfinite(how.diverging.gap):  # the first gap alone would be a drift
         diverging = how.diverging
         sentences.append(f"At {at(diverging)} the {spoken(diverging.metric)} is off by {diverging.gap:.2g}.")
-    if main:
+    if main and not aligned.is_in_lockstep:  # where the run ends on the baseline's weights
         sentences.append(_end(main[-1]))
     return " ".join(sentences)
 

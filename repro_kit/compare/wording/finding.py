@@ -12,7 +12,6 @@ from repro_kit.compare.unseen import failed_hooks
 from repro_kit.compare.verdict import Verdict, decide
 from repro_kit.compare.wording.curves import as_judged, curves_agree, curves_differ
 from repro_kit.compare.wording.sentences import sentence
-from repro_kit.compare.wording.sides import sides_of
 from repro_kit.core.text import count_of, listed
 from repro_kit.record.trace import LOSS
 from repro_kit.worker.protocol import GRADIENTS, WEIGHTS
@@ -69,7 +68,7 @@ def _what_was_found(verdict: Verdict) -> Iterator[str]:
     if isinstance(decisive, diff.TensorDrifts):
         yield from _agreement(verdict)
     yield (
-        curves_differ(verdict.printed_loss, aligned.printed, sides_of(aligned))
+        curves_differ(verdict.printed_loss, aligned.printed, aligned)
         if verdict.printed_loss
         else sentence(decisive, verdict)
     )
@@ -88,7 +87,7 @@ def _cause(verdict: Verdict) -> diff.Difference | None:
     cause = next((each for each in verdict.differences if isinstance(each, kinds)), None)
     steps = [each.step or 0 for each in (cause, verdict.decisive) if each]
     # From the same weights, a later step is not behind an earlier one.
-    return None if verdict.aligned.strays and steps[0] > steps[-1] else cause
+    return None if verdict.aligned.is_in_lockstep and steps[0] > steps[-1] else cause
 
 
 def _agreement(verdict: Verdict) -> Iterator[str]:
@@ -107,17 +106,19 @@ def _agreement(verdict: Verdict) -> Iterator[str]:
 def _values_agree(aligned: Alignment) -> Iterator[str]:
     arrays = [gap.expected for gap in aligned.values if not gap.expected.is_printed]
     lines = [gap for gap in aligned.values if gap.expected.is_printed and not gap.expected.is_only_words]
+    count = sum(gap.expected.kind == "printed" for gap in lines)
     if not arrays and not lines:
         yield "It passes on both sides. It reads no array and prints no number, so nothing else was compared."
         return
     losses = sum(array.kind == "differentiated" for array in arrays)
-    counts = {"array": len(arrays) - losses, "differentiated value": losses, "printed line": len(lines)}
+    counts = {"array": len(arrays) - losses, "differentiated value": losses, "printed line": count}
     compared = listed(count_of(count, noun) for noun, count in counts.items() if count)
     yield f"It passes on both sides, and its values agree within rounding: {compared}."
     if with_nan := next((array for array in arrays if array.has_nan), None):
         yield f"Both sides give NaN at {with_nan.place}, so a fault that they share is not ruled out."
     if moving := next((gap.expected for gap in lines if gap.level == Level.NOISY), None):
-        yield f"What {moving.place} prints changes from run to run, and was left out."
+        timing = " as a time" if moving.kind == "timed" else ""
+        yield f"What {moving.place} prints{timing} changes from run to run, and was left out."
 
 
 def _how_the_sides_ended(verdict: Verdict) -> Iterator[str]:

@@ -87,7 +87,7 @@ def _both_large_arrays(found: Reading, expected: Reading, sides: Sides) -> str:
     # A saved baseline keeps only the sketch.
     starts = [_row(side.numbers, True) for side in (found, expected) if side.numbers]
     how_far = f"{array} that is off by about {float(f'{100 * share:.2g}'):g}% of its norm"
-    return f"{sides.both(*starts)}, {how_far}" if len(starts) == 2 else how_far
+    return f"{sides.both(*starts)}, {how_far}" if len(set(starts)) == 2 else how_far
 
 
 def _size(array: Reading) -> str:

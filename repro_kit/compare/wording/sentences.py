@@ -5,6 +5,7 @@ from functools import singledispatch
 
 from repro_kit.compare import differences as diff
 from repro_kit.compare.align import Basis
+from repro_kit.compare.chance import Side
 from repro_kit.compare.differences import Chance, Obstacle
 from repro_kit.compare.value_gaps import ValueGap
 from repro_kit.compare.verdict import Verdict
@@ -143,10 +144,15 @@ def _(difference: diff.OtherDropout, verdict: Verdict) -> str:
         difference.expected,
     )
     if expected == 0:
-        return f"The run applies {dropout}, and the baseline does not."
+        return f"The run applies {dropout}, and the baseline {_rates_of(verdict.aligned.baseline)}."
     if found == 0:
-        return f"The baseline applies {dropout}, and the run does not."
-    return f"In its first steps the run applies {dropout} to {found:,} numbers, and the baseline to {expected:,}."
+        return f"The baseline applies {dropout}, and the run {_rates_of(verdict.aligned.run)}."
+    return f"The run draws {found:,} numbers for {dropout}, and the baseline {expected:,}."
+
+
+def _rates_of(side: Side) -> str:
+    rates = sorted({each.rate for each in side.trace.dropouts or () if each.rate})
+    return f"only at {listed(f'{rate:g}' for rate in rates)}" if rates else "does not"
 
 
 @sentence.register
@@ -166,7 +172,7 @@ def _(difference: diff.DropoutIgnored, verdict: Verdict) -> str:
 
 @sentence.register
 def _(difference: diff.CurveDiverges | diff.CurveDrifts | diff.BlowsUpLater, verdict: Verdict) -> str:
-    return curves_differ(difference, verdict.aligned.curves, sides_of(verdict.aligned))
+    return curves_differ(difference, verdict.aligned.curves, verdict.aligned)
 
 
 @sentence.register
@@ -193,7 +199,12 @@ def _(difference: diff.TooNoisy, verdict: Verdict) -> str:
     ]
     if point is not aligned.curves.points[0]:
         sentences.append("No divergence showed before that.")
-    if aligned.run.spec.is_script:
+    if aligned.is_in_lockstep:
+        sentences.append(
+            "Either no seed reaches some of its chance, or it carries a chaotic state from step to step, as an RNN "
+            f"can. Seed the one, reset the other, or lower {Option('steps')}."
+        )
+    elif aligned.run.spec.is_script:
         sentences.append("Seed every source of chance in the script, or lower its learning rate.")
     else:
         sentences.append(f"Lower the rate or {Option('steps')}.")
@@ -233,8 +244,9 @@ def _(difference: diff.OtherNumberOfUpdates | diff.CutBeforeAnUpdate, verdict: V
 @sentence.register
 def _(difference: diff.TensorDiverges, verdict: Verdict) -> str:
     shows_in_the_curves = verdict.printed_loss or verdict.decisive is not difference
-    when = "From the same weights," if verdict.aligned.strays else "In its first steps,"
-    opening = when if shows_in_the_curves else "The curves hardly show it, but"
+    opening = "In its first steps," if shows_in_the_curves else "The curves hardly show it, but"
+    if verdict.aligned.is_in_lockstep:
+        opening = "From the same weights,"
     return f"{opening} {tensor_differs(difference.gap, verdict.aligned)}."
 
 
@@ -263,6 +275,8 @@ def _(difference: diff.ValueDrifts, verdict: Verdict) -> str:
 
 @sentence.register
 def _(difference: diff.NoisyValue, verdict: Verdict) -> str:
+    if verdict.aligned.basis is Basis.UPDATES:
+        return f"A value differs at {_where(difference, verdict)}, but training is chaotic enough to move it as much."
     return (
         f"At {difference.gap.expected.place} the baseline differs from itself as much, when its inputs change in their "
         "last bit. Seed every source of chance, and keep clear of ties."
@@ -299,7 +313,7 @@ def _(difference: diff.OneSidedValue, verdict: Verdict) -> str:
     side = "the baseline" if difference.is_the_baselines else "the run"
     drifts = any(isinstance(each, diff.ValueDrifts) for each in verdict.differences)
     shared = f"The values that both sides have {'nearly agree' if drifts else 'agree'}"
-    return f"{shared}, but only {side} has one at {difference.value.place}."
+    return f"{shared}, but only {side} has a number at {difference.value.place}."
 
 
 def _what(gap: ValueGap, *, opens_the_sentence: bool = False) -> str:
@@ -309,7 +323,11 @@ def _what(gap: ValueGap, *, opens_the_sentence: bool = False) -> str:
 
 
 def _where(
-    difference: diff.ValueDiverges | diff.ValueDrifts | diff.OtherWords | diff.PrintedLineDiffers,
+    difference: diff.ValueDiverges
+    | diff.ValueDrifts
+    | diff.NoisyValue
+    | diff.OtherWords
+    | diff.PrintedLineDiffers,
     verdict: Verdict,
 ) -> str:
     return place_and_values(difference.gap, sides_of(verdict.aligned))
@@ -322,7 +340,7 @@ def _where(
 def _(difference: diff.PrintedLossDiffers, verdict: Verdict) -> str:
     return (
         "The losses, gradients and weights agree, so the script trains the same, and only what it prints "
-        f"differs. {curves_differ(difference.how, verdict.aligned.printed, sides_of(verdict.aligned))}"
+        f"differs. {curves_differ(difference.how, verdict.aligned.printed, verdict.aligned)}"
     )
 
 

@@ -17,6 +17,7 @@ from repro_kit.core.workloads import WORKLOADS, Workload
 from repro_kit.inputs.datasets import DATASETS, local_inputs
 from repro_kit.inputs.hub import is_hub_name
 from repro_kit.programs.builtin.prepared import INPUT_SETTINGS, Prepared, prepare
+from repro_kit.programs.dropouts import Dropouts
 from repro_kit.programs.interface import Meter, Program
 from repro_kit.programs.strays import Strays
 from repro_kit.record.recording import Hashes
@@ -154,7 +155,7 @@ class _Reported(Meter):
         self._workload, self._has_news = workload, False
         self._points: dict[tuple[str, str], list[tuple[int, float]]] = defaultdict(list)
         self._tensors: list[tuple[Sketch, ...]] = []
-        self._dropouts: list[Dropout] = []
+        self._dropouts = Dropouts()
         self._failed_hooks: list[HookFailed] = []
         self._strays = Strays()
 
@@ -166,7 +167,7 @@ class _Reported(Meter):
             if message.tensors:
                 self._tensors.append(tuple(message.tensors))
         elif isinstance(message, Dropout):
-            self._dropouts.append(message)
+            self._dropouts.add(message)
         elif isinstance(message, HookFailed):
             self._failed_hooks.append(message)
         elif isinstance(message, Strayed):
@@ -176,7 +177,7 @@ class _Reported(Meter):
         return Trace(
             tensors=tuple(self._tensors),
             failed_hooks=tuple(self._failed_hooks),
-            dropouts=tuple(self._dropouts),
+            dropouts=self._dropouts.in_order(),
             strays=self._strays.in_order(),
         )
 

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any, cast
 
 from repro_kit.core.curves import Curve, steps_in
+from repro_kit.programs.dropouts import Dropouts
 from repro_kit.programs.interface import STEP_MARK, Meter
 from repro_kit.programs.script.denials import complaints_in
 from repro_kit.programs.script.failures import child_errors
@@ -43,7 +44,7 @@ class ScriptMeter(Meter):
         self._sums: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
         self._tensors: dict[int, list[Sketch]] = defaultdict(list)
         self._messages: dict[type, list[Any]] = defaultdict(list)
-        self._strays = Strays()
+        self._strays, self._dropouts = Strays(), Dropouts()
         self._reached_limit = math.inf
         self._shown_steps, self._next_showing = 0, 0.0
         self._open_line = ""
@@ -65,6 +66,8 @@ class ScriptMeter(Meter):
             self._add_update(message)
         elif isinstance(message, protocol.Strayed):
             self._strays.add(message)
+        elif isinstance(message, protocol.Dropout):
+            self._dropouts.add(message)
         elif len(self._messages[_group_of(message)]) < _MOST_VALUES:
             self._messages[_group_of(message)].append(message)
 
@@ -127,13 +130,19 @@ class ScriptMeter(Meter):
         self._next_showing = time.monotonic() + max(_SHOW_EVERY, 10 * (time.monotonic() - started))
         return curves | measured
 
+    def _values(self) -> tuple[Reading, ...]:
+        values = list(map(_reading, self._messages[protocol.ArrayRead]))
+        if not self._steps:  # what a script with an optimizer prints decides nothing
+            values += [timed for value in values if value.is_printed and (timed := value.maybe_timed())]
+        return tuple(values)
+
     def trace(self) -> Trace:
         said = self._messages
         whole = Trace(
             self._steps,
             first_weights=tuple(each.tensor for each in said[protocol.FirstWeight]),
             tensors=tuple(tuple(self._tensors[step]) for step in range(1, max(self._tensors, default=0) + 1)),
-            values=tuple(map(_reading, said[protocol.ArrayRead])),
+            values=self._values(),
             error_places=tuple(each.place for each in said[protocol.ErrorSeen]),
             child_errors=tuple(child_errors(self._printed.text)[:10]),
             failed_hooks=tuple(said[protocol.HookFailed]),
@@ -141,7 +150,7 @@ class ScriptMeter(Meter):
             seeds=tuple(each.seed for each in said[protocol.SeedSet]),
             draws=tuple(said[protocol.Draw]),
             shuffles=tuple(said[protocol.Shuffle]),
-            dropouts=tuple(said[protocol.Dropout]),
+            dropouts=self._dropouts.in_order(),
             strays=self._strays.in_order(),
         )
         if not (self._limit and self.is_past_its_limit()):

@@ -1,6 +1,7 @@
 """What a script's workload names: a file, a notebook or a module, and the modules beside it that it imports."""
 
 import ast
+import functools
 import os
 import re
 import warnings
@@ -60,7 +61,7 @@ def names_a_gpu(spec: Spec) -> bool:
     """In its code or its arguments. Comments do not count, and code that cannot be read here may."""
     if not ((main := main_file(spec)) and main.is_file()) or _NAMES_A_GPU.search(" ".join(spec.args or ())):
         return True
-    for tree in map(_parsed, [main, *own_modules(spec)]):
+    for tree in (_parsed(code_or_nothing(file)) for file in [main, *own_modules(spec)]):
         if tree is None:
             return True
         prose = {
@@ -86,18 +87,25 @@ def code_or_nothing(file: Path) -> bytes:
         return b""
 
 
-def _parsed(source: Path) -> ast.Module | None:
+def _parsed(code: bytes) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):  # old scripts are full of escapes that now warn
-            return ast.parse(code_or_nothing(source))
+            return ast.parse(code)
     except (SyntaxError, ValueError, RecursionError):
         return None
 
 
+@functools.lru_cache(maxsize=512)  # a form asks a hundred times for each edit
+def _imports_in(code: bytes) -> list[ast.Import | ast.ImportFrom]:
+    return [
+        node
+        for node in ast.walk(_parsed(code) or ast.Pass())
+        if isinstance(node, ast.Import | ast.ImportFrom)
+    ]
+
+
 def _imported_by(source: Path, top: Path) -> Iterator[Path]:
-    for node in ast.walk(_parsed(source) or ast.Pass()):
-        if not isinstance(node, ast.Import | ast.ImportFrom):
-            continue
+    for node in _imports_in(code_or_nothing(source)):
         base, package = top, ""
         if isinstance(node, ast.ImportFrom):
             base = source.parents[min(node.level, len(source.parents)) - 1] if node.level else top

@@ -65,7 +65,7 @@ class Sketch(Stored):
 
 
 class Reading(Stored):
-    kind: Literal["read", "predicted", "differentiated", "printed"]
+    kind: Literal["read", "predicted", "differentiated", "printed", "timed"]
     place: str
     nth: int
     step: int

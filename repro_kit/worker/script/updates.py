@@ -48,12 +48,26 @@ class Updates:
         # Weakly, so that a model that the script has dropped is freed as it would be.
         self._known: "WeakKeyDictionary[Any, Dict[str, _Known]]" = WeakKeyDictionary()
         self._is_updating = False
+        self._made: "WeakKeyDictionary[Any, int]" = WeakKeyDictionary()
+        if hasattr(mx, "gluon"):
+            self._count_parameters()
         self._hook(mx.optimizer.Updater, "__call__", of_updater)
         if hasattr(mx, "mod"):
             self._hook(mx.mod.Module, "update", of_module)
         for name in ("step", "update") if hasattr(mx, "gluon") else ():
             if hasattr(mx.gluon.Trainer, name):
                 self._hook(mx.gluon.Trainer, name, of_trainer)
+
+    def _count_parameters(self) -> None:
+        """MXNet 2 names them all alike and sorts them otherwise, but makes them in the same order."""
+        create = mx.gluon.Parameter.__init__
+
+        def creating(*args: Any, **kwargs: Any) -> None:
+            create(*args, **kwargs)
+            with self._recorder.guard(protocol.WEIGHTS):
+                self._made[args[0]] = self._recorder.count("parameters")
+
+        replace(mx.gluon.Parameter, "__init__", creating)
 
     def _hook(self, kind: Any, name: str, parameters: Callable[..., List[Trained]]) -> None:
         update = getattr(kind, name)
@@ -134,7 +148,7 @@ class Updates:
                 call.tensors.append(sketch("forward", "loss", losses))
 
     def _read_first_weights(self, call: _Call) -> None:
-        for each, known in call.trained:
+        for each, known in sorted(call.trained, key=lambda pair: self._made.get(pair[0].owner, 0)):
             if known.last_read is None:
                 known.last_read = _mean(each.weights)
                 if call.by_tensor:
