@@ -19,7 +19,7 @@ from repro_kit.core.spec import Spec, change_words
 from repro_kit.experiment.result import Result
 
 _WARM_TO_COOL = tuple(COLOURS[index] for index in (0, 4, 3, 5, 2, 1))
-_COLUMN_WIDTH = WIDTH // 2 - 35
+_COLUMN_WIDTH = WIDTH // 2 - 45
 _SHORT_LABEL = 52  # letters, of which two fit side by side
 _CURVES_HEIGHT, _GAPS_HEIGHT = 140, 100  # so that a laptop shows them with their verdict
 _IN_LOCKSTEP = "lockstep_"  # before the names of those runs' datasets
@@ -205,7 +205,12 @@ def _marks(first_step: float | None, curve: Curve) -> Rows:
         if not math.isfinite(value):
             marks[step] = f"{value} from step"
             break
-    return [{"step": step, "text": f"{words} {step:g}"} for step, words in marks.items() if step is not None]
+    middle = (curve.x[0] + curve.x[-1]) / 2 if curve.x else math.inf
+    return [
+        {"step": step, "text": f"{words} {step:g}", "is_late": step > middle}
+        for step, words in marks.items()
+        if step is not None
+    ]
 
 
 def free_colour(taken: Sequence[str], *, is_bad: bool) -> str:
@@ -238,8 +243,8 @@ def _two_way_template(metric: str, colours: tuple[str, ...], is_judged: bool) ->
     free_title = alt.Title("Running free", subtitle="Even healthy runs can part.")
     locked_title = alt.Title("Each step from the same weights", subtitle="The verdict is on these.")
     rows = (
-        alt.hconcat(free.properties(title=free_title), locked.properties(title=locked_title)),
-        alt.hconcat(free_gaps, locked_gaps, title=_gap_title(is_judged)),
+        alt.hconcat(free.properties(title=free_title), locked.properties(title=locked_title), spacing=10),
+        alt.hconcat(free_gaps, locked_gaps, title=_gap_title(is_judged), spacing=10),
     )
     shared: dict[str, Any] = {"x": "shared", "color": "shared"}
     both = alt.vconcat(*(row.resolve_scale(y="shared", **shared) for row in rows), spacing=8)
@@ -294,8 +299,13 @@ def _layers(
     }
     # In lockstep the gaps lie low, so the marks' words go to the top.
     words_at, line_height = (10, 13) if prefix else (_GAPS_HEIGHT - 10, -13)
-    words: dict[str, Any] = {"align": "left", "dx": 6, "y": words_at, "fontWeight": "bold"}
-    words["dy"] = alt.expr(f"{line_height} * datum.row")
+    words: dict[str, Any] = {
+        "align": alt.expr("datum.is_late ? 'right' : 'left'"),  # so that they stay inside the plot
+        "dx": alt.expr("datum.is_late ? -6 : 6"),
+        "y": words_at,
+        "dy": alt.expr(f"{line_height} * datum.row"),
+        "fontWeight": "bold",
+    }
     gaps = alt.layer(
         band.mark_area(color=BASELINE_COLOUR, opacity=0.15).encode(
             step, alt.Y("tolerance:Q", **log_axis), y2="floor:Q"
