@@ -10,6 +10,7 @@ import altair as alt
 from repro_kit.charts.explanation import explanation_chart
 from repro_kit.charts.investigation_maps import tensor_map, verdict_colour, verdict_map
 from repro_kit.charts.render import WIDTH, ChartSpec, finished
+from repro_kit.core import releases
 from repro_kit.core.text import short_name
 from repro_kit.stacks.catalog import title
 
@@ -48,7 +49,7 @@ def _timeline(found: Found) -> alt.TopLevelMixin | None:
     trials = alt.Chart(alt.InlineData(rows)).encode(release, turn)
     suspects = alt.Chart(alt.InlineData([{"release": names[name]} for name in found["suspects"]]))
     layers = alt.layer(
-        suspects.mark_bar(color="#F0E442", opacity=0.3).encode(release),
+        suspects.mark_bar(color="#E69F00", opacity=0.3).encode(release),
         trials.mark_line(color="#BBBBBB", strokeWidth=1).encode(order="turn:Q"),
         trials.mark_point(filled=True, size=220, opacity=1).encode(
             color=verdict_colour(rows),
@@ -64,14 +65,15 @@ def _timeline(found: Found) -> alt.TopLevelMixin | None:
     if found["first_bad"]:
         heading = alt.Title(
             f"{names[found['last_good']]} is good, {names[found['first_bad']]} is bad",
-            subtitle="The change came in a build marked yellow.",
+            subtitle="The change came in a shaded build.",
         )
     return layers.properties(width=WIDTH - 100, height=max(130, min(26 * len(rows), 520)), title=heading)
 
 
 def _labels(builds: Sequence[str]) -> dict[str, str]:
     """File names, where those tell the builds apart."""
-    short = {name: short_name(name) for name in builds}
+    files = [short_name(name) for name in builds]
+    short = {name: releases.short_name(file, beside=files) for name, file in zip(builds, files, strict=True)}
     return short if len(set(short.values())) == len(short) else {name: name for name in builds}
 
 

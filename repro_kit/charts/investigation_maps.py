@@ -12,6 +12,7 @@ from typing import Any
 import altair as alt
 
 from repro_kit.charts.render import VERDICT_COLOURS, WIDTH
+from repro_kit.core.releases import short_name
 
 Found = Mapping[str, Any]
 _WAITING = "waiting"
@@ -48,7 +49,7 @@ def tensor_map(found: Found) -> alt.TopLevelMixin | None:
     named = f"{found['name']}  [{found['phase']}]"
     first = [{"row": labels.index(named), "step": found["step"]}] if named in labels else []
     axis = alt.Axis(
-        labelLimit=420, labelFontSize=9, ticks=False, titleAngle=0, titleAlign="right", titleX=-4, titleY=-6
+        labelLimit=420, labelFontSize=10, ticks=False, titleAngle=0, titleAlign="right", titleX=-4, titleY=-6
     )
     place = (
         alt.X("step:O", title="step", axis=alt.Axis(orient="top", labelAngle=0, labelOverlap=True)),
@@ -78,7 +79,7 @@ def tensor_map(found: Found) -> alt.TopLevelMixin | None:
             subtitle=f"{found['phase']}, step {found['step']:g}; outlined in blue",
         )
     return layers.properties(
-        width=alt.Step(16), height=alt.Step(10 if len(labels) > 40 else 16), title=heading
+        width=alt.Step(16), height=alt.Step(12 if len(labels) > 40 else 16), title=heading
     )
 
 
@@ -132,4 +133,4 @@ def _label(value: Any, choices: Sequence[Any]) -> str:
     if not isinstance(value, str):
         return json.dumps(value)
     names = {os.path.basename(str(choice)) for choice in choices}
-    return os.path.basename(value) if len(names) == len(choices) else value
+    return short_name(os.path.basename(value), beside=names) if len(names) == len(choices) else value

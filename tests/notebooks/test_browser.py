@@ -203,7 +203,7 @@ def test_work_after_a_reload_is_saved_with_no_press_of_save_and_reads_with_no_ke
     lab.reload()
     lab.button("Find the cause").click()
     wait_for_autosave(lab, saved, "The evidence for the cause")
-    (output,) = panel_outputs(nbformat.read(saved, 4).cells[-1])
+    (output,) = (each for cell in nbformat.read(saved, 4).cells for each in panel_outputs(cell))
     explained = json.loads(output.metadata.repro_kit.state)["entries"][0]["findings"]["explain"]["found"]
     assert lab.copy("the reproducer") == explained["reproducer"]
     lab.button("More settings").click()
