@@ -131,6 +131,17 @@ def test_a_run_keeps_its_colour_and_its_removal_can_be_undone(failed):
     assert [entry["colour"] for entry in stored["entries"]] == list(after.values())
 
 
+def test_a_label_is_short_however_much_tells_its_run_apart(bench, monkeypatch):
+    monkeypatch.setattr(run_panel, "run_experiment", lambda spec, *_: result_of(spec))
+    bench.run_cell(kit.run_panel, "ptb-lm", mxnet="1.7.0.post2")
+    bench.finish()
+    for label, value in {"optimizer": "sgd", "learning rate": "0.5", "steps": "5"}.items():
+        bench.set(label, value)
+    bench.press("Run")
+    bench.finish()
+    assert bench.find("2. MXNet 1.7.0, optimizer sgd, learning rate 0.5")
+
+
 def test_any_six_runs_in_a_row_have_six_colours():
     taken = []
     for turn in range(20):

@@ -224,6 +224,7 @@ def test_work_after_a_reload_is_saved_with_no_press_of_save_and_reads_with_no_ke
     )
     wait_for_autosave(lab, saved, "the findings of locate")
 
+    set_autosave(folder, None)  # or it would save the emptied cell before the new panel has read it
     (folder / "sent.ipynb").write_bytes(saved.read_bytes())
     for kernel in (False, True):
         lab.open("sent.ipynb", kernel=kernel)
