@@ -1,7 +1,7 @@
 """Gradients by finite differences, from a stack's own forward pass. They need no second release."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -35,6 +35,11 @@ class NumericalGradient:
             is_close = np.abs(gradient.ravel()[self.positions] - self.values) <= allowed
         return np.asarray(~is_close)
 
+    def corrected_by(self, finer: "NumericalGradient") -> "NumericalGradient":
+        """It keeps its own uncertainty, since the gradient that it judges has the coarser rounding too."""
+        uncertainty_at = dict(zip(self.positions, self.uncertainty, strict=True))
+        return replace(finer, uncertainty=np.array([uncertainty_at[at] for at in finer.positions]))
+
     def mismatch(self, name: str, gradient: Tensor) -> Mismatch:
         estimate = np.zeros(gradient.shape)
         estimate.flat[self.positions] = self.values
@@ -62,9 +67,36 @@ def gradcheck(side: Side, graph: Replayable) -> Mismatch | None:
     wanted = {name: _sampled_positions(graph.leaves[name].values, gradients[name]) for name in gradients}
     outputs = {key.name: values for key, values in replayed.values.items() if key.phase == "forward"}
     for name, numerical in numerical_gradients(side, graph, wanted, outputs).items():
-        if numerical.contradicts(gradients[name]).any():
-            return numerical.mismatch(name, gradients[name])
+        if sure := contradiction(side, graph, name, numerical, [gradients[name]]):
+            return sure.mismatch(name, gradients[name])
     return None
+
+
+def contradiction(
+    side: Side, graph: Graph, name: str, numerical: NumericalGradient, gradients: Iterable[Tensor]
+) -> NumericalGradient | None:
+    """The best estimate, if it shows one of these gradients of an input to be wrong.
+
+    Where a step is shared among many outputs, as along the axis of a softmax, float32 rounds every share the same
+    way, or away. The slope is then steady and wrong. So a miss is measured again in float64, where the operators
+    take that type.
+    """
+    missed = [gradient for gradient in gradients if numerical.contradicts(gradient).any()]
+    if not missed:
+        return None
+    wide = _measured(side, _all_in_float64(graph), {name: numerical.positions.tolist()})
+    best = numerical.corrected_by(wide[name]) if wide else numerical
+    return best if any(best.contradicts(gradient).any() for gradient in missed) else None
+
+
+def _all_in_float64(graph: Graph) -> Graph:
+    """An attribute such as `dtype` would narrow the outputs again."""
+
+    def widened(operator: Operator) -> Operator:
+        narrow = [name for name, text in operator.attributes.items() if parsed(text) == "float32"]
+        return replace(operator, attributes={**operator.attributes, **dict.fromkeys(narrow, "float64")})
+
+    return replace(graph.widened(), operators=tuple(map(widened, graph.operators)))
 
 
 def has_custom_gradient(graph: Graph) -> bool:
@@ -132,6 +164,12 @@ def numerical_gradients(
     )
     if has_custom_gradient(graph) or coarse_type(graph, computed) or sorts_unseen_values or not names:
         return {}
+    return _measured(side, graph, {name: wanted[name] for name in names})
+
+
+def _measured(side: Side, graph: Graph, wanted: Mapping[str, Sequence[int]]) -> dict[str, NumericalGradient]:
+    """Empty where the forward pass fails."""
+    inputs, names = graph.leaf_values, list(wanted)
     probes = [probe for name in names for at in wanted[name] for probe in _probes(name, inputs[name], at)]
     responses = side.probe(_forward_pass(graph), probes)
     if responses is None:

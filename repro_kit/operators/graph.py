@@ -261,6 +261,12 @@ class Graph:
     def forward_only(self) -> Graph:
         return replace(self, backward_training=None, used_buffers=False)
 
+    def widened(self) -> Graph:
+        narrow = {name: leaf for name, leaf in self.leaves.items() if leaf.values.dtype == "float32"}
+        return self.with_leaves(
+            {name: replace(leaf, values=leaf.values.astype("float64")) for name, leaf in narrow.items()}
+        )
+
     def first_call(self) -> Graph:
         return replace(self, earlier=(), used_buffers=False)
 

@@ -7,7 +7,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from repro_kit.operators.gradcheck import EVERY_POSITION_UP_TO, has_custom_gradient, numerical_gradients
+from repro_kit.operators.gradcheck import (
+    EVERY_POSITION_UP_TO,
+    contradiction,
+    has_custom_gradient,
+    numerical_gradients,
+)
 from repro_kit.operators.graph import Graph, Key, Replayable, Tensor
 from repro_kit.operators.mismatch import Mismatch, Test, clear_mismatch, is_cancellation
 from repro_kit.operators.numpy_operators import numpy_forward
@@ -88,7 +93,7 @@ class Variant(NamedTuple):
 
 
 def in_float64(side: Side) -> Variant:
-    return Variant(Oracle.FLOAT64, side.also_adapting(_widened))
+    return Variant(Oracle.FLOAT64, side.also_adapting(Graph.widened))
 
 
 def variants_of(side: Side, graph: Graph) -> Iterator[Variant]:
@@ -111,13 +116,6 @@ def _without_a_past(graph: Graph) -> Graph:
         name: replace(leaf, grad="write") for name, leaf in graph.leaves.items() if leaf.grad == "add"
     }
     return graph.first_call().with_leaves(overwriting)
-
-
-def _widened(graph: Graph) -> Graph:
-    narrow = {name: leaf for name, leaf in graph.leaves.items() if leaf.values.dtype == "float32"}
-    return graph.with_leaves(
-        {name: replace(leaf, values=leaf.values.astype("float64")) for name, leaf in narrow.items()}
-    )
 
 
 def is_rounding(case: Replayable, mismatch: Mismatch, test: Test) -> bool:
@@ -163,15 +161,12 @@ def _by_gradcheck(graph: Graph, mismatch: Mismatch, answers: Answers, sides: Sid
     positions = range(size) if is_small else mismatch.positions[:EVERY_POSITION_UP_TO].tolist()
     any_side = sides[next(iter(answers))]  # their forward passes agree
     computed = any_side.every_value(graph)
-    numerical = (
-        numerical_gradients(any_side, graph, {name: positions}, computed).get(name) if computed else None
-    )
+    rough = numerical_gradients(any_side, graph, {name: positions}, computed).get(name) if computed else None
+    numerical = contradiction(any_side, graph, name, rough, answers.values()) if rough else None
     if numerical is None:
         return None
     misses = {label: numerical.contradicts(gradient) for label, gradient in answers.items()}
     wrong = [label for label, missed in misses.items() if missed.any()]
-    if not wrong:
-        return None
     estimate = numerical.mismatch(name, answers[wrong[0]])
     reason = Contradicted(int(numerical.positions[misses[wrong[0]].argmax()]))
     return Evidence(_as_wrong(wrong), reason, answers, Oracle.GRADCHECK, estimate.theirs, estimate.known)

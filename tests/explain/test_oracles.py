@@ -1,6 +1,7 @@
 """No oracle blames a healthy release, whatever its operators are given, and each one sees a simulated fault."""
 
 import contextlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,14 +10,16 @@ from repro_kit.core.events import Listener
 from repro_kit.investigate.explain.session import open_session
 from repro_kit.operators import numpy_operators
 from repro_kit.operators.gradcheck import gradcheck
-from repro_kit.operators.graph import Graph, Leaf, Operator
+from repro_kit.operators.graph import Graph, Key, Leaf, Operator
+from repro_kit.operators.mismatch import Mismatch
 from repro_kit.operators.numpy_operators import modelled_attributes
 from repro_kit.operators.numpy_optimizers import RULES
 from repro_kit.operators.opinfo import HINT_ATTRIBUTES
+from repro_kit.operators.oracles import consult_oracles
 from repro_kit.runs.plan import stack_plan
 from tests.explain.drawn_cases import Registry
 from tests.explain.known_bugs import known_bug
-from tests.explain.trying_oracles import described, tally
+from tests.explain.trying_oracles import Remembering, described, tally
 
 
 @contextlib.contextmanager
@@ -33,6 +36,13 @@ def registry():
 
 def with_references(registry):
     return [op for op in registry.operators if modelled_attributes(op) is not None]
+
+
+def graph_of(op, attributes, values):
+    leaves = {"x": Leaf(np.array(values, "float32"), "write")}
+    return Graph(
+        (Operator(op, ("x",), ("y",), attributes),), leaves, ("y",), training=True, backward_training=True
+    )
 
 
 def false_alarms(found):
@@ -100,12 +110,31 @@ def test_the_draw_finds_an_oracle_that_reads_false_as_true(registry, monkeypatch
     ],
 )
 def test_finite_differences_abstain_where_they_cannot_be_trusted(registry, op, attributes, values):
-    leaves = {"x": Leaf(np.array(values, "float32"), "write")}
-    graph = Graph(
-        (Operator(op, ("x",), ("y",), attributes),), leaves, ("y",), training=True, backward_training=True
-    )
+    graph = graph_of(op, attributes, values)
     assert not registry.side.compute(graph).failure
     assert gradcheck(registry.side, graph) is None
+
+
+@pytest.mark.parametrize(("attributes", "weighted"), [({}, False), ({}, True), ({"dtype": "float32"}, True)])
+@pytest.mark.parametrize(("length", "spread"), [(1037, 0.001), (5000, 0.1), (30_000, 1)])
+def test_a_step_that_a_long_axis_rounds_away_blames_nobody(registry, attributes, weighted, length, spread):
+    values = np.random.RandomState(0).uniform(0, spread, (2, length))
+    graph = replace(graph_of("log_softmax", attributes, values), weighted=weighted)
+    assert gradcheck(registry.side, graph) is None
+    gradient = registry.side.compute(graph).values[Key("backward", "x")]
+    as_if_apart = Mismatch("backward", "x", 1, gradient, gradient + 1)
+    assert consult_oracles(graph, as_if_apart, {"run": registry.side}).wrong is None
+
+
+def test_a_wrong_gradient_along_a_long_axis_is_given_its_right_value(registry):
+    """The fault is simulated."""
+    values = np.random.RandomState(0).uniform(0, 0.1, (2, 5000))
+    graph = graph_of("log_softmax", {}, values)
+    found = gradcheck(Remembering(registry.side.replayer, spoils="backward"), graph)
+    arriving = np.arange(values.size).reshape(values.shape) % 7 + 1
+    softmax = np.exp(values) / np.exp(values).sum(axis=1, keepdims=True)
+    right = arriving - softmax * arriving.sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(found.theirs[found.known], right[found.known], atol=1e-3)
 
 
 @pytest.mark.full
