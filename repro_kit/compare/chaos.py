@@ -4,6 +4,7 @@ from repro_kit.compare import differences as diff
 from repro_kit.compare import tolerance
 from repro_kit.compare.align import Basis
 from repro_kit.compare.curve_gaps import Point
+from repro_kit.compare.noise import cancelling_zeros
 from repro_kit.compare.tolerance import Level
 from repro_kit.compare.verdict import Verdict
 
@@ -20,6 +21,10 @@ def leaves_open(verdict: Verdict) -> bool:
     has_a_noisy_value = any(isinstance(each, diff.NoisyValue) for each in verdict.differences)
     if has_a_noisy_value and isinstance(verdict.decisive, diff.NoisyValue | diff.CurveDrifts):
         return verdict.aligned.basis is Basis.UPDATES
+    if isinstance(verdict.decisive, diff.CurveDrifts | diff.TensorDrifts):
+        return bool(
+            cancelling_zeros(verdict.aligned.baseline.trace)
+        )  # Adam makes whole updates of their rounding
     if isinstance(verdict.decisive, _UNDECIDED):
         return parting is not None
     if not isinstance(verdict.decisive, _IN_TRAINING):

@@ -288,14 +288,19 @@ def _rule_out_chaos(evidence: Evidence, free: TrainBoth) -> Request | Conclusion
     request = replace(free, with_noise=False, in_lockstep=True)
     if request not in evidence.pairs:
         obstacle = _obstacle_to_lockstep(evidence, evidence.pairs[free])
-        return Conclusion(free, verdict.also(diff.NoLockstep(obstacle))) if obstacle else request
+        return Conclusion(free, _left_open(verdict, diff.NoLockstep(obstacle))) if obstacle else request
     pair = evidence.pairs[request]
     if error := _failure_in(pair):
-        return Conclusion(free, verdict.also(diff.NoLockstep(Obstacle.FAILED, error)))
+        return Conclusion(free, _left_open(verdict, diff.NoLockstep(Obstacle.FAILED, error)))
     beyond, final = chaos.first_beyond_chaos(verdict), pair.verdict
     if beyond and _agrees(final):
         final = final.also(diff.AgreesInLockstep(beyond))
     return Conclusion(request, final, free=free, free_verdict=verdict)
+
+
+def _left_open(verdict: Verdict, why: diff.NoLockstep) -> Verdict:
+    """The free runs' verdict stands. Only one that could not tell needs the reason."""
+    return verdict.also(why) if verdict.name == "cannot-tell" else verdict
 
 
 def _obstacle_to_lockstep(evidence: Evidence, free: Pair) -> Obstacle | None:

@@ -70,6 +70,14 @@ def test_chaotic_reruns_do_not_excuse_a_value_of_two_runs_that_never_part():
     assert (conclusion.request, type(conclusion.verdict.decisive)) == (LOCKSTEP, diff.ValueDiverges)
 
 
+@pytest.mark.parametrize(("gradient", "name"), [(1e-9, "matches"), (1.0, "drifts")])
+def test_a_drift_behind_a_gradient_that_is_mostly_rounding_is_judged_in_lockstep(gradient, name):
+    tensors = ((sketch("forward", "loss", 0.7), sketch("backward", "fc_weight", gradient * VALUES)),)
+    run, good = (training(loss, first=0 * VALUES, tensors=tensors) for loss in (off(1e-4, 2), FALLING))
+    answers = {PLAIN: scripts(run, good), NOISE: scripts(run, good, good), LOCKSTEP: scripts(good, good)}
+    assert follow(answers)[1].verdict.name == name
+
+
 def test_a_narrow_divergence_must_show_from_the_same_weights_too():
     free, good = training(off(0.007, 3)), training()
     answers = {PLAIN: scripts(free, good), NOISE: scripts(free, good, training(off(1e-5, 2)))}
