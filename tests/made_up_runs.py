@@ -8,7 +8,8 @@ from repro_kit.compare.noise import Rerun, baseline_from
 from repro_kit.compare.verdict import judge
 from repro_kit.core.curves import Curve
 from repro_kit.core.spec import Spec
-from repro_kit.experiment.policy import Conclusion, Evidence, Pair, ProbeStreams, next_step
+from repro_kit.experiment.evidence import Conclusion, Evidence, Pair, ProbeStreams
+from repro_kit.experiment.policy import next_step
 from repro_kit.record.ending import Ending
 from repro_kit.record.recording import Recording
 from repro_kit.record.trace import GRADIENT_NORM, LOSS, Reading, Trace

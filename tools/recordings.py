@@ -14,7 +14,8 @@ from typing import Any
 
 from repro_kit.compare.noise import Rerun, baseline_from
 from repro_kit.core.spec import Spec
-from repro_kit.experiment.policy import Conclusion, Evidence, Pair, TrainBoth, next_step
+from repro_kit.experiment.evidence import Conclusion, Evidence, Pair, TrainBoth
+from repro_kit.experiment.policy import next_step
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.determinism import Determinism
 from repro_kit.record.recording import Recording

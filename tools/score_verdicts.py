@@ -16,7 +16,7 @@ from repro_kit.core.errors import Unsupported
 from repro_kit.core.events import Listener
 from repro_kit.experiment.baselines import BaselineRuns
 from repro_kit.experiment.comparison import prepare_experiment
-from repro_kit.experiment.policy import Evidence
+from repro_kit.experiment.evidence import Evidence
 from tools.doc_tables import hardware, table, write_section
 from tools.recordings import Scored, name_of, write_recordings
 from tools.trials import Trial, bug_trials, case_trials, healthy_trials, reproducer_trials

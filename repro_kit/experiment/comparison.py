@@ -12,7 +12,7 @@ from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec
 from repro_kit.experiment.baselines import BaselineRuns
 from repro_kit.experiment.device import likely_device
-from repro_kit.experiment.policy import Conclusion, TrainBoth
+from repro_kit.experiment.evidence import Conclusion, TrainBoth
 from repro_kit.experiment.result import FreeRuns, Result
 from repro_kit.experiment.run import Experiment
 from repro_kit.experiment.saved_maths import with_maths_of

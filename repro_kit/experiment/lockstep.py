@@ -10,7 +10,7 @@ from repro_kit.compare.noise import Rerun, baseline_from
 from repro_kit.compare.tolerance import COARSE_NUDGE, SAME_IN_LOCKSTEP
 from repro_kit.core.events import Listener
 from repro_kit.experiment.baselines import runs_beside
-from repro_kit.experiment.policy import Pair
+from repro_kit.experiment.evidence import Pair
 from repro_kit.record.recording import RUNS_IN_LOCKSTEP, Link, Recording, Variation
 from repro_kit.runs.plan import Plan
 from repro_kit.runs.train import train

@@ -14,16 +14,9 @@ from repro_kit.core.spec import change_words
 from repro_kit.experiment.bare_runs import run_bare
 from repro_kit.experiment.baselines import BaselineRuns, reference_baseline, runs_beside
 from repro_kit.experiment.confirmation import good_side_seconds
+from repro_kit.experiment.evidence import Conclusion, Evidence, Pair, ProbeStreams, RunBare, TrainBoth
 from repro_kit.experiment.lockstep import train_in_lockstep
-from repro_kit.experiment.policy import (
-    Conclusion,
-    Evidence,
-    Pair,
-    ProbeStreams,
-    RunBare,
-    TrainBoth,
-    next_step,
-)
+from repro_kit.experiment.policy import next_step
 from repro_kit.experiment.result import Origin
 from repro_kit.experiment.saved_maths import files_gone
 from repro_kit.experiment.sides import Sides

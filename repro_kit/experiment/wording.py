@@ -11,8 +11,8 @@ from repro_kit.compare.wording.sentences import sentence, two_sides
 from repro_kit.core.advice import Option
 from repro_kit.core.spec import SETTINGS, Spec
 from repro_kit.core.text import listed
+from repro_kit.experiment.evidence import Conclusion, Unsteady
 from repro_kit.experiment.on_card import tensor_core_remarks, where_it_ran
-from repro_kit.experiment.policy import Conclusion, Unsteady
 from repro_kit.experiment.result import Result
 from repro_kit.programs import program_of
 from repro_kit.stacks.pins import moved_pins_of

@@ -10,7 +10,8 @@ from repro_kit import Spec
 from repro_kit.compare import differences as diff
 from repro_kit.compare.differences import Obstacle
 from repro_kit.compare.noise import cancelling_zeros
-from repro_kit.experiment.policy import Evidence, Pair, TrainBoth, next_step
+from repro_kit.experiment.evidence import Evidence, Pair, TrainBoth
+from repro_kit.experiment.policy import next_step
 from repro_kit.experiment.wording import concluded
 from repro_kit.programs.strays import Strays
 from repro_kit.record.trace import HookFailed, Strayed, Trace

@@ -7,7 +7,7 @@ from made_up_runs import FALLING, baseline, follow, off, on, scripts, training
 
 from repro_kit import Baseline
 from repro_kit.compare import differences as diff
-from repro_kit.experiment.policy import Pair, ProbeStreams, TrainBoth
+from repro_kit.experiment.evidence import Pair, ProbeStreams, TrainBoth
 from repro_kit.record.determinism import Determinism
 from repro_kit.record.trace import Dropout, RandomSource, Shuffle
 

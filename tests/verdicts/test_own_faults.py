@@ -9,7 +9,8 @@ from made_up_runs import FALLING, baseline, ended, off, printed, read, snippet, 
 from repro_kit import Spec
 from repro_kit.compare import differences as diff
 from repro_kit.compare.noise import Rerun
-from repro_kit.experiment.policy import Conclusion, Evidence, Pair, RunBare, TrainBoth, next_step
+from repro_kit.experiment.evidence import Conclusion, Evidence, Pair, RunBare, TrainBoth
+from repro_kit.experiment.policy import next_step
 from repro_kit.experiment.wording import concluded
 from repro_kit.record.trace import HookFailed, Shuffle
 from repro_kit.worker import protocol

@@ -8,12 +8,7 @@ from made_up_runs import FALLING, baseline, follow, off, on, scripts, snippet, t
 from repro_kit import Spec
 from repro_kit.compare import differences as diff
 from repro_kit.compare.differences import Chance
-from repro_kit.experiment.policy import (
-    Pair,
-    ProbeStreams,
-    TrainBoth,
-    Unsteady,
-)
+from repro_kit.experiment.evidence import Pair, ProbeStreams, TrainBoth, Unsteady
 from repro_kit.experiment.wording import concluded
 from repro_kit.record.determinism import Determinism
 from repro_kit.record.trace import Draw, RandomSource, Shuffle

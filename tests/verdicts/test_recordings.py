@@ -6,7 +6,8 @@ import pytest
 from support import ROOT
 
 from repro_kit.compare import tolerance
-from repro_kit.experiment.policy import Conclusion, next_step
+from repro_kit.experiment.evidence import Conclusion
+from repro_kit.experiment.policy import next_step
 from repro_kit.experiment.wording import concluded
 from tools.recordings import read_recordings
 from tools.score_verdicts import is_wrong, tables

@@ -8,8 +8,8 @@ from made_up_runs import FALLING, baseline, curve, ended, off, snippet, training
 from repro_kit import Spec
 from repro_kit.compare.differences import Chance
 from repro_kit.experiment.baselines import failed_baseline
+from repro_kit.experiment.evidence import Conclusion, TrainBoth, Unsteady
 from repro_kit.experiment.on_card import where_it_ran, with_the_builds_own_noise, with_the_references_gap
-from repro_kit.experiment.policy import Conclusion, TrainBoth, Unsteady
 from repro_kit.experiment.result import Origin, Result
 from repro_kit.experiment.wording import concluded, coverage
 from repro_kit.record.determinism import Determinism
