@@ -93,7 +93,7 @@ def worked_example() -> str:
 def main(clone: str) -> None:
     (DOCS / "pictures").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
-        shutil.copy(repro_kit.cases()["prelu_hybridize"].script, Path(folder, "train.py"))
+        shutil.copy(repro_kit.cases()["mkldnn_predict_mode"].script, Path(folder, "train.py"))
         Path(folder, "gluon-nlp").symlink_to(Path(clone).resolve())
         for page in PAGES:
             write_page(page, Path(folder))

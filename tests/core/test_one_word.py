@@ -56,6 +56,16 @@ def test_no_notebook_has_a_dropped_word():
     assert len(texts) > 50 and objections(texts) == []
 
 
+def test_the_manual_has_a_dropped_word_only_where_it_defines_one():
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    generated_or_code = r"(?s)<!-- (?!end).*?<!-- end -->|```.*?```|`[^`]*`"
+    texts = [(page.name, re.sub(generated_or_code, "", page.read_text())) for page in pages]
+    assert {found.partition(" in “")[0] for found in objections(texts)} == {
+        "stacks.md: say “release”",  # what the `stacks` command installs
+        "verdicts.md: say “reruns, or a tiny change to the weights”",  # how noise is measured
+    }
+
+
 @pytest.mark.parametrize(
     ("source", "count"),
     [

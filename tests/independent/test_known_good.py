@@ -1,4 +1,4 @@
-"""The stored baselines against PyTorch. Run with -s to see the gaps that docs/known-good.md lists."""
+"""The stored baselines against PyTorch. Run with -s to see the gaps that docs/accuracy.md lists."""
 
 import numpy as np
 import pytest
