@@ -8,7 +8,7 @@ from typing import Self
 
 from repro_kit.compare import tolerance
 from repro_kit.compare.tolerance import Level, Limits, size_of, training_distance
-from repro_kit.core.curves import Curve, Curves, Role, main_metric
+from repro_kit.core.curves import Curve, Curves, Role, main_metric, unit_of
 from repro_kit.record.baseline import Baseline, Dtype
 from repro_kit.record.trace import MEASURED
 
@@ -131,15 +131,13 @@ def overlay(run: Curves, baseline: Baseline, metrics: Iterable[str], *, shared_o
             expected[name], bands[name] = curve, band
     main = main_metric(expected)
     shared = sorted((name for name in expected if name in run), key=lambda name: name != main)
-    by_metric = {
-        name: _points(name, run[name], expected[name], bands[name], baseline.noise.dtype) for name in shared
-    }
+    by_metric = {name: _points(name, run[name], expected[name], bands[name], baseline) for name in shared}
     return Overlay(judged, run, expected, main if main in run else None, by_metric)
 
 
 def lay_over(metric: str, run: Curve, baseline: Baseline) -> list[Point]:
     """At the steps that both have."""
-    return _points(metric, run, baseline.curves[metric], baseline.bands[metric], baseline.noise.dtype)
+    return _points(metric, run, baseline.curves[metric], baseline.bands[metric], baseline)
 
 
 def tolerances(baseline: Baseline) -> dict[str, tuple[float, ...]]:
@@ -186,7 +184,8 @@ def least_band(curve: Curve, value: float, dtype: Dtype) -> float:
     return tolerance.ROUNDING[dtype] * max(size, least)
 
 
-def _points(metric: str, run: Curve, good: Curve, band: Sequence[float], dtype: Dtype) -> list[Point]:
+def _points(metric: str, run: Curve, good: Curve, band: Sequence[float], baseline: Baseline) -> list[Point]:
+    dtype, unit = baseline.noise.dtype, unit_of(good, baseline.curves)
     found = dict(zip(run.x, judged_values(run), strict=True))
     expected_values = judged_values(good)
     span = _range(expected_values)
@@ -211,7 +210,7 @@ def _points(metric: str, run: Curve, good: Curve, band: Sequence[float], dtype: 
                 slack=slack,
                 in_chaos=is_noisy and noise > tolerance.GROWN_NOISE * band[0],
             )
-        identity = metric, good.role, good.split, good.unit, step
+        identity = metric, good.role, good.split, unit, step
         points.append(Point(*identity, found[step], expected, limits, noise, least_tolerance, is_noisy))
     return points
 

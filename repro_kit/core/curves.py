@@ -22,10 +22,6 @@ class Curve:
     split: str = "train"  # or eval. What the kit measures in a script is by "update", or by printed "step"
     last_digit: tuple[float, ...] = ()  # of each value, where it was read from printed text
 
-    @property
-    def unit(self) -> str:
-        return "update" if self.split == "update" else "step"
-
     def head(self, count: int) -> Curve:
         return replace(self, x=self.x[:count], y=self.y[:count], last_digit=self.last_digit[:count])
 
@@ -54,6 +50,12 @@ def main_metric(curves: Curves) -> str | None:
         )
 
     return min(curves, key=rank, default=None)
+
+
+def unit_of(curve: Curve, among: Curves) -> str:
+    """An update is called a step, unless the script prints its loss at steps of its own."""
+    has_own_steps = any(each.split == "train" and each.role != "shown" for each in among.values())
+    return "update" if curve.split == "update" and has_own_steps else "step"
 
 
 def steps_in(curves: Curves) -> int:

@@ -52,11 +52,11 @@ def _why_in_lockstep(free: Verdict, final: Verdict) -> str:
         return f"That holds although {compared}."
     point = free.aligned.curves.first_chaotic
     if point and final.name != "diverges":  # or the fault may be what parted them
-        why = f"Running free, the two part by chaos from {at(point)}"
+        why = f"Running free, the two drift apart from {at(point)}, as reruns of the baseline do"
     elif any(each.is_noisy for each in free.aligned.curves.losses):
         why = "This training is chaotic"
     else:
-        why = "Running free, the two part by no more than training can make of rounding"
+        why = "Running free, the two drift apart no further than rounding can take them"
     return f"{why}. So {compared}, and this verdict is on those steps."
 
 
@@ -90,7 +90,7 @@ def coverage(result: Result, verdict: Verdict, where: str) -> str:
         f"This covers {program.describe(spec, run.curves, run.trace)}, with {spec.stack_name}, against {origin}.",
         f"It ran {where_it_ran(run, where)}.",
         origin.remark,
-        smallest_gap_seen(verdict) if result.verdict in ("matches", "drifts", "diverges") else None,
+        smallest_gap_seen(verdict) if result.verdict in ("matches", "drifts") else None,
         *_limits(result),
         *(tensor_core_remarks(run, baseline) if spec.device == "gpu" else ()),
         *map(str, moved_pins_of(run.stack, baseline.stack)),

@@ -10,7 +10,8 @@ _UNSEEN = re.compile(
 _PLAIN_WORD = re.compile(
     r"(?!.*(?://|www\.))(?:[^\W_]|(?<=[^\W_])_(?=[^\W_])|[.,;:'()%+=/?-])+", re.IGNORECASE
 )
-_WORD = re.compile(r"\[[^\[\]]{1,200}\]\S*|\S+")  # a printed array counts as one
+_IN_BACKTICKS = re.compile(r"(\(?)`([^`]{1,200})`([.,;:)]*)(?!\S)")
+_WORD = re.compile(rf"{_IN_BACKTICKS.pattern}|\[[^\[\]]{{1,200}}\]\S*|\S+")  # a printed array counts as one
 
 
 def visible(text: str) -> str:
@@ -36,8 +37,14 @@ def code(text: str) -> str:
 
 def prose(text: str) -> str:
     """A word that could be markup, maths, a link or a mention is set as code, where nothing is."""
-    words = _WORD.findall(visible(text))
-    return " ".join(word if _PLAIN_WORD.fullmatch(word) else code(word) for word in words)
+    return " ".join(_as_text(word[0]) for word in _WORD.finditer(visible(text)))
+
+
+def _as_text(word: str) -> str:
+    if quoted := _IN_BACKTICKS.fullmatch(word):
+        before, inside, after = quoted.groups()
+        return f"{before}{code(inside)}{after}"
+    return word if _PLAIN_WORD.fullmatch(word) else code(word)
 
 
 def block(text: str, language: str = "text", most: int = 400) -> str:

@@ -81,18 +81,19 @@ def _cells(contents: Contents, charts: Sequence[ChartSpec | None], name: str) ->
     yield _text("## To reproduce", sections.few_lines(contents), sections.steps_to_reproduce(contents, name))
     yield _text(
         "## Replay it here",
-        "In the kit's JupyterLab, run the cell below. It shows what a replay would run, and waits for you to "
+        "In repro-kit's JupyterLab, run the cell below. It shows what a replay would run, and waits for you to "
         "press **Replay**.",
     )
     yield v4.new_code_cell(
-        f'import repro_kit\n\npanel = repro_kit.replay_panel(fingerprint="{fingerprint_of(data)}")'
+        "import repro_kit\n\n# The fingerprint finds this report's own file, even if it was renamed.\n"
+        f'panel = repro_kit.replay_panel(fingerprint="{fingerprint_of(data)}")'
     )
     yield _text("## Files", sections.files(contents))
     for file_name, file in contents.files.items():
         if file.role == "script":
             yield _text(f"### {prose(file_name)}", block(file.content.decode(errors="replace"), "python"))
     if numbers := sections.numbers(result):
-        yield _text("## Both curves", numbers)
+        yield _text("## The values at each step", numbers)
     yield _text("## Settings", sections.settings(result))
     yield _text("## Environment", sections.environment(contents))
     yield _text(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.metadata
 import posixpath
 import shlex
 from collections.abc import Mapping
@@ -13,6 +14,7 @@ from repro_kit.core.text import count_of
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.answer import of_findings
 from repro_kit.investigate.explain.result import REPRODUCER, exhibits
+from repro_kit.investigate.registry import SEARCHES
 from repro_kit.report.contents import BASELINE_FILE, MAX_FILE_BYTES, Contents, PrintedLines, Withheld
 from repro_kit.report.markdown import block, code, folded, paragraphs, prose, table
 from repro_kit.report.trust import needs_trust
@@ -40,13 +42,13 @@ def headline(result: Result) -> str:
 def opening(contents: Contents) -> str:
     """The table that a panel and the terminal give. A run that did not fail has only its verdict."""
     result, answer = contents.result, of_findings(contents.result, contents.findings)
-    verdict = paragraphs(f"**{result.verdict}**: {prose(result.finding)}", prose(result.scope))
     if result.exit_code() != 1 and not answer.cause:
-        return verdict
+        return paragraphs(f"**{result.verdict}**: {prose(result.finding)}", prose(result.scope))
+    rest = paragraphs(prose(result.finding.removeprefix(answer.differs or "")), prose(result.scope))
     return paragraphs(
         table(["Verdict", result.verdict], answer.rows()),
         *(["The workaround, as code:", block(answer.patch, "python")] if answer.patch else []),
-        folded("The verdict in full, and what it covers", verdict),
+        folded("What was compared", rest) if rest else None,
     )
 
 
@@ -73,9 +75,9 @@ def finding(found: Mapping[str, Any]) -> str:
     leads = (
         paragraphs(f"{title}:", block(text)) for title, text in exhibits(found).items() if title != REPRODUCER
     )
-    return paragraphs(
-        f"**{prose(str(found.get('kind')))}**: {prose(str(found.get('summary')))}", command, *leads
-    )
+    kind = str(found.get("kind"))
+    question = SEARCHES[kind].question if kind in SEARCHES else prose(kind)
+    return paragraphs(f"**{question}** {prose(str(found.get('summary')))}", command, *leads)
 
 
 def few_lines(contents: Contents) -> str | None:
@@ -95,8 +97,8 @@ def steps_to_reproduce(contents: Contents, name: str) -> str:
         flags += ["--data", "DATA"]
         data = "`DATA` is a folder with the files that were left out. Ask the reporter for them."
     return paragraphs(
-        "To get repro-kit, clone its repository, since it is not on PyPI. It needs Python 3.11 or later on "
-        "Linux. In the clone, `./repro lab` opens a page where you can upload this report and replay it, and "
+        f"repro-kit is not on PyPI. {_where_to_get_it()} It needs Python 3.11 or later on Linux. In the folder "
+        "of its source, `./repro lab` opens a page where you can upload this report and replay it, and "
         "`pip install .` gives you the `repro-kit` command.",
         "This installs the same releases and trains again:",
         block(shlex.join(["repro-kit", "replay", name, *flags]), "sh"),
@@ -107,6 +109,14 @@ def steps_to_reproduce(contents: Contents, name: str) -> str:
         else "The same run as a command:",
         block(contents.result.command, "sh"),
     )
+
+
+def _where_to_get_it() -> str:
+    copies = importlib.metadata.distributions(name="repro-kit")
+    entries = [entry for copy in copies for entry in copy.metadata.get_all("Project-URL", [])]
+    if entries:  # each is "label, address"
+        return f"Get its source from {code(entries[0].partition(',')[2])}."
+    return "If you do not have its source, ask the reporter for a copy."
 
 
 def included(contents: Contents) -> tuple[str, ...]:
@@ -124,9 +134,12 @@ def left_out_lines(left_out: Mapping[str, str], withheld: Mapping[str, Withheld]
     return lines
 
 
-def printed_lines(printed: PrintedLines) -> str:
-    held = f"{count_of(printed.included, 'line')} of errors and last output"
-    return f"{held}; {count_of(printed.left_out, 'other line')} left out" if printed.left_out else held
+def printed_lines(printed: PrintedLines | None) -> str:
+    """Empty where the runs printed nothing that a report would hold."""
+    if not (printed and (printed.included or printed.left_out)):
+        return ""
+    held = f"{count_of(printed.included, 'line') if printed.included else 'none'} of what the runs printed"
+    return f"{held}; {count_of(printed.left_out, 'line')} left out" if printed.left_out else held
 
 
 def files(contents: Contents) -> str:
@@ -138,19 +151,23 @@ def files(contents: Contents) -> str:
     if BASELINE_FILE in included(contents):
         lines.append(f"- {code(BASELINE_FILE)}: the saved baseline")
     missing = left_out_lines(contents.left_out, contents.withheld)
+    printed = printed_lines(contents.printed)
     return paragraphs(
         f"Included (the limit is {MAX_FILE_BYTES / 1e6:g} MB):" if lines else "No files are included.",
         "\n".join(lines),
         "Left out:" if missing else None,
         "\n".join(f"- {prose(line)}" for line in missing),
-        f"Printed: {printed_lines(contents.printed)}." if contents.printed else None,
+        f"Output in this report: {printed}." if printed else None,
     )
 
 
 def stack_facts(stack: Mapping[str, Any]) -> dict[str, str]:
     facts = {label: stack.get(key) for key, label in _STACK_FACTS.items()}
+    facts["GluonNLP"] = facts["GluonNLP"] or "none"
     return {
-        label: " ".join(map(str, value)) if isinstance(value, list) else str(value or "not stated")
+        label: " ".join(map(str, value))
+        if isinstance(value, list)
+        else str(value or "the build does not say")
         for label, value in facts.items()
     }
 
@@ -174,8 +191,10 @@ def environment(contents: Contents) -> str:
 def settings(result: Result) -> str:
     specs = {"run": result.recording.spec if result.recording else result.spec}
     specs |= {"baseline": result.good_side.spec} if result.good_side else {}
+    titles = {"workload": "script" if result.spec.is_script else "model"}
     columns = {
-        side: {name: spelled(value) for name, value in spec.to_dict().items()} for side, spec in specs.items()
+        side: {titles.get(name, name): spelled(value) for name, value in spec.to_dict().items()}
+        for side, spec in specs.items()
     }
     return _side_by_side("setting", columns, "not set")
 

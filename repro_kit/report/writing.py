@@ -75,7 +75,8 @@ class Report(Shown):
             rows.append(("Arguments", shlex.join(spec.args)))
         if spec.env:
             rows.append(("Variables", shlex.join(f"{name}={text}" for name, text in spec.env.items())))
-        rows.append(("Printed", sections.printed_lines(self.printed_lines)))
+        if printed := sections.printed_lines(self.printed_lines):
+            rows.append(("Output", printed))
         rows += [("Left out", line) for line in sections.left_out_lines(contents.left_out, contents.withheld)]
         return [visible(f"{title + ':':<12}{text}") for title, text in rows]
 

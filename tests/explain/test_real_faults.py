@@ -75,7 +75,8 @@ def test_the_side_given_as_good_is_blamed_when_it_is_the_wrong_one():
     sides = ("--mxnet", "1.5.0", "--against", "mxnet=1.0.0.post4", "--device", "cpu", "--steps", "3")
     code, found = kit_json("explain", script, *sides, "--out", "bug.py")
     assert (code, found["wrong"], found["phase"], found["operators"]) == (0, "good", "update", ["NAG"])
-    assert found["workaround"] is None
+    assert found["workaround"] is None  # its flags would be for the run
+    assert found["answer"]["workaround"].startswith("On MXNet 1.0.0: move to MXNet 1.")
     assert "NAG(learning_rate=0.1, momentum=0.9)" in found["reproducer"]
     assert found["values"]["NumPy"] == [0.905]
     assert Path("bug.py").read_text().startswith(found["reproducer"])
@@ -194,10 +195,9 @@ def test_gluonnlps_attention_is_another_graph_and_the_fixed_release_is_the_worka
     assert found.line.startswith("gluonnlp/model/bert.py:") and found.reproducer is None
     assert (found.wrong, found.workaround) == (None, "--gluonnlp 0.10.0")
     answer = found.answer
-    assert (
-        "DotProductSelfAttentionCell, the bias of FullyConnected comes from the operator Concat"
-        in answer.cause
-    )
+    assert "`DotProductSelfAttentionCell`, the bias of `FullyConnected` comes from `Concat`" in answer.cause
     assert answer.release == "Fixed in GluonNLP 0.10.0." and answer.workaround.startswith(
-        "Move to GluonNLP 0.10.0."
+        "Move to GluonNLP 0.10.0 (`pip install gluonnlp==0.10.0`)."
     )
+    assert answer.wrong.startswith("GluonNLP 0.9.1. The bug is GluonNLP's")
+    assert "F.concat(" in found.summary and "F.stack(" in found.summary

@@ -69,15 +69,15 @@ def stage(wrong="run", reason=None, oracle=Oracle.GRADCHECK, case=TAKE, failure=
     ],
 )
 def test_the_claim(found, specs, predicate):
-    assert wording.claim(found, specs) == f"The gradient of take {predicate}."
+    assert wording.claim(found, specs) == f"The gradient of `take` {predicate}."
 
 
 @pytest.mark.parametrize(
     ("found", "words"),
     [
-        (stage(), "forward pass give a gradient of 1, MXNet 1.6.0 gives 2 and MXNet 1.9.1 gives 1."),
-        (stage(oracle=Oracle.NUMPY), "Where NumPy gives 1, "),
-        (stage(oracle=Oracle.NUMPY, case=ADAM), "Where the same updates in NumPy leave a weight of 1, "),
+        (stage(), "forward pass give a gradient of 1, while MXNet 1.6.0 gives 2 and MXNet 1.9.1 gives 1."),
+        (stage(oracle=Oracle.NUMPY), "In a small test case, NumPy gives 1, "),
+        (stage(oracle=Oracle.NUMPY, case=ADAM), "the same updates in NumPy leave a weight of 1, "),
         (stage("run", Inconsistent("run"), Oracle.FLOAT64), "the same thing in float64, which it must not."),
         (
             stage(None, Inconsistent("good"), Oracle.NO_MKLDNN),
@@ -105,7 +105,7 @@ def test_the_evidence(found, words):
         (
             ADAM,
             ADAM,
-            "It shows in 2 updates of one weight, and needs wd, 2 devices and a changing learning rate.",
+            "It shows in 2 updates of one weight. It happens only with `wd`, 2 devices and a changing learning rate.",
         ),
         (
             chain("sin", "take"),
@@ -115,14 +115,14 @@ def test_the_evidence(found, words):
                 flags={"static_alloc": "True", "inline_limit": "0"},
                 used_buffers=True,
             ),
-            "The step's 2 operators were cut down to 1. "
-            "It needs hybridize, static_alloc and a gradient buffer that was used before.",
+            "It shows with only 1 of the step's 2 operators. "
+            "It happens only with `hybridize`, `static_alloc` and a gradient buffer that was used before.",
         ),
         (
             TAKE,
             replace(TAKE.with_leaf("v0", grad="add"), mode="symbol", earlier=("inference",), training=False),
-            "It shows in 1 operator, and needs a bound symbol, an earlier inference call, grad_req='add' and "
-            "train_mode=False.",
+            "It shows in 1 operator. It happens only with a bound symbol, an earlier inference call, "
+            "`grad_req='add'` and `train_mode=False`.",
         ),
     ],
 )
@@ -133,7 +133,8 @@ def test_what_is_left_and_what_it_needs(whole, case, sentence):
 def test_the_place_of_the_call():
     found = stage(case=TAKE.with_attributes(0, {"act_type": "selu"}))
     sentences = wording.of_fault(TAKE, Reproducer(found, Unconfirmed.NOT_REPEATED), TWO)
-    assert "The run calls it as take (selu) in the block Net at net.py:1." in sentences
+    assert "`take` (selu) is called at net.py:1, in the block `Net`." in sentences
+    assert wording.place_of(replace(TAKE.operators[0], block="take")) == "net.py:1"
 
 
 @pytest.mark.parametrize(
@@ -203,12 +204,17 @@ def test_where_two_graphs_part():
     divergence = GraphDivergence(chain("sin").operators, chain("abs", "cos").operators)
     finding, evidence, reproducer = wording.of_divergence(divergence, None, TWO)
     assert finding.endswith(
-        "at sin in the block Net at net.py:1 on MXNet 1.6.0, and at cos in the block Net at net.py:2 on MXNet 1.9.1."
+        "at `sin` in the block `Net` at net.py:1 on MXNet 1.6.0, "
+        "and at `cos` in the block `Net` at net.py:2 on MXNet 1.9.1."
     )
-    assert "which graph was meant" in evidence and "no operator is at fault" in reproducer
+    assert "the Python that chooses them" in evidence and "takes a faulty operator" in reproducer
+    quoted = replace(divergence, source_lines={"run": "sin(x)", "good": "cos(x)"})
+    _, lines, *_ = wording.of_divergence(quoted, None, TWO)
+    assert lines == "That line is `sin(x)` on MXNet 1.6.0, and `cos(x)` on MXNet 1.9.1."
     finding, evidence, _ = wording.of_divergence(replace(divergence, differing_input="weight"), None, TWO)
     assert (
-        "different values as the weight of sin" in finding and "before that step's first operator" in evidence
+        "different values as the weight of `sin`" in finding
+        and "before that step's first operator" in evidence
     )
 
 
@@ -240,7 +246,7 @@ def test_where_two_graphs_part():
         ),
         (NothingChecked(), "The run calls no operator that the kit can replay."),
         (NothingChecked(CRASHED), "No operator could be checked, since it exited with status 3."),
-        (NothingChecked(CRASHED, TAKE.operators[0]), "The operator that raises is take in the block Net"),
+        (NothingChecked(CRASHED, TAKE.operators[0]), "The operator that raises is `take` in the block `Net`"),
         (ReplayFailed(ABORTED), "a step fails in its replay (the process aborted)."),
         (ReplayFailed(EXHAUSTED), "(it ran out of time or memory)"),
         (ReplaysAgree(4), "in 4 replayed cases. So the difference may lie outside the operators"),
@@ -266,11 +272,11 @@ def test_only_cannot_tell_brings_the_verdicts_own_finding():
         ({"hybridize": False, "devices": 1}, "turn hybridize off and set devices=1."),
         ({"env.MXNET_MKLDNN_ENABLED": "0"}, "set MXNET_MKLDNN_ENABLED=0."),
         ({"env": {"A": "1"}}, "set A=1."),
-        (None, "that was tried makes the run healthy."),
+        (None, "that was tried avoids it."),
     ],
 )
 def test_the_workaround(change, words):
-    assert wording.of_workaround(change).endswith(words)
+    assert wording.of_workaround(change, OLD).endswith(words)
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ def test_data_travels_once_it_is_ticked_and_a_replay_asks_for_it_otherwise(bench
     bench.finish()
     bench.press("Write a report")
     bench.finish()
-    assert "Left out:   mine.txt" in bench.text and "Printed:    0 lines" in bench.text
+    assert "Left out:   mine.txt" in bench.text and "Output:" not in bench.text
     bench.set("mine.txt", True)
     assert "before you changed the ticks" in bench.text
 

@@ -167,7 +167,7 @@ def test_the_list_of_what_a_report_holds():
         "Included:   train.py",
         "Edited:     train.py, to take out paths, names or secrets",
         "Arguments:  --lr 1",
-        "Printed:    1 line of errors and last output; 2 other lines left out",
+        "Output:     1 line of what the runs printed; 2 lines left out",
         "Left out:   x.csv (45 bytes): it is data, and it was not included",
         "Paste the issue text into a new issue, and attach the other two. Anyone who gets the report can read the "
         "included files.",

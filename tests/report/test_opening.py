@@ -33,6 +33,7 @@ def test_the_notebook_and_the_issue_text_open_with_the_table_which_is_read_back(
         assert (
             "| The cause | The `<b>cause</b>` `¦` here. |" in opening and f"```python\n{PATCH}```" in opening
         )
+        assert text.count("The loss differs from step 2.") == 1
     stored = read_report(report.notebook)
     assert of_findings(stored.result, stored.findings).rows()[1:] == ANSWER.rows()[1:]
 
@@ -44,6 +45,14 @@ def test_private_data_that_shares_words_with_the_table_leaves_its_rows_in_place(
     (travelling,) = exported(result, [found.to_dict()]).findings
     assert travelling["answer"].keys() == ANSWER.to_dict().keys() and travelling["answer"]["cause"]
     assert "zanzibar" not in str(travelling) and travelling["answer"]["patch"] is None
+
+
+def test_a_secret_in_the_quoted_line_stays_behind():
+    line = "net = load(password='made up words')"
+    result = result_of(script(line))
+    found = replace(explained(result), answer=replace(ANSWER, line=f"train.py:1 (`{line}`)."))
+    (travelling,) = exported(result, [found.to_dict()]).findings
+    assert "net = load(" in travelling["answer"]["line"] and "made up" not in str(travelling)
 
 
 def test_a_snippets_report_claims_no_curves():

@@ -54,7 +54,13 @@ def test_a_report_is_a_valid_notebook_with_pictures_and_an_issue_under_the_templ
         *("Description", "Error Message", "To Reproduce", "Steps to reproduce"),
         *("What have you tried to solve it?", "Environment"),
     ]
-    for fact in ("repro-kit replay bug.ipynb\n", "6eec9da55c50", "BLAS_OPEN", "**bisect**", "0.9.0.post0"):
+    for fact in (
+        "repro-kit replay bug.ipynb\n",
+        "6eec9da55c50",
+        "BLAS_OPEN",
+        "**Which release or commit changed it?**",
+        "0.9.0.post0",
+    ):
         assert fact in issue
 
 
@@ -87,6 +93,10 @@ def test_a_hostile_metric_script_and_error_stay_text():
         assert not tags_in(text) & {"script", "img", "a", "span", "div"}
     assert not any("<" in cell.source for cell in cells if cell.cell_type != "markdown")
     assert list(read_report(report.notebook).result.curves) == [HOSTILE]
+
+
+def test_a_name_in_backticks_stays_one_piece_of_code():
+    assert prose("From `stack`, at a.py:1 (`y = f(*x)`).") == "From `stack`, at a.py:1 (`y = f(*x)`)."
 
 
 @given(

@@ -59,7 +59,7 @@ def test_explain_blames_no_operator_for_chaos_and_says_what_it_could_not_compare
 ):
     found = compared(WRONG_GRADIENT, repro_kit.explain, mxnet="1.6.0")
     assert (found.verdict, found.operators, found.wrong) == ("diverges", (), None), found.summary
-    assert "graphs could not be compared" in found.summary and "at update 85" in found.summary
+    assert "graphs could not be compared" in found.summary and "at step 85" in found.summary
     assert "The first tensor that differs is the gradient of dense0_bias" in found.answer.cause
 
 

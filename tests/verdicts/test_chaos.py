@@ -52,7 +52,9 @@ def test_runs_that_part_by_chaos_are_judged_in_lockstep(run, nudged, name, first
     asked, conclusion = chaotic(scripts(run, training(), nudged))
     assert (asked, conclusion.free) == ([PLAIN, NOISE, LOCKSTEP], NOISE)
     assert (conclusion.verdict.name, conclusion.verdict.first_step) == (name, first_step)
-    why = "This training is chaotic" if first_step else "part by chaos from update 9"
+    why = (
+        "This training is chaotic" if first_step else "drift apart from step 9, as reruns of the baseline do"
+    )
     assert f"{why}. So each step was compared from" in concluded(conclusion, Spec("s.py"))
 
 

@@ -145,7 +145,7 @@ def test_the_scope_of_a_match():
     run = workload(spec=PTB)
     assert scope(run, run, "A remark.") == (
         "This covers 20 steps of ptb-lm on ptb data, dropout off, with MXNet 1.6.0, against the stored baseline. "
-        "It ran on the CPU. A remark. A gap in the loss of over 2.9e-05 at any step would have been seen."
+        "It ran on the CPU. A remark. The check catches a gap of over 2.9e-05 in the loss at any step."
     )
 
 

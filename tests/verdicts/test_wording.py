@@ -25,6 +25,7 @@ from repro_kit.compare import differences as diff
 from repro_kit.compare.differences import Chance
 from repro_kit.compare.verdict import RANKING, judge
 from repro_kit.compare.wording.finding import finding, smallest_gap_seen
+from repro_kit.core.curves import unit_of
 from repro_kit.record.ending import Ending
 from repro_kit.record.trace import Draw, HookFailed, Reading
 from repro_kit.worker.sketch import signed_sums
@@ -142,8 +143,8 @@ DECIDING = {
     ),
     diff.CurveDiverges: (
         GAP,
-        "The loss differs from the baseline from step 7: 2.31 in the run against 2.3 in the baseline, "
-        "where the tolerance is 2.3e-05. The loss ends higher, by 0.01.",
+        "The loss differs from the baseline from step 7: at that step it is 2.31 in the run against 2.3 "
+        "in the baseline, where the tolerance is 2.3e-05. The loss ends higher, by 0.01.",
     ),
     diff.BlowsUpLater: (
         verdict(workload([*FALLING, NAN]), workload()),
@@ -155,7 +156,7 @@ DECIDING = {
     ),
     diff.TensorDiverges: (
         verdict(training(gradient=1.1 * VALUES), training()),
-        "The curves hardly show it, but the gradient of fc_weight is off by 10% at update 1.",
+        "The curves hardly show it, but the gradient of fc_weight is off by 10% at step 1.",
     ),
     diff.OtherNumberOfUpdates: (
         verdict(training(FALLING[:12]), training()),
@@ -192,7 +193,7 @@ DECIDING = {
     ),
     diff.BlowsUp: (
         verdict(*[training([*FALLING[:10], math.inf, NAN])] * 2),
-        "The run and the baseline both go NaN at update 12, so later steps cannot show a match.",
+        "The run and the baseline both go NaN at step 12, so later steps cannot show a match.",
     ),
     diff.BothDifferentiateNaN: (
         verdict(
@@ -232,7 +233,7 @@ DECIDING = {
     diff.OneSidedValue: (verdict(snippet(), snippet(read(1))), "only the baseline has a number at line 8."),
     diff.TensorDrifts: (
         verdict(training(gradient=1.02 * VALUES), training()),
-        "at every step. But the gradient of fc_weight is off by 2% at update 1.",
+        "at every step. But the gradient of fc_weight is off by 2% at step 1.",
     ),
     diff.PrintedLossDiffers: (
         verdict(training(printed=prints(off(1))), training(printed=prints(FALLING))),
@@ -294,7 +295,7 @@ def test_each_kind_decides_and_has_its_sentence(kind):
         (verdict(workload(off(-0.01, 7)), workload()), "The loss ends lower, by 0.01."),
         (
             verdict(workload([*FALLING[:5], *[NAN] * 15]), workload()),
-            "step 6: nan in the run against 2.4 in the baseline.",
+            "step 6: at that step it is nan in the run against 2.4 in the baseline.",
         ),
         (verdict(workload(off(0.1, 9, off(1e-4, 3))), workload()), "At step 9 the loss is off by 0.1."),
         (verdict(training(off(1), gradient=2 * VALUES), training()), "In its first steps, the gradient of"),
@@ -389,13 +390,19 @@ def test_the_other_sentences(judged, words):
     assert words in finding(judged)
 
 
+def test_an_update_is_called_a_step_unless_the_script_counts_other_steps():
+    by_update, by_epoch = curve(FALLING, split="update"), curve(FALLING[:2])
+    assert unit_of(by_update, {"computed loss": by_update}) == "step"
+    assert unit_of(by_update, {"computed loss": by_update, "loss": by_epoch}) == "update"
+
+
 @pytest.mark.parametrize("gap", [0, 1.4e-4, 1.0])
 def test_the_smallest_gap_seen_is_of_the_metric_that_the_finding_quotes(gap):
     """A loss that is printed with four decimals has a wider tolerance than the one that the kit computed."""
     run = training(off(gap) if gap == 1 else FALLING, printed={"cost": curve(off(gap), digit=1e-4)})
     judged = verdict(run, training(printed={"cost": curve(FALLING, digit=1e-4)}))
     assert finding(judged).startswith("The cost ")
-    assert smallest_gap_seen(judged) == "A gap in the cost of over 0.00018 at any step would have been seen."
+    assert smallest_gap_seen(judged) == "The check catches a gap of over 0.00018 in the cost at any step."
 
 
 @pytest.mark.parametrize(
@@ -427,7 +434,7 @@ def test_each_value_stands_beside_its_release(ours, theirs, words):
 
 
 def test_a_small_gap_gets_the_digits_that_show_it():
-    assert ": 2.60005 in the run against 2.6 in the baseline" in finding(
+    assert "it is 2.60005 in the run against 2.6 in the baseline" in finding(
         verdict(workload(off(5e-5, 4)), workload())
     )
 

@@ -6,6 +6,7 @@ from repro_kit.compare import differences as diff
 from repro_kit.compare.align import Alignment
 from repro_kit.compare.curve_gaps import Overlay, Point
 from repro_kit.compare.wording.sides import Sides, sides_of
+from repro_kit.core.curves import unit_of
 
 _SPOKEN = {
     "grad_norm": "gradient norm",
@@ -37,7 +38,7 @@ def curves_differ(
     sides = sides_of(aligned)
     if isinstance(how, diff.BlowsUpLater):
         good = curves.expected[how.metric]
-        went_on = f"The run goes on after the baseline's last {good.unit}, {good.x[-1]:g}"
+        went_on = f"The run goes on after the baseline's last {unit_of(good, aligned.baseline.curves)}, {good.x[-1]:g}"
         return f"{went_on}, and its {spoken(how.metric)} is {how.value} at {how.step:g}."
     if isinstance(how, diff.CurveDrifts):
         size = f"The gap stays small, at most {how.widest.gap:.2g}, which does not prove it harmless."
@@ -69,9 +70,10 @@ def both_values(point: Point, sides: Sides) -> str:
 
 def _departure(first: Point, sides: Sides) -> str:
     opening = f"The {as_judged(first)} differs from the baseline from {at(first)}"
+    values = f"at that {first.unit} it is {both_values(first, sides)}"
     if math.isinf(first.gap):
-        return f"{opening}: {both_values(first, sides)}."
-    return f"{opening}: {both_values(first, sides)}, where the tolerance is {first.tolerance:.2g}."
+        return f"{opening}: {values}."
+    return f"{opening}: {values}, where the tolerance is {first.tolerance:.2g}."
 
 
 def _end(last: Point) -> str:

@@ -45,9 +45,7 @@ def smallest_gap_seen(verdict: Verdict) -> str | None:
     if not (metric and (smallest := curves.smallest_gap_seen(metric))):
         return None
     when = "before the noise grew too wide" if curves.first_chaotic else "at any step"
-    return (
-        f"A gap in the {as_judged(curves.widest(metric))} of over {smallest:.2g} {when} would have been seen."
-    )
+    return f"The check catches a gap of over {smallest:.2g} in the {as_judged(curves.widest(metric))} {when}."
 
 
 def _quoted_curves(verdict: Verdict) -> Overlay:

@@ -10,6 +10,7 @@ from repro_kit.compare.tensor_gaps import TensorGap
 from repro_kit.compare.tolerance import distance
 from repro_kit.compare.value_gaps import ValueGap, have_one_shape
 from repro_kit.compare.wording.sides import Sides
+from repro_kit.core.curves import unit_of
 from repro_kit.core.text import clipped
 from repro_kit.record.trace import Reading
 
@@ -25,7 +26,8 @@ def tensor_differs(gap: TensorGap, aligned: Alignment) -> str:
         size = f"is off by {gap.share:.2g} times its size"
     else:
         size = f"is off by {100 * gap.share:.{0 if gap.share >= 0.01 else 1}f}%"
-    return f"the {what} of {gap.name} {size} at {aligned.update_axis.unit} {aligned.step_of(gap.update):g}"
+    unit = unit_of(aligned.update_axis, aligned.baseline.curves)
+    return f"the {what} of {gap.name} {size} at {unit} {aligned.step_of(gap.update):g}"
 
 
 def place_and_values(gap: ValueGap, sides: Sides) -> str:

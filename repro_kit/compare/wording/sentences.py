@@ -14,7 +14,7 @@ from repro_kit.compare.wording.hooks import could_not_see, not_confirmed
 from repro_kit.compare.wording.numbers import place_and_values, tensor_differs
 from repro_kit.compare.wording.sides import sides_of
 from repro_kit.core.advice import Command, Option
-from repro_kit.core.curves import main_metric, steps_in
+from repro_kit.core.curves import main_metric, steps_in, unit_of
 from repro_kit.core.text import clipped, count_of, listed
 
 _WAYS = {
@@ -64,7 +64,8 @@ def _(difference: diff.Crash, verdict: Verdict) -> str:
         sides = sides_of(verdict.aligned)
         return f"It fails {sides.run}, and not {sides.baseline}: {run.ending}."
     curve = run.curves[str(main_metric(run.curves))]
-    return f"The run ended after {curve.unit} {curve.x[-1]:g}, where the baseline went on: {run.ending}."
+    last = f"{unit_of(curve, run.curves)} {curve.x[-1]:g}"
+    return f"The run ended after {last}, where the baseline went on: {run.ending}."
 
 
 @sentence.register

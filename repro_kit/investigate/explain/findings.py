@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from repro_kit.investigate.explain.tape import LeftOut
@@ -58,7 +58,8 @@ class GraphDivergence:
     theirs: Sequence[Operator]
     differing_input: str = ""  # the argument, where it is a value that the step started with that differs
     fault: Fault | None = None  # where one of Gluon's own blocks shows it alone
-    feeds: str = ""  # such as `bias of FullyConnected`, where both graphs go on to one kind of operator
+    feeds: str = ""  # such as "bias of `FullyConnected`", where both graphs go on to one kind of operator
+    source_lines: Mapping[Label, str] = field(default_factory=dict)  # of each last operator, where at hand
 
 
 class OptimizerClass(NamedTuple):
@@ -160,6 +161,15 @@ class Reproducer:
 
 
 Change = Mapping[str, Any]  # of the run's settings: a workaround, or a candidate for one
+
+
+@dataclass(frozen=True)
+class Workaround:
+    """What the search for one came to."""
+
+    change: Change | None
+    side: Label = "run"  # that has the fault, and was changed
+    in_vain: Sequence[Change] = ()  # the settings that did not help
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,41 @@
-"""The lines of the user's own files that name one of MXNet's blocks or optimizers.
+"""The text of a line, and the lines of the user's own files that name one of MXNet's blocks or optimizers.
 
 An operator's line is where it was called, which for a ready-made block is inside the library.
 """
 
 import ast
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from repro_kit.core.spec import Spec
 from repro_kit.programs.script.source import code_or_nothing, main_file, own_modules
+
+_LONGEST_QUOTE = 120
+
+
+def script_line(spec: Spec, place: str) -> str:
+    """Only the script itself is quoted, since a module beside it may have to stay out of a report."""
+    main = main_file(spec) if spec.is_script else None
+    if not (main and main.suffix == ".py"):
+        return ""
+    return _text_of(main, place.removeprefix(f"{main.name}:").removeprefix("line "))
+
+
+def library_line(folders: Iterable[Path], place: str) -> str:
+    """`place` is such as gluonnlp/model/bert.py:137, in one of `folders`."""
+    name, _, number = place.rpartition(":")
+    files = (folder / name for folder in folders if name.startswith(("mxnet/", "gluonnlp/")))
+    return next((_text_of(file, number) for file in files if file.is_file()), "")
+
+
+def _text_of(file: Path, number: str) -> str:
+    """Whole or not at all: a report could not recognize a secret that was cut short."""
+    lines = code_or_nothing(file).splitlines()
+    if not (number.isdecimal() and 0 < int(number) <= len(lines)):
+        return ""
+    text = lines[int(number) - 1].decode(errors="replace").strip()
+    return text if len(text) <= _LONGEST_QUOTE and text.isprintable() and "`" not in text else ""
 
 
 def lines_naming(spec: Spec, name: str, *, is_optimizer: bool = False) -> list[str]:

@@ -1,6 +1,7 @@
 """The rows of explain's table, from its findings. `wording` has the longer account that folds away beneath them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from repro_kit.compare import differences as diff
 from repro_kit.core.spec import Spec
@@ -18,14 +19,15 @@ from repro_kit.investigate.explain.findings import (
     NothingChecked,
     OptimizerMismatch,
     Stage,
+    Workaround,
     is_clean,
 )
-from repro_kit.investigate.explain.own_lines import lines_naming
+from repro_kit.investigate.explain.own_lines import lines_naming, script_line
 from repro_kit.investigate.explain.wording import Specs
-from repro_kit.operators.graph import Operator
+from repro_kit.operators.graph import Operator, Replayable
 from repro_kit.operators.updates import Updates
+from repro_kit.stacks import catalog
 
-NO_WORKAROUND_NEEDED = "None is needed, since the fault is the baseline's."
 NOTHING_TO_LOOK_FOR = "Not looked for, since no fault was found."
 _HYBRIDIZE = {
     "hybridize": "net.hybridize(False)  # in place of each call of hybridize",
@@ -47,9 +49,9 @@ def of_line(cause: Cause, stage: Stage | None, spec: Spec, judged: Result | None
     if stage and isinstance(stage.case, Updates):
         name = stage.case.optimizer
         if lines := lines_naming(spec, name, is_optimizer=True):
-            return f"{listed(lines, 3)}, where {name} is chosen."
+            return f"{_quoted(lines, spec)}, where `{name}` is chosen."
     if place := _place_in_the_verdict(judged):
-        return f"It shows at {place}."
+        return f"It shows at {_quoted([place], spec)}."
     if is_clean(cause):
         return "None."
     return f"{NOT_FOUND}." if spec.is_script else "None, since the model is built in."
@@ -67,14 +69,17 @@ def _operator_of(cause: Cause, stage: Stage | None) -> Operator | None:
 
 
 def _of_call(operator: Operator, spec: Spec) -> str:
-    place = f"{operator.line}, in the block {operator.block}" if operator.block else operator.line
-    if not spec.is_script:
-        return f"None, since the model is built in. It is at {place}."
-    if not operator.line.startswith(("mxnet/", "gluonnlp/")):
-        return f"{place}."
+    if not (spec.is_script and operator.line.startswith(("mxnet/", "gluonnlp/"))):
+        return f"{wording.place_of(replace(operator, line=_quoted([operator.line], spec)))}."
     if lines := lines_naming(spec, operator.block):
-        return f"{listed(lines, 3)}, where a {operator.block} block is made."
-    return f"{NOT_FOUND} in your own files. It is at {place}."
+        return f"{_quoted(lines, spec)}, where a `{operator.block}` block is made."
+    return f"{wording.place_of(operator)}. That is outside your own files."
+
+
+def _quoted(places: Sequence[str], spec: Spec) -> str:
+    """A single line comes with its text."""
+    text = script_line(spec, places[0]) if len(places) == 1 else ""
+    return f"{places[0]} (`{text}`)" if text else listed(places, 3)
 
 
 def _place_in_the_verdict(judged: Result | None) -> str:
@@ -99,14 +104,13 @@ def of_cause(cause: Cause, stage: Stage | None, specs: Specs, judged: Result | N
     match cause:
         case Fault():
             assert stage
-            needs = wording.needs_of(stage.case)
-            return wording.claim(stage, specs, with_kinds=True) + (f" That takes {needs}." if needs else "")
+            return wording.with_conditions(wording.claim(stage, specs, with_kinds=True), stage.case)
         case GraphDivergence() if not cause.differing_input:
             return _of_two_graphs(cause, specs)
         case OptimizerMismatch():
             return wording.of_optimizer_setting(cause, specs)
         case NoFault(raising=Operator() as operator) | NothingChecked(raising=Operator() as operator):
-            return f"The operator {operator.name} raises an error on {specs['run'].stack_name}."
+            return f"The operator `{operator.name}` raises an error on {specs['run'].stack_name}."
         case NoFault(checked=checked, unfinished=None):
             return f"No fault was found in {count_of(checked, 'kind')} of operator and optimizer."
     return _known_to_the_verdict(judged, specs)
@@ -127,11 +131,9 @@ def of_no_cause(cause: Cause, specs: Specs, verdict: str | None) -> str:
 
 def _of_two_graphs(cause: GraphDivergence, specs: Specs) -> str:
     ours, theirs, on = cause.ours[-1], cause.theirs[-1], wording.side_places(specs)
-    where = f"In the block {ours.block}" if ours.block else "In the model"
-    what = f"the {cause.feeds} comes from" if cause.feeds else "the computation goes through"
-    return (
-        f"{where}, {what} the operator {ours.name} {on['run']}, but the operator {theirs.name} {on['good']}."
-    )
+    where = f"In the block `{ours.block}`" if ours.block else "In the model"
+    what, way = (f"the {cause.feeds} comes", "from") if cause.feeds else ("the computation goes", "through")
+    return f"{where}, {what} {way} `{ours.name}` {on['run']}, but {way} `{theirs.name}` {on['good']}."
 
 
 def _known_to_the_verdict(judged: Result | None, specs: Specs) -> str | None:
@@ -163,15 +165,35 @@ def _known_to_the_verdict(judged: Result | None, specs: Specs) -> str | None:
 
 def of_wrong(cause: Cause, stage: Stage | None, specs: Specs, judged: Result | None) -> str:
     if isinstance(cause, Fault) and stage and stage.evidence.wrong:
-        who = {"run": "The run", "good": "The baseline", "both": "Both"}[stage.evidence.wrong]
+        who = listed(wording.culprit(label, specs) for label in specs if stage.evidence.blames(label))
         return f"{who}. {wording.of_evidence(stage, specs)}"
     if is_clean(cause):
-        return "Nothing, as far as the kit could check."
+        return "Nothing, as far as repro-kit could check."
+    if _is_gluonnlps(cause, specs):
+        return _of_gluonnlp(specs, judged)
     if is_held_to_the_kits_baseline(judged):
-        return "Probably the run, since the kit's own baseline is what this model should compute."
+        who = wording.culprit("run", specs)
+        return f"{who}, going by repro-kit's baseline for this model. Nothing else decides it."
     if stage:
         return f"Not known. {wording.of_evidence(stage, specs)}"
     return "Not known, since no independent computation decides it. The change may be intended."
+
+
+def _is_gluonnlps(cause: Cause, specs: Specs) -> bool:
+    """Whether two releases of it build different graphs."""
+    if not isinstance(cause, GraphDivergence) or cause.differing_input:
+        return False
+    is_its_code = all(path[-1].line.startswith("gluonnlp/") for path in (cause.ours, cause.theirs))
+    return is_its_code and specs["run"].gluonnlp != specs["good"].gluonnlp
+
+
+def _of_gluonnlp(specs: Specs, judged: Result | None) -> str:
+    ours, theirs = (release_names("gluonnlp", [spec.gluonnlp or ""]) for spec in specs.values())
+    if is_held_to_the_kits_baseline(judged):
+        return (
+            f"{ours}. The bug is GluonNLP's and not MXNet's: it builds a different model from the baseline's."
+        )
+    return f"Not MXNet: {ours} builds a different model from {theirs}. The change may be intended."
 
 
 def is_held_to_the_kits_baseline(judged: Result | None) -> bool:
@@ -204,14 +226,46 @@ def of_no_release(axis: str, also_bad: Sequence[str]) -> str:
 # The workaround
 
 
-def of_workaround(change: Change | None) -> str:
-    if not change:
-        return f"{NOT_FOUND} among the flags, variables and nearby releases that were tried."
-    for axis in ("mxnet", "gluonnlp"):
-        if axis in change:
-            return f"Move to {wording.build_name(axis, change[axis])}. No setting was found that avoids it."
-    words = wording.change_in_words(change)
-    return f"{words[0].upper()}{words[1:]}."
+def of_workaround(found: Workaround, case: Replayable | None, specs: Specs) -> str:
+    change, faulty = found.change or {}, specs[found.side]
+    is_a_move = len(change) == 1 and change.keys() <= catalog.REPOSITORIES.keys()
+    if is_a_move:
+        advice = _move(change, faulty)
+    elif change:
+        advice = wording.change_in_words(change, faulty)
+    else:
+        advice = f"{NOT_FOUND.lower()} among the flags, variables and nearby releases that were tried"
+    if found.side == "good":
+        advice = f"On {wording.culprit('good', specs)}: {advice}"
+    sentences = [f"{advice[0].upper()}{advice[1:]}."]
+    # A move is a large step, so smaller ones are worth knowing of.
+    if (is_a_move or not change) and case and (conditions := wording.avoidable_conditions(case)):
+        opening = "Or" if change else "Try to"
+        sentences.append(
+            f"{opening} do without {' or '.join(conditions)}, which avoids it in the small test case."
+        )
+    if is_a_move and found.in_vain:
+        sentences.append(f"It did not help to {', or to '.join(_attempts(found.in_vain, faulty))}.")
+    return " ".join(sentences)
+
+
+def _move(change: Change, faulty: Spec) -> str:
+    ((axis, name),) = change.items()
+    advice = f"move to {wording.build_name(axis, name, faulty)}"
+    # MXNet for a GPU is another package for each version of CUDA.
+    if catalog.is_own_build(name, axis) or (axis == "mxnet" and faulty.device == "gpu"):
+        return advice
+    pin = catalog.find_release(axis, name).pin
+    return f"{advice} (`pip install {pin.package}=={pin.version}`)"
+
+
+def _attempts(changes: Sequence[Change], faulty: Spec) -> Iterator[str]:
+    """Several variables are only counted."""
+    variables = [change for change in changes if all(name.startswith("env.") for name in change)]
+    counted = variables if len(variables) > 1 else []
+    yield from (wording.change_in_words(change, faulty) for change in changes if change not in counted)
+    if counted:
+        yield f"set any of {len(counted)} `MXNET_` variables"
 
 
 def patch_of(change: Change | None) -> str | None:

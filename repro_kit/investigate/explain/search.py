@@ -33,6 +33,7 @@ from repro_kit.investigate.explain.findings import (
     is_clean,
 )
 from repro_kit.investigate.explain.leads.follow import Leads
+from repro_kit.investigate.explain.own_lines import library_line
 from repro_kit.investigate.explain.reproducer import write_reproducer
 from repro_kit.investigate.explain.result import Explanation
 from repro_kit.investigate.explain.session import Session, open_session
@@ -112,6 +113,8 @@ def _explain(spec: Spec, comparison: Comparison, clone: Clone | None, listener: 
             judged = comparison.judge(replace(spec, device=run.spec.device), listener)
         listener.found(Explanation(wording.LOOKING, "", answer=first_row(session.specs, judged)).to_dict())
         cause, session = _diagnose(session, judged)
+        if isinstance(cause, GraphDivergence):
+            cause = _with_source_lines(cause, session)
         fault = fault_of(cause)
         reproducer = write_reproducer(fault, session) if fault else None
         found = explanation_of(cause, reproducer, session.specs, judged)
@@ -122,6 +125,15 @@ def _explain(spec: Spec, comparison: Comparison, clone: Clone | None, listener: 
             return with_rows(found, release=rows.NOTHING_TO_LOOK_FOR, workaround=rows.NOTHING_TO_LOOK_FOR)
         listener.found(found.to_dict())
         return Leads(found, cause, reproducer, session, comparison, judged).follow(clone)
+
+
+def _with_source_lines(cause: GraphDivergence, session: Session) -> GraphDivergence:
+    lines = {}
+    for label, side in session.sides.items():
+        stack, path = side.plan.stack(session.listener), cause.ours if label == "run" else cause.theirs
+        if text := library_line([*stack.python_path, *stack.site], path[-1].line):
+            lines[label] = text
+    return replace(cause, source_lines=lines)
 
 
 def _with_the_first_tensor(

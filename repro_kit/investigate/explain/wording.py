@@ -51,7 +51,6 @@ Specs = Mapping[Label, Spec]
 
 ROLES: Mapping[Label, str] = {"run": "the run", "good": "the baseline"}
 LOOKING = "Looking for the cause."
-NO_WORKAROUND_NEEDED = "The run itself needs no workaround."
 _RESULTS = {"forward": "output", "backward": "gradient", "update": "update"}
 _OTHER_WAYS = {
     Oracle.FIRST_CALL: "on a first call into clean buffers",
@@ -73,7 +72,7 @@ _UNDECIDED = {
         "convention, or where the gap is too small for them."
     ),
     Undecided.OTHER_SHAPE: "The two sides give other shapes, which is a matter of convention.",
-    Undecided.HALF_PRECISION: "In float16, rounding alone can part the two, and no other computation decides.",
+    Undecided.HALF_PRECISION: "In float16, rounding alone can make the two differ, and no other computation decides.",
     Undecided.NO_ORACLE: "No independent computation decides between the two, so the change may be intended.",
 }
 _UNCONFIRMED = {
@@ -110,9 +109,16 @@ def side_names(specs: Specs) -> dict[Label, str]:
     }
 
 
-def build_name(axis: str, name: str) -> str:
-    """Of one that the user is told to install."""
-    return f"{catalog.title(axis)} {short_name(name)}"
+def build_name(axis: str, name: str, beside: Spec) -> str:
+    """As the row on the release names it, unless it has to be told from another build of that release."""
+    return f"{catalog.title(axis)} {short_name(name, [getattr(beside, axis) or ''])}"
+
+
+def culprit(label: Label, specs: Specs) -> str:
+    """A side by its release, also where both have the same one."""
+    if _share_a_stack(specs):
+        return f"{specs[label].stack_name} under {ROLES[label]}'s settings"
+    return side_names(specs)[label].replace(", ", " with ")
 
 
 def side_places(specs: Specs) -> dict[Label, str]:
@@ -135,24 +141,31 @@ def oracle_name(oracle: Oracle | None) -> str:
 
 
 def _with_its_kind(operator: Operator) -> str:
-    return f"{operator.name} ({operator.kind})" if operator.kind else operator.name
+    return f"`{operator.name}` ({operator.kind})" if operator.kind else f"`{operator.name}`"
+
+
+def place_of(operator: Operator) -> str:
+    """Such as "train.py:12, in the block `Net`". A block that is named after its operator adds nothing."""
+    has_a_block = operator.block not in ("", operator.name)
+    return f"{operator.line}, in the block `{operator.block}`" if has_a_block else operator.line
 
 
 def _call_site(operator: Operator) -> str:
-    """Such as `LeakyReLU (selu) in the block Net at train.py:12`."""
+    """Such as "`LeakyReLU` (selu) in the block `Net` at train.py:12"."""
     words = [_with_its_kind(operator)]
-    if operator.block:
-        words.append(f"in the block {operator.block}")
+    if operator.block not in ("", operator.name):
+        words.append(f"in the block `{operator.block}`")
     if operator.line:
         words.append(f"at {operator.line}")
     return " ".join(words)
 
 
 def _subject(stage: Stage, *, with_kinds: bool = False) -> str:
-    """Such as `The gradient of take`."""
+    """Such as "The gradient of `take`"."""
     case = stage.case
     operators = case.original_operators if isinstance(case, Graph) else []
-    names = [_with_its_kind(each) if with_kinds else each.name for each in operators] or case.names
+    names = [_with_its_kind(each) if with_kinds else f"`{each.name}`" for each in operators]
+    names = names or [f"`{name}`" for name in case.names]
     return f"The {_RESULTS[stage.mismatch.phase]} of {listed(dict.fromkeys(names), 6)}"
 
 
@@ -189,7 +202,7 @@ def of_fault(whole: Replayable, reproducer: Reproducer, specs: Specs) -> list[st
     stage = reproducer.stage
     sentences = [claim(stage, specs), of_evidence(stage, specs), of_size(whole, stage.case)]
     if stage.operator and stage.operator.line:
-        sentences.append(f"The run calls it as {_call_site(stage.operator)}.")
+        sentences.append(f"{_with_its_kind(stage.operator)} is called at {place_of(stage.operator)}.")
     return [*sentences, *of_reproducer(reproducer, specs)]
 
 
@@ -248,27 +261,35 @@ def _of_contradiction(stage: Stage, position: int, names: Mapping[Label, str]) -
     answers = [
         f"{names[label]} gives {values.flat[position]:.4g}" for label, values in evidence.answers.items()
     ]
-    return f"Where {oracle_gives} {evidence.right.flat[position]:.4g}, {' and '.join(answers)}."
+    return f"In a small test case, {oracle_gives} {evidence.right.flat[position]:.4g}, while {' and '.join(answers)}."
 
 
 def of_size(whole: Replayable, case: Replayable) -> str:
-    needs = needs_of(case)
     if isinstance(case, Updates):
         size = f"{count_of(len(case.rates), 'update')} of one weight"
     else:
         size = count_of(len(case.names), "operator")
     if len(whole.names) == len(case.names):
-        return f"It shows in {size}, and needs {needs}." if needs else f"It shows in {size}."
-    cut = f"The step's {len(whole.names)} operators were cut down to {len(case.names)}."
-    return f"{cut} It needs {needs}." if needs else cut
+        return with_conditions(f"It shows in {size}.", case)
+    return with_conditions(
+        f"It shows with only {len(case.names)} of the step's {len(whole.names)} operators.", case
+    )
 
 
-def needs_of(case: Replayable) -> str:
-    return listed(_needs_of_updates(case) if isinstance(case, Updates) else _needs_of_graph(case))
+def with_conditions(sentence: str, case: Replayable) -> str:
+    needs = listed(_needs_of_updates(case) if isinstance(case, Updates) else _needs_of_graph(case))
+    return f"{sentence} It happens only with {needs}." if needs else sentence
+
+
+def avoidable_conditions(case: Replayable) -> list[str]:
+    """Those that are the script's to give up. `hybridize` is left out, since the search tries that itself."""
+    if isinstance(case, Updates):
+        return list(_needs_of_updates(case))
+    return list(_needs_of_graph(replace(case.imperative(), used_buffers=False)))
 
 
 def _needs_of_updates(case: Updates) -> Iterator[str]:
-    yield from case.settings
+    yield from (f"`{name}`" for name in case.settings)
     if case.devices > 1:
         yield f"{case.devices} devices"
     if case.has_changing_rate:
@@ -277,18 +298,18 @@ def _needs_of_updates(case: Updates) -> Iterator[str]:
 
 def _needs_of_graph(graph: Graph) -> Iterator[str]:
     if graph.mode == "hybridized":
-        yield "hybridize"
-        yield from (flag for flag in graph.flags if flag != "inline_limit")  # which the shrinker added
+        yield "`hybridize`"
+        yield from (f"`{flag}`" for flag in graph.flags if flag != "inline_limit")  # which the shrinker added
     elif graph.mode == "symbol":
         yield "a bound symbol"
     for call in graph.earlier:
         yield f"an earlier {call} call"
     if graph.differentiated and graph.accumulates:
-        yield "grad_req='add'"
+        yield "`grad_req='add'`"
     elif graph.used_buffers:
         yield "a gradient buffer that was used before"
     if graph.differentiated and not graph.is_all_in_train_mode:
-        yield "train_mode=False"
+        yield "`train_mode=False`"
 
 
 # The reproducer
@@ -307,7 +328,7 @@ def script_title(stage: Stage, specs: Specs) -> str:
     variables = specs[stage.failing_side].env or {}
     if switches := [f"{name}={value}" for name, value in variables.items() if name.startswith("MXNET_")]:
         predicate += f", with {listed(switches)}"
-    return f"{_subject(stage)} {predicate}."
+    return f"{_subject(stage).replace('`', '')} {predicate}."
 
 
 def origin_in_a_side(evidence: Evidence) -> str:
@@ -353,30 +374,37 @@ def of_divergence(divergence: GraphDivergence, reproducer: Reproducer | None, sp
     else:
         on = side_places(specs)
         finding = (
-            f"The operators agree, and the two graphs differ. They part at {ours} {on['run']}, "
+            f"The two sides build the model from different operators. They first differ at {ours} {on['run']}, "
             f"and at {theirs} {on['good']}."
         )
-    sentences = [finding, divergence_evidence(divergence)]
+    sentences = [finding, *_of_source_lines(divergence, specs), divergence_evidence(divergence)]
     if reproducer:
         return sentences + of_reproducer(reproducer, specs)
-    return [*sentences, "There is no reproducer, since no operator is at fault."]
+    return [*sentences, "There is no reproducer, since that takes a faulty operator."]
+
+
+def _of_source_lines(divergence: GraphDivergence, specs: Specs) -> list[str]:
+    lines, on = divergence.source_lines, side_places(specs)
+    if len(set(lines.values())) < len(specs):
+        return []
+    return [f"That line is `{lines['run']}` {on['run']}, and `{lines['good']}` {on['good']}."]
 
 
 def of_differing_input(divergence: GraphDivergence) -> str:
     taken = f"the {divergence.differing_input} of {_call_site(divergence.ours[-1])}"
-    return f"The operators agree, but the two sides give different values as {taken}."
+    return f"No operator is at fault, but the two sides give different values as {taken}."
 
 
 def divergence_evidence(divergence: GraphDivergence) -> str:
     if divergence.differing_input:
         return "The difference was there before that step's first operator, as after another initializer or update."
-    return "Both sides compute either graph alike, so nothing here says which graph was meant."
+    return "Given the same operators, both compute the same values. So the cause is the Python that chooses them."
 
 
 def of_no_operator(cause: NoOperator, specs: Specs) -> list[str]:
     match cause:
         case OptimizerMismatch():
-            agreed = "The operators agree, and the optimizers are asked for different things."
+            agreed = "No operator is at fault, but the optimizers are asked for different things."
             return [agreed, of_optimizer_setting(cause, specs)]
         case NoFault():
             return _of_no_fault(cause, specs[cause.side].stack_name)
@@ -459,16 +487,16 @@ def of_chaos(finding: str) -> list[str]:
     ]
 
 
-def of_workaround(change: Change | None) -> str:
+def of_workaround(change: Change | None, faulty: Spec) -> str:
     if change:
-        return f"A workaround, confirmed by running it, is to {change_in_words(change)}."
-    return "No flag, variable or nearby release that was tried makes the run healthy."
+        return f"A workaround, confirmed by running it, is to {change_in_words(change, faulty)}."
+    return "No flag, variable or nearby release that was tried avoids it."
 
 
-def change_in_words(change: Change) -> str:
+def change_in_words(change: Change, spec: Spec) -> str:
     def step(name: str, value: Any) -> str:
         if name in ("mxnet", "gluonnlp"):
-            return f"use {build_name(name, value)}"
+            return f"use {build_name(name, value, spec)}"
         if isinstance(value, bool):
             return f"turn {name} {'on' if value else 'off'}"
         if name == "env":

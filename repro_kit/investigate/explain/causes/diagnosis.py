@@ -42,7 +42,7 @@ def diagnose_two_sides(session: Session, tapes: Tapes) -> Cause:
     An operator that differs from the same inputs settles it. Where every replay agrees and the sides built other
     graphs, the place where those part does. Otherwise the first of some weaker leads is given.
     """
-    session.listener.progress("search", "Replaying the first bad step on both sides, and cutting it down")
+    session.listener.progress("search", "Looking for the operator that differs")
     ours, theirs = tapes["run"], tapes["good"]
     ended_apart = ours.run.status != theirs.run.status or bool(ours.failed_calls) != bool(theirs.failed_calls)
     check = DifferentialCheck(session.sides, errors=ended_apart)

@@ -42,7 +42,7 @@ def find_divergence(
     divergence = at(our_producer or first, their_producer or second)
     if not (our_producer and their_producer):
         return divergence
-    return replace(divergence, feeds=f"{first.argument(position)} of {first.name}")
+    return replace(divergence, feeds=f"{first.argument(position)} of `{first.name}`")
 
 
 def _differing_input(

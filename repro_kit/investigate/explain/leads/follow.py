@@ -17,6 +17,7 @@ from repro_kit.investigate.explain.findings import (
     NoSuspects,
     Reproducer,
     Suspects,
+    Workaround,
     fault_of,
 )
 from repro_kit.investigate.explain.leads.suspects import suspect_commits
@@ -37,7 +38,7 @@ class Leads:
     judged: Result | None
 
     def follow(self, clone: Clone | None) -> Explanation:
-        found, change = self.found, None
+        found = self.found
         faulty, good = self._plans()
         search = WorkaroundSearch(
             faulty,
@@ -47,14 +48,12 @@ class Leads:
             self._try_change,
             self.session,
         )
-        if found.wrong == "good":
-            found = with_sentences(found, wording.NO_WORKAROUND_NEEDED)
-            found = with_rows(found, workaround=rows.NO_WORKAROUND_NEEDED)
-        else:
-            change = search.find()
-            found = with_sentences(found, wording.of_workaround(change))
-            found = with_rows(found, workaround=rows.of_workaround(change), patch=rows.patch_of(change))
-        if change:
+        change = search.find()
+        workaround = Workaround(change, "good" if found.wrong == "good" else "run", search.settings_in_vain)
+        row = rows.of_workaround(workaround, search.case, self.session.specs)
+        found = with_sentences(found, wording.of_workaround(change, faulty.spec))
+        found = with_rows(found, workaround=row, patch=rows.patch_of(change))
+        if change and workaround.side == "run":  # the flags are for the run's own command
             found = replace(found, workaround=as_flags(change))
         self.session.listener.found(found.to_dict())
         boundaries = search.boundaries(change)

@@ -47,6 +47,7 @@ class WorkaroundSearch:
     session: Session
     _tried: dict[str, Mark] = field(default_factory=dict)  # by the repr of a change
     _marks: dict[str, Mark] = field(default_factory=dict)  # by release
+    settings_in_vain: list[Change] = field(default_factory=list)
 
     @property
     def case(self) -> Replayable | None:
@@ -61,6 +62,8 @@ class WorkaroundSearch:
         for change in itertools.islice(candidates, _MOST_RUNS):
             if self._heals(change):
                 return change
+            if self.axis not in change and self._on_the_users_run(change) == "bad":
+                self.settings_in_vain.append(change)
         last = self._as_on_the_good_side()
         return last if self._plan_with(last) and self._heals(last) else None
 
@@ -119,9 +122,12 @@ class WorkaroundSearch:
             return
         stage = self.reproducer.stage
         yield from cached_op_changes(stage.case)
+        faulty = next(side for side in self.session.sides.values() if side.plan is self.plan)
         for name, value in _SWITCHES.items():
-            if _switch_helps(self.session.sides["run"], stage, {name: value}):
+            if _switch_helps(faulty, stage, {name: value}):
                 yield {f"env.{name}": value}
+            else:
+                self.settings_in_vain.append({f"env.{name}": value})
         yield from training_changes(stage.case, self.plan.spec)
 
     def _releases(self) -> Iterator[Change]:
@@ -173,7 +179,8 @@ class WorkaroundSearch:
     def _on_the_users_run(self, change: Change) -> Mark:
         key = repr(change)
         if key not in self._tried:
-            self.session.listener.progress("search", f"Trying a change: {wording.change_in_words(change)}")
+            words = wording.change_in_words(change, self.plan.spec)
+            self.session.listener.progress("search", f"Trying a change: {words}")
             self._tried[key] = self.try_change(change)
         return self._tried[key]
 
