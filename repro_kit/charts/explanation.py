@@ -107,7 +107,7 @@ def _graph(found: Found) -> alt.LayerChart | alt.FacetChart:
         centred.mark_text(dy=14, fontSize=13, fontWeight="bold").encode(ink, text="label:N"),
         centred.mark_text(dy=30, fontSize=11).encode(ink, text="note:N"),
     )
-    heading = "What is left of the step, from top to bottom"
+    heading = "The smallest part of the step that shows the problem"
     chart = layers.properties(
         width=WIDTH, height=max(box["bottom"] for box in placed.values()), title=heading
     )

@@ -37,7 +37,7 @@ def _report(result: Result, findings: list[Mapping[str, Any]], entry: Entry) -> 
     free = next(n for n in names if not any(n.with_suffix(end).exists() for end in (".ipynb", ".png", ".md")))
     answer = of_report(write_with(result, free, findings, Consent.given(entry.included)))
     earlier = entry.findings.get("report")
-    kinds = listed(found["kind"] for found in findings)
+    kinds = listed("“Find the cause”" if found["kind"] == "explain" else found["kind"] for found in findings)
     held = f"the findings of {kinds}" if findings else "no finding of a search"
     curves = ", both curves" if result.curves and result.baseline else ""
     return replace(

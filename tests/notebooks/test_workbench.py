@@ -77,7 +77,7 @@ def test_runs_are_charted_hidden_selected_followed_up_and_brought_back(bench):
     bench.press("Write a report")
     bench.finish()
     assert "the findings of locate" in bench.text and "written before" not in bench.text
-    assert "**locate**" in Path("report-2.md").read_text()
+    assert "**Which layer, gradient or weight differs first?**" in Path("report-2.md").read_text()
     bench.press("Remove 2")
     assert "diverges" not in bench.text and "Earlier result: what follows is run 1" in bench.text
 
