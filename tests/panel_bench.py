@@ -70,7 +70,7 @@ class Bench:
         self.find(label).click()
 
     def search(self, verb):
-        self.set("Other searches", f"{SEARCHES[verb].question} ({verb})")
+        self.set("More questions", f"{SEARCHES[verb].question} ({verb})")
 
     def upload(self, label, **files):
         """Double underscores in a name stand for a dot."""

@@ -91,7 +91,7 @@ class Area:
         self.control(label).select_option(label=option)
 
     def search(self, verb: str) -> None:
-        self.choose("Other searches", f"{SEARCHES[verb].question} ({verb})")
+        self.choose("More questions", f"{SEARCHES[verb].question} ({verb})")
 
     def copy(self, what: str) -> str:
         """Presses its Copy button, and returns what the clipboard then holds."""

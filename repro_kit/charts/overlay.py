@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import altair as alt
@@ -16,12 +16,16 @@ from repro_kit.compare.curve_gaps import deciding_metric, judged_values, toleran
 from repro_kit.compare.tolerance import training_distance
 from repro_kit.core.curves import Curve, Curves, main_metric
 from repro_kit.core.spec import Spec, change_words
+from repro_kit.core.text import clipped
 from repro_kit.experiment.result import Result
+from repro_kit.record.trace import MEASURED
 
 _WARM_TO_COOL = tuple(COLOURS[index] for index in (0, 4, 3, 5, 2, 1))
 _COLUMN_WIDTH = WIDTH // 2 - 45
 _SHORT_LABEL = 52  # letters, of which two fit side by side
 _CURVES_HEIGHT, _GAPS_HEIGHT = 140, 100  # so that a laptop shows them with their verdict
+_BASELINE_LINE = "#ABABAB"  # wide and pale, so that a run shows on top of it
+_MARK_HEIGHT, _LONGEST_MARKED_NAME = 14, 20
 _IN_LOCKSTEP = "lockstep_"  # before the names of those runs' datasets
 _NO_CURVE = Curve((), ())
 Rows = list[dict[str, Any]]
@@ -56,39 +60,36 @@ class Trace:
         return self.lockstep.curves if self.lockstep else self.curves
 
 
-def run_label(spec: Spec) -> str:
-    return ", ".join(_label_parts(spec))
+def metric_title(metric: str, metrics: Container[str]) -> str:
+    """What was measured under a script is "computed" only beside a printed curve of the same name."""
+    plain = metric.removeprefix("computed ")
+    return plain if metric in MEASURED and plain not in metrics else metric
 
 
-def _label_parts(spec: Spec) -> list[str]:
-    flags = [name if value is True else f"{name}={value}" for name, value in spec.cached_op_flags.items()]
-    mode = {True: flags or ["hybridized"], False: ["imperative"], None: flags}[spec.hybridize]
-    split = [
-        f"{name}={count}" for name in ("devices", "accumulate") if (count := getattr(spec, name) or 1) > 1
-    ]
-    variables = [f"{name}={value}" for name, value in (spec.env or {}).items()]
-    return [spec.stack_name, *mode, *split, *variables, *(["GPU"] if spec.device == "gpu" else [])]
+def run_label(result: Result) -> str:
+    spec = result.recording.spec if result.recording else result.spec
+    values = spec.settings() | {f"env.{name}": value for name, value in (spec.env or {}).items()}
+    return _label(spec, {name: values[name] for name in result.against if name in values})
+
+
+def _label(spec: Spec, compared: Mapping[str, Any]) -> str:
+    """Its releases, and the settings that were asked to differ. To name any other would seem to blame it."""
+    changes = {
+        name.removeprefix("env."): value
+        for name, value in compared.items()
+        if name not in ("mxnet", "gluonnlp")
+    }
+    is_on_a_card = spec.device == "gpu" and "device" not in changes
+    return ", ".join([spec.stack_name, *change_words(changes), *(["GPU"] if is_on_a_card else [])])
 
 
 def result_trace(result: Result, label: str | None = None) -> Trace:
-    run = result.recording
-    label = label or run_label(run.spec if run else result.spec)
+    run, label = result.recording, label or run_label(result)
     is_bad = result.verdict in ("diverges", "crashes")
     curves, lockstep = run.curves if run else {}, None
     if result.free_runs and result.good_side:
         curves, lockstep = result.free_runs.curves, Lockstep(curves, result.good_side.curves)
     return Trace(f"{label}: {result.verdict}", curves, result.first_step, is_bad, lockstep)
-
-
-def good_side_label(result: Result) -> str:
-    """Its stack and flags, and whatever else was changed to make it."""
-    parts = _label_parts(result.good_side.spec) if result.good_side else []
-    changes = {
-        name.removeprefix("env."): value
-        for name, value in result.against.items()
-        if name not in ("mxnet", "gluonnlp")
-    }
-    return ", ".join(dict.fromkeys([*parts, *change_words(changes)]))
 
 
 def opening_metric(result: Result) -> str | None:
@@ -103,7 +104,7 @@ def result_chart(
     """The result's own run over its baseline, or else `traces`."""
     if result.good_side is None or not result.good_side.bands:  # a snippet has no curve
         return None
-    label, free = good_side_label(result), result.free_runs
+    label, free = _label(result.good_side.spec, result.against), result.free_runs
     judged = GoodSide(label, result.good_side.curves, tolerances(result.good_side))
     traces = [result_trace(result)] if traces is None else traces
     metric = metric or opening_metric(result)
@@ -126,20 +127,21 @@ def overlay_chart(
         in_lockstep = {"runs": [], "marks": [], "band": _band(leader, metric, floor)}
         rows |= {_IN_LOCKSTEP + name: each for name, each in in_lockstep.items()}
     drawn: list[Trace] = []
+    title = plain_title(metric_title(metric, good.curves))
     for trace in traces:
         named, is_drawn = {"run": plain_title(trace.label), "order": len(drawn) + 1}, False
-        for line in _lines(trace, good, has_two_ways=bool(leader)):
+        for line in _lines(trace, good, leader):
             if metric in line.curves:
-                points = _points(line.curves[metric], line.good.get(metric, _NO_CURVE), floor)
-                marks, earlier = _marks(line.first_step, line.curves[metric]), rows[line.prefix + "marks"]
+                points = _points(line.curves[metric], line.good.curves.get(metric, _NO_CURVE), floor)
+                marks = _added_marks(rows[line.prefix + "marks"], _marks(line, metric, title))
                 rows[line.prefix + "runs"] += [named | point for point in points]
-                earlier += [named | mark | {"row": row} for row, mark in enumerate(marks, len(earlier))]
+                rows[line.prefix + "marks"] += [named | mark for mark in marks]
                 is_drawn = is_drawn or bool(points or marks)
         drawn += [trace] if is_drawn else []
     has_a_band = rows["band"] or rows.get(_IN_LOCKSTEP + "band")
-    colours = (*([BASELINE_COLOUR] if has_a_band else []), *_colours(drawn))
+    colours = (*([_BASELINE_LINE] if has_a_band else []), *_colours(drawn))
     template = _two_way_template if leader else _template
-    chart = template(plain_title(metric), colours, metric in good.tolerance) | {"datasets": rows}
+    chart = template(title, colours, metric in good.tolerance) | {"datasets": rows}
     return _with_legend_for(chart, [good, *drawn])
 
 
@@ -152,17 +154,18 @@ def _with_legend_for(chart: ChartSpec, sides: Sequence[GoodSide | Trace]) -> Cha
 class _Line(NamedTuple):
     prefix: str  # of its datasets
     curves: Curves
-    good: Curves  # that its gap is to
+    good: GoodSide  # that its gap is to
     first_step: float | None
 
 
-def _lines(trace: Trace, good: GoodSide, *, has_two_ways: bool) -> list[_Line]:
-    """The first bad step is marked where the run was judged."""
-    if not (trace.lockstep and has_two_ways):
-        return [_Line("", trace.curves, good.curves, trace.first_step)]
+def _lines(trace: Trace, good: GoodSide, leader: GoodSide | None) -> list[_Line]:
+    """A difference is marked where the run was judged."""
+    if not (trace.lockstep and leader):
+        return [_Line("", trace.curves, good, trace.first_step)]
+    own_leader = replace(leader, curves=trace.lockstep.leader)
     return [
-        _Line("", trace.curves, good.curves, None),
-        _Line(_IN_LOCKSTEP, trace.lockstep.curves, trace.lockstep.leader, trace.first_step),
+        _Line("", trace.curves, good, None),
+        _Line(_IN_LOCKSTEP, trace.lockstep.curves, own_leader, trace.first_step),
     ]
 
 
@@ -199,8 +202,23 @@ def _points(curve: Curve, good: Curve, floor: float) -> Rows:
     ]
 
 
-def _marks(first_step: float | None, curve: Curve) -> Rows:
-    marks = {first_step: "first bad step"}
+def _first_outside(curve: Curve, good: Curve, tolerance: Sequence[float]) -> float | None:
+    values = dict(zip(curve.x, judged_values(curve), strict=True))
+    for step, expected, allowed in zip(good.x, judged_values(good), tolerance, strict=False):
+        if step in values and training_distance(values[step], expected) > allowed:
+            return step
+    return None
+
+
+def _marks(line: _Line, metric: str, title: str) -> Rows:
+    """Only what this curve shows. The verdict's own step may be that of a gradient, or of another curve."""
+    curve, good = line.curves[metric], line.good
+    marks: dict[float | None, str] = {}
+    if line.first_step is not None:
+        outside = _first_outside(curve, good.curves.get(metric, _NO_CURVE), good.tolerance.get(metric, ()))
+        marks[outside] = f"{clipped(title, _LONGEST_MARKED_NAME)} differs from step"
+        if line.first_step > max(curve.x, default=-math.inf):  # as where it crashed
+            marks[line.first_step] = "first bad step"
     for step, value in zip(curve.x, curve.y, strict=True):
         if not math.isfinite(value):
             marks[step] = f"{value} from step"
@@ -211,6 +229,13 @@ def _marks(first_step: float | None, curve: Curve) -> Rows:
         for step, words in marks.items()
         if step is not None
     ]
+
+
+def _added_marks(earlier: Rows, marks: Rows) -> Rows:
+    """Each gets a row of its own, and none repeats another run's."""
+    said = {mark["text"] for mark in earlier}
+    new = [mark for mark in marks if mark["text"] not in said]
+    return [mark | {"row": row} for row, mark in enumerate(new, len(earlier))]
 
 
 def free_colour(taken: Sequence[str], *, is_bad: bool) -> str:
@@ -240,7 +265,7 @@ def _two_way_template(metric: str, colours: tuple[str, ...], is_judged: bool) ->
     """The free runs beside those in lockstep. Each row has one scale, so that the two gaps can be compared."""
     free, free_gaps = _layers(metric, colours, is_a_column=True)
     locked, locked_gaps = _layers(metric, colours, _IN_LOCKSTEP, is_a_column=True)
-    free_title = alt.Title("Running free", subtitle="Even healthy runs can part.")
+    free_title = alt.Title("Running free", subtitle="Rounding alone can add up to a gap.")
     locked_title = alt.Title("Each step from the same weights", subtitle="The verdict is on these.")
     rows = (
         alt.hconcat(free.properties(title=free_title), locked.properties(title=locked_title), spacing=10),
@@ -254,8 +279,8 @@ def _two_way_template(metric: str, colours: tuple[str, ...], is_judged: bool) ->
 
 
 def _gap_title(is_judged: bool) -> str:
-    grey = "Grey is within the tolerance" if is_judged else "This metric is not judged"
-    return f"Gap to the baseline. {grey}."
+    band = "The shaded band is the tolerance" if is_judged else "This metric is not judged"
+    return f"Gap to the baseline. {band}."
 
 
 def _layers(
@@ -272,7 +297,7 @@ def _layers(
         sort=alt.EncodingSortField("order", op="min"),
         scale=alt.Scale(range=list(colours)),
         legend=alt.Legend(
-            title=None, orient="top", offset=6, direction="vertical", symbolType="circle", symbolOpacity=1
+            title=None, orient="top", offset=6, direction="horizontal", symbolType="circle", symbolOpacity=1
         ),
     )
     tooltip = [
@@ -289,21 +314,19 @@ def _layers(
     )
     curves = alt.layer(
         *([] if is_a_column else [spread]),  # in chaos it is so wide that it would flatten the curves
-        band.mark_line(strokeWidth=5, opacity=0.45).encode(untitled_step, value, colour),
+        band.mark_line(strokeWidth=5).encode(untitled_step, value, colour),
         lines.encode(untitled_step, value),
     )
     log_axis: dict[str, Any] = {
         "title": "gap (log scale)",
-        "scale": alt.Scale(type="log"),
+        "scale": alt.Scale(type="log", range=[_GAPS_HEIGHT, _MARK_HEIGHT]),  # with room for a mark's words
         "axis": alt.Axis(format=".0e", tickCount=3),
     }
-    # In lockstep the gaps lie low, so the marks' words go to the top.
-    words_at, line_height = (10, 13) if prefix else (_GAPS_HEIGHT - 10, -13)
     words: dict[str, Any] = {
         "align": alt.expr("datum.is_late ? 'right' : 'left'"),  # so that they stay inside the plot
         "dx": alt.expr("datum.is_late ? -6 : 6"),
-        "y": words_at,
-        "dy": alt.expr(f"{line_height} * datum.row"),
+        "y": _MARK_HEIGHT // 2 - 2,
+        "dy": alt.expr(f"{_MARK_HEIGHT} * datum.row"),
         "fontWeight": "bold",
     }
     gaps = alt.layer(

@@ -62,11 +62,14 @@ WORKLOADS = {
         also_stored=("sample",),
         examples=(
             _ATTENTION_BUG,
-            Showcase("The release before it, 0.8.3, is healthy", dict(mxnet="1.6.0", gluonnlp="0.8.3")),
-            Showcase("The fix, in 0.10.0", dict(mxnet="1.6.0", gluonnlp="0.10.0")),
-            Showcase("Dropout hides that bug", dict(mxnet="1.6.0", gluonnlp="0.9.1", dropout=0.1)),
+            Showcase("GluonNLP 0.8.3, before the attention bug", dict(mxnet="1.6.0", gluonnlp="0.8.3")),
+            Showcase("GluonNLP 0.10.0 fixes the attention bug", dict(mxnet="1.6.0", gluonnlp="0.10.0")),
             Showcase(
-                "Thread: the 20 steps that showed the 2019 cached-op bug",
+                "Dropout hides the attention bug of GluonNLP 0.9.1",
+                dict(mxnet="1.6.0", gluonnlp="0.9.1", dropout=0.1),
+            ),
+            Showcase(
+                "MXNet #14864: the 20 steps that showed the 2019 cached-op bug",
                 _BERT_OF_2019 | dict(dataset="sample", batch_size=32, lr=2e-5, warmup_ratio=0.5),
                 "The settings of https://github.com/apache/mxnet/issues/14864, scaled down from BERT-base to "
                 "BERT-Tiny; type bert-base-uncased into “weights” to undo that. The nightly with the bug is "
@@ -75,10 +78,10 @@ WORKLOADS = {
                 {"static_alloc": False},
             ),
             Showcase(
-                "Thread: the 2019 cached-op bug as it was first reported",
+                "GluonNLP #690: the 2019 cached-op bug as it was first reported",
                 _BERT_OF_2019 | dict(batch_size=32, accumulate=4, devices=2, kvstore="device", buckets=10),
                 "The set-up of https://github.com/dmlc/gluon-nlp/issues/690, scaled down from BERT-base to "
-                "BERT-Tiny, from 8 GPUs in float16 to 2 devices in float32, and to 20 steps on the kit's own "
+                "BERT-Tiny, from 8 GPUs in float16 to 2 devices in float32, and to 20 steps on the bundled "
                 "text. The nightly with the bug is gone, and this release is healthy.",
                 {"static_alloc": False},
             ),
@@ -101,12 +104,12 @@ WORKLOADS = {
                 "A cached op forgets to accumulate on MXNet 1.0", dict(mxnet="1.0.0.post4", accumulate=2)
             ),
             Showcase(
-                "Thread: safe accumulation on and off",
+                "MXNet #14722: safe accumulation on and off",
                 dict(mxnet="1.5.0", env={"MXNET_SAFE_ACCUMULATION": "1"}, hybridize=False, devices=2)
                 | dict(hidden=650, dropout=0.5, optimizer="sgd", dataset="builtin", batch_size=32, epochs=2),
                 "The experiment of https://github.com/apache/mxnet/issues/14722, with its LSTM of 650 units and "
                 "its dropout. It is scaled down from 8 GPUs to 2 devices, and from 40 epochs of the Penn "
-                "Treebank to 2 of the kit's own text.",
+                "Treebank to 2 of the bundled text.",
                 {"env.MXNET_SAFE_ACCUMULATION": "0"},
             ),
             Showcase(
@@ -127,10 +130,10 @@ WORKLOADS = {
             _ATTENTION_BUG,
             Showcase("GLUE's RTE data", dict(dataset="rte")),
             Showcase(
-                "Thread: three epochs of RTE, to verify a fix",
+                "MXNet #17596: three epochs of RTE, to verify a fix",
                 dict(dataset="rte", batch_size=32, lr=2e-5, warmup_ratio=0.1, epochs=3),
                 "The check in https://github.com/apache/mxnet/pull/17596, scaled down from BERT-base to BERT-Tiny, "
-                "which scores less than that thread's 0.67 to 0.71. It takes minutes on a CPU.",
+                "which scores less than that pull request's 0.67 to 0.71. It takes minutes on a CPU.",
             ),
         ),
         uses_gluonnlp=True,
@@ -151,10 +154,10 @@ WORKLOADS = {
         examples=(
             _NAG_BUG,
             Showcase(
-                "Thread: the translation model that got worse in 0.9.5",
+                "MXNet #5816: the translation model that got worse in 0.9.5",
                 dict(mxnet="0.9.5.post2", hidden=128, epochs=3),
                 "The kind of model in https://github.com/apache/mxnet/issues/5816, with Adam and clipped gradients, "
-                "on the release that was blamed. It is scaled down to 128 units and 3 epochs of the kit's own "
+                "on the release that was blamed. It is scaled down to 128 units and 3 epochs of the bundled "
                 "sentences. The reporter's good release, 0.9.4, cannot be installed, and the cause was never found.",
             ),
             Showcase("Multi30k's data", dict(dataset="multi30k")),

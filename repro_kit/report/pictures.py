@@ -32,7 +32,7 @@ def replay_chart(reported: Result, replayed: Result, metric: str | None = None) 
     judged = replayed if replayed.good_side else reported
     metric = metric or opening_metric(judged)
     traces = [
-        result_trace(result, f"{who}: {run_label(result.recording.spec)}")
+        result_trace(result, f"{who}: {run_label(result)}")
         for who, result in (("reporter", reported), ("replay", replayed))
         if result.recording
     ]

@@ -113,19 +113,26 @@ def _menu(
     options: dict[str, Any] = {unset: REFERENCE}
     for name, (on, off) in ON_AND_OFF.items():
         if on in offered.get(name, ()):
-            options[f"{label_of(name)} off (run: on)"] = name, off
-    options |= {"other settings…": EDITING, "a saved baseline…": FILE}
+            options[_on_against_off(name)] = name, off
+    options |= {
+        "the same run, with settings that I change…": EDITING,
+        "a run that was saved to a file…": FILE,
+    }
     options |= {f"MXNet {spelled_briefly(name)}": ("mxnet", name) for name in offered["mxnet"]}
     if not is_folded:
         shown = EDITING if choices["compare"] == CHANGES else choices["compare"]
     elif turned_on:
-        shown = options.setdefault(f"{label_of(names[0])} off (run: on)", CHANGES)
+        shown = options.setdefault(_on_against_off(names[0]), CHANGES)
     else:
         options = {unset: REFERENCE} | ({} if words in options else {words: CHANGES}) | options
         shown = options[words]
-    help = "What the run is compared with: another release, a switch turned off, or any other settings"
+    help = "What you trust, and compare the run with: another release, a switch turned off, or any other settings"
     menu = Field("compare", label_of("against"), "menu", RELEASES, shown, tuple(options.items()), help=help)
     return replace(menu, is_wide=True, stands_for=words)
+
+
+def _on_against_off(name: str) -> str:
+    return f"same MXNet, {label_of(name)} on against off"
 
 
 def _add_file(form: Form, choices: Choices) -> str:

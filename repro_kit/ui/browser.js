@@ -1,6 +1,6 @@
 // The browser's half of browser.py.
 
-const USER_TAKES_OVER = ["wheel", "keydown", "pointerdown"];
+const USER_TAKES_OVER = ["wheel", "keydown", "pointerdown", "input"];
 const WIDTH_WORTH_A_REDRAW = 30; // pixels, which is more than a scroll bar
 
 // After a reload JupyterLab no longer updates an ordinary output, though widgets reconnect. Setting the

@@ -20,6 +20,8 @@ QUIET = "opacity:0.8;font-size:92%"
 ALARM = "color:var(--jp-error-color1,#D32F2F)"
 _UPSTREAM_LINK = re.compile(r"https://github\.com/(?:apache|dmlc)/[\w./-]*\w")
 _LINK_STYLE = "color:var(--jp-content-link-color,#1976D2);text-decoration:underline"
+_BACKTICKED = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
+_CODE_STYLE = "padding:0 3px;font-size:92%;line-height:1;background-color:rgba(128,128,128,0.12)"
 _BADGE_COLOURS = VERDICT_COLOURS | {ERROR: "#C62828", "solved": "#007A5A"}
 # A page that is not served from localhost or by https has no `navigator.clipboard`, and a frame may be refused it.
 _COPY = (
@@ -50,6 +52,7 @@ def paragraph(text: str, style: str = "", opening: str = "") -> str:
     linked = _UPSTREAM_LINK.sub(
         lambda link: f'<a href="{link[0]}" target="_blank" style="{_LINK_STYLE}">{link[0]}</a>', escape(text)
     )
+    linked = _BACKTICKED.sub(rf'<code style="{_CODE_STYLE}">\1</code>', linked)
     look = f"white-space:pre-wrap;overflow-wrap:anywhere;margin:4px 0;line-height:1.45;{style}"
     return f'<p style="{look}">{opening}{linked}</p>' if text or opening else ""
 

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 import ipywidgets as widgets
 
+from repro_kit.charts.overlay import metric_title
 from repro_kit.charts.render import CHART_STYLE
 from repro_kit.ui import markup
 from repro_kit.ui.browser import Browser
@@ -55,9 +56,7 @@ class Page:
             button_style="primary",
             layout={"min_width": "110px", "width": "auto"},
         )
-        self._offer = factory.button(
-            "Bring back my settings", actions._take_offer, icon="undo", button_style="info"
-        )
+        self._offer = factory.button("", actions._take_offer, icon="undo", button_style="info")
         self._progress = _Progress(factory, actions)
         self._story, self._messages, self._earlier = (factory.make(widgets.HTML) for _ in range(3))
         self._question = factory.make(widgets.HTML)
@@ -122,7 +121,8 @@ class Page:
         self._evidence.show(view.evidence, room)
         self._next.show(view, state.running)
         self._show_findings(view, room, is_busy=is_busy)
-        self._metric.show({name: name for name in view.metrics}, view.metric)
+        titles = {name: metric_title(name, view.metrics) for name in view.metrics}
+        self._metric.show({title: name for name, title in titles.items()}, titles.get(view.metric or ""))
         self._show_rows(view.rows)
         set_visible(self._undo, state.bin)
         if state.bin:
@@ -133,6 +133,7 @@ class Page:
         offered = state.offer
         set_visible(self._offer, offered)
         if offered:
+            self._offer.description = view.offer
             unlike = offered.settings.items() - state.form.settings.items()
             self._offer.tooltip = ", ".join(f"{label} {text}" for label, text in sorted(unlike))
 
@@ -220,7 +221,7 @@ class _NextSteps:
         )
         tooltip = "Write one notebook to attach to an issue, with the issue's text"
         self._report = factory.button("Write a report", partial(actions._follow_up, REPORT), tooltip=tooltip)
-        self._others = _Menu(factory, "Other searches", "470px", actions._follow_up)
+        self._others = _Menu(factory, "More questions", "470px", actions._follow_up)
         self._others.widget.add_class("repro-aside")
         self.progress = _Progress(factory, actions)
         self.widget = factory.row(self._explain, self._report, self._others.widget, *self.progress.parts)

@@ -26,7 +26,7 @@ from repro_kit.ui.next_steps import files_read, next_step
 from repro_kit.ui.page import Page
 from repro_kit.ui.saved_view import SavedView, hiding_style
 from repro_kit.ui.state import Job, Request, State
-from repro_kit.ui.view import unfinished_chart, view_of
+from repro_kit.ui.view import View, unfinished_chart, view_of
 from repro_kit.ui.work import News, PanelListener, Task
 
 _LOOK_AT_FILES_SECONDS = 1.5
@@ -110,7 +110,7 @@ class Panel(ABC):
                 if self._form.problems:
                     self._change(state)
                 else:
-                    self._start(state, state.form, self._form.task)
+                    self._start(replace(state, is_offering=False), state.form, self._form.task)
 
     def _stop(self) -> None:
         self._listener.stop()
@@ -118,7 +118,7 @@ class Panel(ABC):
     def _follow_up(self, verb: str) -> None:
         with self._lock:
             state = self._state.with_stamps(self._stamps_now(self._state))
-            if state.running is None and verb in view_of(state, self._news, self._NOUN).next_steps:
+            if state.running is None and verb in self._view(state).next_steps:
                 assert state.shown
                 self._launch(state.followed_up(Job(state.shown.number, verb)), next_step(verb, state.shown))
 
@@ -151,7 +151,7 @@ class Panel(ABC):
     def _redraw(self) -> None:
         with self._lock:
             if self._page and not self._closed.is_set():
-                self._page.show(self._state, view_of(self._state, self._news, self._NOUN))
+                self._page.show(self._state, self._view(self._state))
 
     def _chart_metric(self, metric: str) -> None:
         with self._lock:
@@ -161,8 +161,8 @@ class Panel(ABC):
         with self._lock:
             if offered := self._state.offer:
                 state = self._state.loaded(self._read(offered.choices))
-                fitting = [entry.number for entry in state.entries if not state.other_settings(entry)]
-                self._change(replace(state, selected=fitting[-1] if fitting else state.selected))
+                run = state.last_run_of(state.form)
+                self._change(replace(state, selected=run.number if run else state.selected))
 
     # The work.
 
@@ -233,11 +233,14 @@ class Panel(ABC):
             self._form: Form = self._form_for(choices)
         return Request(choices, self._form.settings, _stamps(self._form.files), self._form.brief_settings)
 
+    def _view(self, state: State) -> View:
+        return view_of(state, self._news, self._NOUN, self._button)
+
     def _change(self, state: State) -> None:
         self._state = state = state.with_stamps(self._stamps_now(state))
         if self._closed.is_set():
             return
-        form, view = self._form, view_of(state, self._news, self._NOUN)
+        form, view = self._form, self._view(state)
         shown = state.shown
         if self._page:
             self._page.show_form(form, self._with_examples(form))

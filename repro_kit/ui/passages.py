@@ -6,11 +6,12 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from repro_kit.charts.overlay import metric_title
 from repro_kit.charts.render import ChartSpec
 from repro_kit.compare.curve_gaps import lay_over
 from repro_kit.experiment.result import Result
 from repro_kit.investigate import answer as tables
-from repro_kit.ui import markup
+from repro_kit.ui import markup, uploads
 from repro_kit.ui.answers import Answer
 
 _PENDING = "…"
@@ -74,7 +75,7 @@ def of_run(
         *_folds(answer.details),
         markup.folded("What was compared", compared, scrolls=False) if finding or answer.scope else "",
         _steps(answer.result, metric),
-        markup.to_copy("The command", answer.command),
+        _command("The command for this run", answer.command),
     ]
     return Passage(above + _notes(answer), chart, "".join(below), text)
 
@@ -84,7 +85,11 @@ def evidence_of(table: tables.Answer, explanation: Answer) -> Passage:
     code = {(text or "").strip() for text in (table.reproducer, table.patch)}
     leads = {title: text for title, text in explanation.details.items() if text.strip() not in code}
     summary = "" if explanation.text == table.cause else explanation.text
-    parts = [markup.paragraph(summary), *_folds(leads), markup.to_copy("Its command", explanation.command)]
+    parts = [
+        markup.paragraph(summary),
+        *_folds(leads),
+        _command("The command that finds the cause", explanation.command),
+    ]
     return Passage("".join(parts), explanation.chart, text=summary, fold="The evidence for the cause")
 
 
@@ -95,7 +100,8 @@ def _of_other(answer: Answer, chart: ChartSpec | None) -> Passage:
         answer = replace(answer, text=first, details={"The rest of the error": "\n".join(rest)})
     # The smallest failing command is minimize's answer. Any other search's only repeats it.
     is_command_an_aside = answer.found is not None and answer.found.get("kind") != "minimize"
-    command = markup.to_copy("The command", answer.command, is_open=not is_command_an_aside)
+    title = "The command for this search" if is_command_an_aside else "The command to try"
+    command = _command(title, answer.command, is_open=not is_command_an_aside)
     above = [
         _sentence(answer),
         markup.preformatted(answer.listing),
@@ -110,6 +116,12 @@ def _of_other(answer: Answer, chart: ChartSpec | None) -> Passage:
         command if is_command_an_aside else "",
     ]
     return Passage("".join(above), chart, "".join(below), "\n".join(filter(None, text)))
+
+
+def _command(title: str, command: str, *, is_open: bool = False) -> str:
+    portable = uploads.with_snippet_by_name(command)
+    advice = "" if portable == command else f", once the code is saved as {uploads.SNIPPET}"
+    return markup.to_copy(title + advice, portable, is_open=is_open)
 
 
 def _sentence(answer: Answer) -> str:
@@ -155,11 +167,11 @@ def _steps(result: Result, metric: str | None) -> str:
     columns += own.items()
     steps = sorted({step for _, column in columns for step in column})
     rows = ([f"{step:.10g}", *(column.get(step, "") for _, column in columns)] for step in steps)
-    cost = f"{run.seconds:.1f} s" + (f", {run.memory_mb:.0f} MB" if run.memory_mb else "")
-    title = "Steps, each from the same weights" if result.free_runs else "Steps"
-    return markup.folded(
-        f"{title} ({cost})", markup.html_table(["step", *(name for name, _ in columns)], rows)
-    )
+    header = [metric_title(name, run.curves) for name, _ in columns]
+    memory = f" and {run.memory_mb:.0f} MB of memory" if run.memory_mb else ""
+    cost = markup.paragraph(f"The run took {run.seconds:.1f} s{memory}.", markup.QUIET)
+    title = f"The {header[0]} at each step" + (", from the same weights" if result.free_runs else "")
+    return markup.folded(title, cost + markup.html_table(["step", *header], rows))
 
 
 def _numbers(points: Iterable[tuple[float, float]], form: str) -> dict[float, str]:

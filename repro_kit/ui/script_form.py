@@ -22,6 +22,7 @@ _FILE_INSTEAD = "script instead"
 _PATH_HINT = "a .py or .ipynb file, or -m MODULE"
 _PASTE_HINT = (
     "Paste a script that trains, or a few lines that print an array or assert something.\n"
+    "MXNet, below, is the release that you suspect, and Baseline the one that you trust.\n"
     "To use a file, open More settings."
 )
 _MOST_SOURCE_BYTES = 1_000_000

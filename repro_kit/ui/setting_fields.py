@@ -16,7 +16,7 @@ from repro_kit.core.releases import short_name
 from repro_kit.core.spec import SETTINGS, Spec, spelled
 from repro_kit.stacks.requirements import local_source, source_files
 from repro_kit.ui import uploads
-from repro_kit.ui.choices import menu
+from repro_kit.ui.choices import SWITCHES, menu
 from repro_kit.ui.fields import Choices, Field, action
 
 _OWN = "<own>"  # a menu's entry that asks for a path
@@ -24,6 +24,18 @@ _OWN_ENTRIES = {
     "mxnet": ("my own build…", "the path of a wheel, a built source tree or a Python"),
     "gluonnlp": ("my own source…", "the path of a source tree or a wheel"),
     "dataset": ("my own file…", "the path of a file of text, or of a .npz for BERT"),
+}
+_DATASET_NAMES = {
+    "builtin": "bundled text",
+    "sample": "BERT's sample",
+    "ptb": "Penn Treebank",
+    "rte": "GLUE's RTE",
+    "multi30k": "Multi30k",
+}
+_LEFT_OPEN = {
+    "gluonnlp": "newest that fits",
+    "device": "GPU if there is one",
+    **dict.fromkeys(SWITCHES, "MXNet's default"),
 }
 _PATH, _UPLOAD = ".path", ".upload"
 _LONG_TEXTS = {  # each with its hint, or none where the box shows its default
@@ -73,6 +85,16 @@ def path_fields(
 ) -> list[Field]:
     box = Field(key, label, "text", row, choices.get(key, ""), hint=hint, is_wide=True)
     return [box, action(key + _UPLOAD, upload, "upload", row)]
+
+
+def in_plain_words(field: Field, spec: Spec) -> Field:
+    """A menu whose entries say what they come to. Among the settings, each stays as a flag spells it."""
+    if field.kind != "menu":
+        return field
+    left_open = _LEFT_OPEN.get(field.key, "as in the script" if spec.is_script else "default")
+    names: Mapping[Any, str] = _DATASET_NAMES if field.key == "dataset" else {None: left_open}
+    options = tuple((names.get(value, text), value) for text, value in field.options)
+    return replace(field, options=options, stands_for=field.text)
 
 
 class SettingControl:

@@ -16,7 +16,7 @@ from repro_kit.stacks import catalog
 from repro_kit.ui import baseline_form, script_form, uploads
 from repro_kit.ui.choices import SWITCHES, menu, objection, settings_of, why_not_offered
 from repro_kit.ui.fields import FOLDED, Choices, Field, Form, group
-from repro_kit.ui.setting_fields import SettingControl, after_upload, chosen
+from repro_kit.ui.setting_fields import SettingControl, after_upload, chosen, in_plain_words
 from repro_kit.ui.setting_rows import RELEASES, rows_of
 
 _NEVER_OPEN = ("mxnet", "optimizer", "dataset", "dtype")  # their menus show the default by name
@@ -87,7 +87,8 @@ def add_experiment(
         unset = None if name in _NEVER_OPEN else "auto"
         is_switch = name in MODE_FLAGS and not spec.is_script
         value = getattr(in_force, name, None)
-        form.fields.append(setting.field(row, value, objections[name], unset=unset, is_switch=is_switch))
+        field = setting.field(row, value, objections[name], unset=unset, is_switch=is_switch)
+        form.fields.append(in_plain_words(field, spec))
         form.fields += setting.path_fields(row if row.startswith(FOLDED) else "")
 
     releases = [setting for setting in settings if rows[setting.name] == RELEASES]
@@ -97,12 +98,17 @@ def add_experiment(
         setting.name: [value for value in setting.values if value not in objections[setting.name]]
         for setting in settings
     }
-    unset = for_a_script if spec.is_script else "stored with the kit"
+    unset = for_a_script if spec.is_script else _stored_baseline(spec)
     against, baseline = baseline_form.add_baseline(form, choices, spec, unset, offered)
     for setting in settings[len(releases) :]:
         add(setting)
     _add_reasons(form, objections, spec)
     return Experiment(spec, against, baseline)
+
+
+def _stored_baseline(spec: Spec) -> str:
+    gluonnlp = catalog.REFERENCE_GLUONNLP if WORKLOADS[spec.workload].uses_gluonnlp else None
+    return f"stored: {Spec(spec.workload, mxnet=catalog.REFERENCE_MXNET, gluonnlp=gluonnlp).stack_name}"
 
 
 def _read(form: Form, settings: list[SettingControl], bare: Spec) -> Spec:

@@ -57,6 +57,7 @@ class State:
     running: Job | None = None
     queued: Request | None = None
     set_aside: tuple[Request, ...] = ()  # settings that the user chose and that were replaced, newest last
+    is_offering: bool = True  # those, until the user runs a form of their own
     stamps: Mapping[str, str] = field(default_factory=dict)  # of the files, as they are now
     bin: tuple[Entry, ...] = ()  # the removed entries, newest last
 
@@ -67,7 +68,11 @@ class State:
     @property
     def offer(self) -> Request | None:
         """What one click brings back."""
-        return next((each for each in reversed(self.set_aside) if each.settings != self.form.settings), None)
+        others = [each for each in self.set_aside if each.settings != self.form.settings]
+        return others[-1] if others and self.is_offering else None
+
+    def last_run_of(self, request: Request) -> Entry | None:
+        return next((e for e in reversed(self.entries) if e.request.settings == request.settings), None)
 
     def entry(self, number: int | None) -> Entry | None:
         return next((entry for entry in self.entries if entry.number == number), None)
@@ -100,7 +105,7 @@ class State:
         if self.form.settings == self.given.settings:  # the cell brings those back
             return self
         others = (each for each in self.set_aside if each.settings != self.form.settings)
-        return replace(self, set_aside=(*others, self.form)[-_MOST_SET_ASIDE:])
+        return replace(self, set_aside=(*others, self.form)[-_MOST_SET_ASIDE:], is_offering=True)
 
     def with_stamps(self, stamps: Mapping[str, str]) -> State:
         """An error goes as soon as the settings or files that caused it have changed."""

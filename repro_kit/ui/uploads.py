@@ -20,6 +20,8 @@ from repro_kit.io.storage import write_atomically, writing_to
 
 FOLDER = Path("uploads")  # beside the notebook
 MAX_BYTES = 200_000_000
+SNIPPET = "snippet.py"
+_SNIPPET_END = rf"/snippets/[0-9a-f]{{12}}/{re.escape(SNIPPET)}"
 
 
 def new_folder() -> Path:
@@ -77,13 +79,18 @@ def is_uploaded(path: str) -> bool:
     return Path(path).absolute().parent.parent == FOLDER.absolute() and os.path.isfile(path)
 
 
+def with_snippet_by_name(command: str) -> str:
+    """Pasted code lies in this machine's cache, where nobody else finds it."""
+    return re.sub(rf"'[^']*{_SNIPPET_END}'|[^\s']*{_SNIPPET_END}", SNIPPET, command)
+
+
 def snippet_file(pasted: str) -> str:
     """As it is copied from an issue: perhaps indented, or in fences with prose around them."""
     fenced = re.findall(r"(?ms)^[ \t]*```[\w ]*\n(.*?)(?:^[ \t]*```|\Z)", pasted)
     code = (
         textwrap.dedent(("".join(fenced) or pasted.replace("```", "")).replace("\xa0", " ")).rstrip() + "\n"
     )
-    path = paths.home() / "snippets" / hashlib.sha256(code.encode()).hexdigest()[:12] / "snippet.py"
+    path = paths.home() / "snippets" / hashlib.sha256(code.encode()).hexdigest()[:12] / SNIPPET
     if not path.is_file():
         write_atomically(path, code)
     return str(path)

@@ -16,8 +16,10 @@ from repro_kit.charts.overlay import (
     result_trace,
 )
 from repro_kit.charts.render import ChartSpec
+from repro_kit.core.advice import label_of
 from repro_kit.core.curves import Curves
 from repro_kit.core.releases import short_name
+from repro_kit.core.spec import spelled
 from repro_kit.core.text import clipped
 from repro_kit.investigate.comparison import FAILING
 from repro_kit.investigate.follow_ups import follow_ups
@@ -72,17 +74,20 @@ class View:
     findings: tuple[tuple[str, Passage], ...] = ()  # but for those in the answer's table
     evidence: Passage = field(default_factory=Passage)  # for that table
     ticks: Sequence[Tick] = ()
+    offer: str = ""  # the words on the button that brings other settings back
 
     @property
     def passages(self) -> list[Passage]:
         return [self.answer, self.evidence, *(passage for _, passage in self.findings)]
 
 
-def view_of(state: State, news: News, noun: str) -> View:
-    """`news` is from the job that is running. `noun` is what the panel calls an entry."""
+def view_of(state: State, news: News, noun: str, button: str) -> View:
+    """`news` is from the job that is running. `noun` is what the panel calls an entry, and `button` starts one."""
+    labels = _labels(state)
+    offer = _offer(state, labels, noun)
     if (shown := state.shown) is None:
-        return View()
-    labels, result = _labels(state), shown.answer and shown.answer.result
+        return View(offer=offer)
+    result = shown.answer and shown.answer.result
     good = _good_curves(shown, news)
     on_chart = _on_chart(state, shown, news)
     drawn = (each for each in state.entries if on_chart.get(each.number))
@@ -96,11 +101,12 @@ def view_of(state: State, news: News, noun: str) -> View:
     if shown.answer:
         passage, evidence = _answer(state, shown, news, chart_of(shown.answer, metric, traces), metric)
     else:
-        passage, evidence = _running(f"{noun.title()} {shown.number}", news, traces, metric), Passage()
+        passage, evidence = _running(news, traces, metric), Passage()
     steps = _next_steps(state, shown)
     return View(
-        earlier=_why_earlier(state, shown, noun),
-        answer=passage,
+        earlier=_why_earlier(state, shown, noun, button),
+        answer=_named(passage, noun, labels[shown.number]) if len(state.entries) > 1 else passage,
+        offer=offer,
         metrics=metrics if passage.chart and result else (),
         metric=metric,
         rows=_rows(state, labels, on_chart),
@@ -110,6 +116,21 @@ def view_of(state: State, news: News, noun: str) -> View:
         findings=_findings(state, shown, news),
         ticks=_ticks(shown) if REPORT in steps else (),
     )
+
+
+def _offer(state: State, labels: Mapping[int, str], noun: str) -> str:
+    run = state.offer and state.last_run_of(state.offer)
+    return f"Back to {_name(noun, labels[run.number])}" if run else "Bring back my settings"
+
+
+def _name(noun: str, label: str) -> str:
+    return f"{noun} {label.replace('. ', ': ', 1)}"
+
+
+def _named(passage: Passage, noun: str, label: str) -> Passage:
+    name = _name(noun.title(), label)
+    above = markup.paragraph(name, "font-weight:bold;margin:2px 0 0") + passage.above
+    return replace(passage, above=above, text=f"{name}\n{passage.text}")
 
 
 def _answer(
@@ -153,10 +174,9 @@ def unfinished_chart(news: News, traces: Sequence[Trace], metric: str | None = N
     return overlay_chart(GoodSide("", *news.good), traces, metric, leader=leader)
 
 
-def _running(name: str, news: News, traces: Sequence[Trace], metric: str | None) -> Passage:
+def _running(news: News, traces: Sequence[Trace], metric: str | None) -> Passage:
     chart = unfinished_chart(news, traces, metric)
-    words = f"{name} has no answer yet."
-    return Passage(markup.paragraph(words, opening=markup.badge("running")), chart, text=f"running: {words}")
+    return Passage(markup.paragraph("Running…"), chart, text="Running…")
 
 
 def _rows(state: State, labels: Mapping[int, str], on_chart: Mapping[int, bool]) -> list[Row]:
@@ -234,7 +254,7 @@ def _trace(entry: Entry, label: str, state: State, news: News) -> Trace:
 
 def _labels(state: State) -> dict[int, str]:
     """Each entry's releases, and the first of whatever else tells it from the others."""
-    listed = [entry.request.settings for entry in state.entries if not entry.has_failed]
+    listed = [entry for entry in state.entries if not entry.has_failed]
     releases = {entry.number: _releases(entry) for entry in state.entries}
     labels = {}
     for entry in state.entries:
@@ -242,7 +262,7 @@ def _labels(state: State) -> dict[int, str]:
         unlike = [
             name
             for name, text in settings.items()
-            if name not in _RELEASES and any(other.get(name) != text for other in listed)
+            if name not in _RELEASES and any(_has_another(other, name, text) for other in listed)
         ]
         parts = [
             f"{name} {short_name(release, beside=[each.get(name, '') for each in releases.values()])}"
@@ -252,6 +272,17 @@ def _labels(state: State) -> dict[int, str]:
         parts += [f"{name} {_setting(entry.request, name, _LONGEST_VALUE_IN_A_LABEL)}" for name in named]
         labels[entry.number] = f"{entry.number}. {', '.join(parts)}"
     return labels
+
+
+def _has_another(entry: Entry, label: str, text: str) -> bool:
+    """A default that is typed in is the same as one that is left out."""
+    if label in entry.request.settings:
+        return entry.request.settings[label] != text
+    if entry.answer is None:  # what it comes to is not known yet
+        return False
+    run = entry.answer.result and entry.answer.result.recording
+    in_force = run.spec.settings() if run else {}
+    return (label, text) not in ((label_of(name), spelled(value)) for name, value in in_force.items())
 
 
 def _releases(entry: Entry) -> dict[str, str]:
@@ -294,11 +325,13 @@ def _story(entry: Entry) -> str:
 
 
 def _difference(label: str, earlier: Request, form: Request) -> str:
-    then, now = (_setting(request, label) or "not set" for request in (earlier, form))
+    then, now = (_setting(request, label) for request in (earlier, form))
+    if not (then and now):
+        return f"“{label}” is now {now}" if now else f"“{label}” is no longer {then}"
     return f"“{label}” has changed" if then == now else f"“{label}” was {then} and is now {now}"
 
 
-def _why_earlier(state: State, entry: Entry, noun: str) -> str:
+def _why_earlier(state: State, entry: Entry, noun: str, button: str) -> str:
     if state.is_current(entry):
         return ""
     differences = [_difference(label, entry.request, state.form) for label in state.other_settings(entry)]
@@ -306,7 +339,9 @@ def _why_earlier(state: State, entry: Entry, noun: str) -> str:
     if len(differences) > _MOST_DIFFERENCES:
         differences[_MOST_DIFFERENCES - 1 :] = [f"and {len(differences) - _MOST_DIFFERENCES + 1} more"]
     opening = "Earlier result" if entry.answer else "Earlier settings"
-    return f"{opening}: what follows is {noun} {entry.number}, not the form above. {'; '.join(differences)}."
+    changed = "The settings changed" if state.other_settings(entry) else "Its files changed"
+    advice = "" if state.running else f": press {button}"
+    return f"{opening}, of {noun} {entry.number}. {changed}{advice}. {'; '.join(differences)}."
 
 
 def _what_came_after(report: Answer, entry: Entry, findings: Mapping[str, Answer]) -> Iterator[str]:

@@ -146,7 +146,7 @@ def explained(error: Exception) -> str:
     if isinstance(error, KitError | OSError):
         return str(error)
     return (
-        f"The kit itself failed, with {type(error).__name__}.\n{''.join(traceback.format_exception(error))}"
+        f"repro-kit itself failed, with {type(error).__name__}.\n{''.join(traceback.format_exception(error))}"
     )
 
 

@@ -15,7 +15,8 @@ from repro_kit.charts.render import COLOURS, fitted
 from repro_kit.core.errors import KitError
 from repro_kit.investigate.answer import LABELS, Answer
 from repro_kit.investigate.explain import search
-from repro_kit.ui import markup, run_panel
+from repro_kit.runs.plan import make_plan
+from repro_kit.ui import markup, run_panel, uploads
 from repro_kit.ui.display import bundle
 from tests.report.made_up import in_lockstep, result_of
 
@@ -157,3 +158,49 @@ def test_a_narrow_page_gets_narrow_plots_and_the_same_text(result):
     ]
     assert widths[0] <= 460 - 80 and widths[1] > 2 * widths[0]
     assert fitted(chart, 460)["config"]["axis"] == chart["config"]["axis"]
+
+
+def test_among_several_runs_the_verdict_and_the_way_back_name_theirs(bench, monkeypatch):
+    monkeypatch.setattr(run_panel, "run_experiment", lambda spec, *_: result_of(spec))
+
+    def run_on(release):
+        bench.set("MXNet", release)
+        bench.press("Run")
+        bench.finish()
+
+    bench.run_cell(kit.run_panel, "ptb-lm", mxnet="1.9.1")
+    bench.finish()
+    assert "Run 1:" not in bench.text
+    run_on("1.6.0")
+    bench.run_cell(kit.run_panel, "ptb-lm", mxnet="1.9.1")
+    bench.finish()
+    assert "Run 1: MXNet 1.9.1" in bench.text and "Run 2:" not in bench.text
+    assert bench.find("Back to run 2: MXNet 1.6.0")
+    run_on("1.5.0")
+    assert "Run 3: MXNet 1.5.0" in bench.text and not bench.find("Back to run 2: MXNet 1.6.0")
+
+
+def test_a_default_that_is_typed_in_is_in_no_label(bench, monkeypatch):
+    monkeypatch.setattr(run_panel, "run_experiment", lambda spec, *_: result_of(make_plan(spec).spec))
+    bench.run_cell(kit.run_panel, "ptb-lm", steps=20)
+    bench.finish()
+    bench.set("steps", "")
+    assert "“steps” is no longer 20" in bench.text
+    bench.press("Run")
+    bench.finish()
+    assert bench.find("1. MXNet 1.9.1") and bench.find("2. MXNet 1.9.1")
+
+
+def test_backticks_make_code_that_stays_text():
+    page = BeautifulSoup(markup.paragraph("Set `<b>x</b>` or `y`, not `z."), "html.parser")
+    assert [each.text for each in page.select("code")] == ["<b>x</b>", "y"] and not page.b
+    assert page.text.endswith("not `z.")
+
+
+@pytest.mark.parametrize("cache", ["cache", "my cache"])
+def test_a_command_names_pasted_code_as_a_file_to_save(cache, monkeypatch, tmp_path):
+    monkeypatch.setenv("REPRO_KIT_HOME", str(tmp_path / cache))
+    result = kit.Result(kit.Spec(uploads.snippet_file("print(1)"), mxnet="1.6.0"), "matches", "Alike.")
+    page = bundle(result)["text/html"]
+    assert "repro-kit run snippet.py --mxnet 1.6.0" in page and "saved as snippet.py" in page
+    assert str(tmp_path) not in page

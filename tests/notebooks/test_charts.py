@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 import vl_convert
@@ -11,8 +12,9 @@ from hypothesis import strategies as st
 
 import repro_kit
 from repro_kit.charts.logs import logs_chart
-from repro_kit.charts.overlay import GoodSide, Trace, overlay_chart
+from repro_kit.charts.overlay import GoodSide, Trace, metric_title, overlay_chart, result_chart
 from repro_kit.core.curves import Curve
+from tests.report.made_up import result_of
 
 LOSS = {"loss": Curve(tuple(range(20)), tuple(1 / (step + 1) for step in range(20)), "loss", "train")}
 
@@ -61,6 +63,35 @@ def test_a_gap_too_small_to_see_survives_thinning_too():
     side = GoodSide("", {"loss": good}, {"loss": (1e-5,) * 2000})
     rows = overlay_chart(side, [Trace("a run", {"loss": nudged})])["datasets"]["runs"]
     assert [row["step"] for row in rows if row["gap"] > 1e-5] == [1004]
+
+
+def test_a_mark_stands_once_where_its_own_curve_leaves_the_band():
+    def marks(*curves):
+        side = GoodSide("", LOSS, {"loss": (1e-5,) * 20})
+        traces = [Trace(f"run {at}", {"loss": curve}, 1, is_bad=True) for at, curve in enumerate(curves)]
+        return [(row["step"], row["text"]) for row in overlay_chart(side, traces)["datasets"]["marks"]]
+
+    healthy = LOSS["loss"]
+    late = replace(healthy, y=(*healthy.y[:5], *(y + 1 for y in healthy.y[5:])))
+    assert marks(late, late) == [(5, "loss differs from step 5")]
+    assert marks(healthy) == []
+    assert marks(healthy.head(1)) == [(1, "first bad step 1")]
+
+
+def test_a_legend_names_only_the_settings_that_were_compared():
+    def legend(result):
+        rows = result_chart(result)["datasets"]
+        return rows["band"][0]["run"], rows["runs"][0]["run"]
+
+    result = result_of(repro_kit.Spec("ptb-lm", mxnet="1.6.0", hybridize=True, static_alloc=True))
+    assert "static_alloc" not in " ".join(legend(replace(result, against={})))
+    good, run = legend(replace(result, against={"static_alloc": False}))
+    assert good.endswith("static_alloc=false") and run == "MXNet 1.6.0, static_alloc=true: diverges"
+
+
+def test_a_curve_is_called_computed_only_beside_a_printed_one():
+    assert metric_title("computed loss", ["computed loss", "accuracy"]) == "loss"
+    assert metric_title("computed loss", ["computed loss", "loss"]) == "computed loss"
 
 
 def test_a_spike_in_a_long_log_is_drawn():

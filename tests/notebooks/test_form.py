@@ -129,7 +129,7 @@ def test_the_baseline_is_a_release_or_is_built_from_controls(bench, asked):
     assert "have the same settings" in bench.text
     bench.set("Baseline", "MXNet 1.8.0")
     assert asked()[1:] == ({"mxnet": "1.8.0.post0"}, None)
-    bench.set("Baseline", "other settings…")
+    bench.set("Baseline", "the same run, with settings that I change…")
     assert "Earlier" not in bench.text
     bench.set("baseline MXNet", "1.5.0")
     bench.set("differs in", "hybridize")
@@ -138,7 +138,7 @@ def test_the_baseline_is_a_release_or_is_built_from_controls(bench, asked):
     assert asked()[1:] == ({"mxnet": "1.5.0", "hybridize": False}, None)
     bench.press("Take out “baseline MXNet”")
     assert asked()[1:] == ({"hybridize": False}, None)
-    bench.set("Baseline", "a saved baseline…")
+    bench.set("Baseline", "a run that was saved to a file…")
     bench.upload("Upload", good__json=b"{}")
     assert asked()[1:] == ({}, "uploads/1/good.json")
 
@@ -289,7 +289,7 @@ def test_pasted_code_runs_is_saved_comes_back_and_travels_in_a_report(bench):
     bench.finish()
     assert bench.panel.results[0].verdict == "matches" and code in bench.saved["data"]["text/html"]
     bench.run_cell(kit.run_panel, mxnet="1.0.0.post4", against="threads=2")
-    bench.press("Bring back my settings")
+    bench.press("Back to run 1: MXNet 1.0.0")
     assert bench.find("code").value == code and "Earlier" not in bench.text
     bench.press("Write a report")
     bench.finish()
@@ -313,7 +313,7 @@ def test_pasted_code_runs_is_saved_comes_back_and_travels_in_a_report(bench):
 def test_one_switch_on_against_off_takes_three_clicks(bench, asked, workload, switch, on, off):
     bench.run_cell(kit.run_panel, workload, against="mxnet=1.6.0")
     bench.finish()
-    clicks = pick(bench, "Baseline", f"{label_of(switch)} off (run: on)") + click(bench, "Run")
+    clicks = pick(bench, "Baseline", f"same MXNet, {label_of(switch)} on against off") + click(bench, "Run")
     assert len(clicks) == 3
     bench.finish()
     spec, against, _ = asked.calls[-1]
@@ -326,13 +326,13 @@ def test_one_switch_on_against_off_takes_three_clicks(bench, asked, workload, sw
 
 def test_the_baseline_menu_stops_saying_on_once_the_run_has_the_switch_off(bench, asked):
     bench.run_cell(kit.run_panel, "ptb-lm")
-    bench.set("Baseline", "static_shape off (run: on)")
+    bench.set("Baseline", "same MXNet, static_shape on against off")
     assert bench.find("static_shape").value
     bench.set("static_shape", False)
     assert bench.find("Baseline").value == "static_shape false" and "have the same settings" in bench.text
     bench.set("MXNet", "1.0.0.post4")
-    assert [text for text in bench.find("Baseline").options if "run: on" in text] == [
-        "hybridize off (run: on)"
+    assert [text for text in bench.find("Baseline").options if "against off" in text] == [
+        "same MXNet, hybridize on against off"
     ]
 
 

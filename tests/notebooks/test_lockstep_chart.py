@@ -24,7 +24,7 @@ def test_both_ways_are_drawn_each_with_its_own_gap_and_tolerance():
     assert column(chart, "lockstep_runs", "gap")[1:] == [0.5, 1.0]
     assert max(column(chart, "lockstep_band", "tolerance")) < 1e-3
     assert column(chart, "marks", "text") == ["nan from step 3"]
-    assert column(chart, "lockstep_marks", "text") == ["first bad step 2"]
+    assert column(chart, "lockstep_marks", "text") == ["loss differs from step 2"]
     drawing = vl_convert.vegalite_to_svg(chart)
     assert drawing.index("Running free") < drawing.index("Each step from the same weights")
     assert "The verdict is on these" in drawing
@@ -66,7 +66,7 @@ def test_the_second_pair_streams_beside_the_first_and_is_kept(bench, monkeypatch
     bench.find("Show its answer, and put its settings in the form").click()
     assert bench.charts[0]["datasets"].keys() == drawn["datasets"].keys()
     assert column(bench.charts[0], "runs", "gap") == column(drawn, "runs", "gap")
-    assert "Steps, each from the same weights" in bench.text
+    assert "The loss at each step, from the same weights" in bench.text
 
 
 def test_only_runs_that_were_judged_the_same_way_share_a_chart(bench, monkeypatch):

@@ -24,7 +24,7 @@ EDITS = {
     "MXNet": ["1.9.1", "1.5.0"],
     "steps": ["", "5", "13", "many"],
     "hybridize": [True, False],
-    "Baseline": ["stored with the kit", "MXNet 1.6.0"],
+    "Baseline": ["stored: MXNet 1.9.1", "MXNet 1.6.0"],
 }
 GIVEN = re.compile(r"(\w[\w-]*) Simulated on <(.*?)>")
 
@@ -54,7 +54,7 @@ class Clicks(RuleBasedStateMachine):
     def facts_on_the_form(self):
         value = {label: self.bench.find(label).value for label in (*EDITS, "optimizer", "dataset")}
         steps = int(value["steps"]) if value["steps"].isdigit() else value["steps"]
-        facts = [value["MXNet"], steps, value["hybridize"], value["Baseline"] != "stored with the kit"]
+        facts = [value["MXNet"], steps, value["hybridize"], value["Baseline"] != "stored: MXNet 1.9.1"]
         return str([*facts, value["optimizer"], self.data.read_text() if "own" in value["dataset"] else ""])
 
     @rule()

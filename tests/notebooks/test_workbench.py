@@ -62,7 +62,7 @@ def test_runs_are_charted_hidden_selected_followed_up_and_brought_back(bench):
     assert (
         bench.find("MXNet").value == "1.9.1"
         and "first tensor" not in bench.text
-        and not bench.find("Other searches")
+        and not bench.find("More questions")
     )
     assert "The first tensor that differs" in bench.saved["data"]["text/html"]
     bench.set("steps", "7")
@@ -79,7 +79,10 @@ def test_runs_are_charted_hidden_selected_followed_up_and_brought_back(bench):
     assert "the findings of locate" in bench.text and "written before" not in bench.text
     assert "**Which layer, gradient or weight differs first?**" in Path("report-2.md").read_text()
     bench.press("Remove 2")
-    assert "diverges" not in bench.text and "Earlier result: what follows is run 1" in bench.text
+    assert (
+        "diverges" not in bench.text
+        and "Earlier result, of run 1. The settings changed: press Run" in bench.text
+    )
 
 
 def test_an_example_picked_during_a_run_runs_next(bench):
@@ -125,7 +128,7 @@ def test_a_saved_notebook_brings_its_panel_back_on_another_machine(bench):
     cells = [{"id": "a cell", "outputs": [json.loads(KEPT_PANEL.read_text())]}]
     Path(os.environ["JPY_SESSION_NAME"]).write_text(json.dumps({"cells": cells}))
     bench.run_cell(kit.run_panel, "nmt")
-    bench.press("Bring back my settings")
+    bench.press("Back to run 1: MXNet 1.0.0")
     assert (bench.find("MXNet").value, bench.find("optimizer").value) == ("1.0.0.post4", "nag")
     assert "The update norm differs" in bench.text and "in the update of step 1" in bench.text
     assert "Earlier" not in bench.text and len(bench.charts) == 2

@@ -81,7 +81,7 @@ def test_a_setting_of_another_model_is_refused(settings):
 
 def test_every_workload_has_a_thread_that_says_what_was_scaled_down():
     for workload in WORKLOADS.values():
-        threads = [each for each in workload.examples if each.title.startswith("Thread")]
+        threads = [each for each in workload.examples if " #" in each.title]
         assert threads and all("scaled down" in each.story for each in threads)
 
 
