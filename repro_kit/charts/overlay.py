@@ -279,8 +279,8 @@ def _two_way_template(metric: str, colours: tuple[str, ...], is_judged: bool) ->
 
 
 def _gap_title(is_judged: bool) -> str:
-    band = "The shaded band is the tolerance" if is_judged else "This metric is not judged"
-    return f"Gap to the baseline. {band}."
+    area = "The shaded area is the tolerance" if is_judged else "This metric is not judged"
+    return f"Gap to the baseline. {area}."
 
 
 def _layers(

@@ -29,13 +29,15 @@ function tellWidth(model, element) {
 }
 
 // By as little as shows the answer's end, and never so far that its start leaves the screen.
-function scrollToAnswer(panel, scroller) {
+// It goes back only where the user has not scrolled: Run All jumps to the last cell, past the answer.
+function scrollToAnswer(panel, scroller, mayGoBack) {
   const screen = scroller.getBoundingClientRect();
   const whole = panel.getBoundingClientRect();
   const answer = panel.querySelector(".repro-answer").getBoundingClientRect();
   const isInSight = whole.top < screen.bottom && whole.bottom > screen.top;
   const by = Math.min(answer.bottom - screen.bottom, answer.top - screen.top);
-  if (isInSight && by > 0) scroller.scrollBy(0, by);
+  const isPassed = mayGoBack && answer.top < screen.top;
+  if (isInSight && (by > 0 || isPassed)) scroller.scrollBy(0, by);
 }
 
 function initialize({ model }) {
@@ -46,12 +48,17 @@ function initialize({ model }) {
 function render({ model, el }) {
   const listening = new AbortController();
   let follows = model.get("is_working") ? "if alone" : "no"; // Run All may have started several panels
+  let isUntouched = true;
+  const letGo = () => {
+    follows = "no";
+    isUntouched = false;
+  };
   model.on("change:is_working", () => {
     if (model.get("is_working")) follows = "yes";
   });
   for (const name of USER_TAKES_OVER) {
     const options = { capture: true, passive: true, signal: listening.signal };
-    document.addEventListener(name, () => (follows = "no"), options);
+    document.addEventListener(name, letGo, options);
   }
 
   const sizes = new ResizeObserver(() => {
@@ -60,7 +67,7 @@ function render({ model, el }) {
     tellWidth(model, el);
     if (!panel || !scroller) return;
     const isAlone = scroller.querySelectorAll(".repro-live").length === 1;
-    if (follows === "yes" || (follows === "if alone" && isAlone)) scrollToAnswer(panel, scroller);
+    if (follows === "yes" || (follows === "if alone" && isAlone)) scrollToAnswer(panel, scroller, isUntouched && isAlone);
   });
   sizes.observe(el); // which panel.css stretches over the whole panel
   return () => {

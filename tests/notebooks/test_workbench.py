@@ -128,7 +128,7 @@ def test_a_saved_notebook_brings_its_panel_back_on_another_machine(bench):
     cells = [{"id": "a cell", "outputs": [json.loads(KEPT_PANEL.read_text())]}]
     Path(os.environ["JPY_SESSION_NAME"]).write_text(json.dumps({"cells": cells}))
     bench.run_cell(kit.run_panel, "nmt")
-    bench.press("Back to run 1: MXNet 1.0.0")
+    bench.press("Back to run 1: MXNet 1.0.0, optimizer nag")
     assert (bench.find("MXNet").value, bench.find("optimizer").value) == ("1.0.0.post4", "nag")
     assert "The update norm differs" in bench.text and "in the update of step 1" in bench.text
     assert "Earlier" not in bench.text and len(bench.charts) == 2
