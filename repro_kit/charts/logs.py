@@ -41,7 +41,7 @@ def logs_chart(comparison: LogComparison) -> ChartSpec | None:
         datasets[dataset] = rows_of[panel]
         title = f"{panel.split}: {plain_title(panel.metric)}"
         if marks := sorted({row["mark"] for row in rows_of[panel] if "mark" in row}):
-            title += f" (dotted: {', '.join(marks)})"
+            title += f" (upright lines: {', '.join(marks)})"
         charts.append(_curves(panel, dataset, colour).properties(width=width, height=150, title=title))
     return finished(alt.concat(*charts, columns=2)) | {"datasets": datasets}
 

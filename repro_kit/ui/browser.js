@@ -37,7 +37,7 @@ function scrollToAnswer(panel, scroller, mayGoBack) {
   const isInSight = whole.top < screen.bottom && whole.bottom > screen.top;
   const by = Math.min(answer.bottom - screen.bottom, answer.top - screen.top);
   const isPassed = mayGoBack && answer.top < screen.top;
-  if (isInSight && (by > 0 || isPassed)) scroller.scrollBy(0, by);
+  if ((isInSight && by > 0) || isPassed) scroller.scrollBy(0, by);
 }
 
 function initialize({ model }) {
