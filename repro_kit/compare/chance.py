@@ -51,7 +51,7 @@ def may_differ_inside_operators(aligned: Alignment) -> bool:
     uses_hidden_draws = RandomSource("hidden draws") in random_sources(aligned.run)
     if not (uses_dropout(aligned) or uses_hidden_draws):
         return False
-    return _is_on_a_card(aligned) or not _draw_as_one_build(aligned.run, aligned.baseline)
+    return _ignores_the_seed(aligned) or not _draw_as_one_build(aligned.run, aligned.baseline)
 
 
 def seen_in_the_streams(aligned: Alignment, streams: BothStreams) -> list[Chance]:
@@ -86,8 +86,7 @@ def can_share_masks(aligned: Alignment, streams: BothStreams | None) -> bool:
     """`streams` is None for one build with the same flags."""
     if streams is None:
         return True
-    # cuDNN seeds each dropout from libc as its operator is made, so no two graphs need agree.
-    return not (_differing_sources(aligned, streams) & set(_DROPOUTS) or _is_on_a_card(aligned))
+    return not (_differing_sources(aligned, streams) & set(_DROPOUTS) or _ignores_the_seed(aligned))
 
 
 def may_have_other_masks(aligned: Alignment, streams: BothStreams | None) -> bool:
@@ -162,8 +161,10 @@ def _differing_sources(aligned: Alignment, streams: BothStreams) -> set[str]:
     return {kind for kind in used if ours.get(kind) != theirs.get(kind)}
 
 
-def _is_on_a_card(aligned: Alignment) -> bool:
-    return "gpu" in (aligned.run.spec.device, aligned.baseline.spec.device)
+def _ignores_the_seed(aligned: Alignment) -> bool:
+    """cuDNN seeds each dropout from libc. So does the CPU's fused RNN, and two bare runs of that need not agree."""
+    is_fused = any(each.kind != "dropout" and each.rate for each in aligned.run.trace.dropouts or ())
+    return is_fused or "gpu" in (aligned.run.spec.device, aligned.baseline.spec.device)
 
 
 def _draw_as_one_build(run: Recording, baseline: Baseline) -> bool:

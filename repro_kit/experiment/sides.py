@@ -1,7 +1,7 @@
 """The two sides of a comparison, each planned on its device."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from repro_kit.core.advice import A_BASELINE_FILE, AGAINST_A_RELEASE, Command
@@ -29,7 +29,7 @@ def plan_sides(
         spec = with_shared_gluonnlp(spec, [spec.mxnet, against["mxnet"]])
     run, good = make_plan(spec), None
     if against:
-        good = make_plan(spec.changed(against), run.program)
+        good = _without_unknown_switches(make_plan(spec.changed(against), run.program), against)
     elif not (has_saved or (good := run.reference())):
         raise KitError(
             f"A script has no stored baseline. Say what to compare it with: {AGAINST_A_RELEASE}, "
@@ -45,6 +45,15 @@ def plan_sides(
     if good and against:
         run, good = with_the_same_pins(run, good, listener)
     return Sides(run, good, where)
+
+
+def _without_unknown_switches(baseline: Plan, against: Mapping[str, Any]) -> Plan:
+    """A switch that the run needs as a workaround may be newer than the baseline, and then means nothing there."""
+    variables = baseline.spec.env or {}
+    inherited = (name for name in variables if "env" not in against and f"env.{name}" not in against)
+    unknown = {name for name in inherited if baseline.build.ignores(name)}
+    kept = {name: value for name, value in variables.items() if name not in unknown}
+    return replace(baseline, spec=replace(baseline.spec, env=kept or None)) if unknown else baseline
 
 
 def require_support(plan: Plan) -> Plan:

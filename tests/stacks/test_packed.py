@@ -87,7 +87,7 @@ def test_an_abort_on_a_stack_that_cannot_catch_an_error_is_nobodys_fault(tmp_pat
     tree = source_tree(tmp_path / "tree", patch="import os\nMXNetError.__new__ = lambda *_: os.abort()")
     Path("s.py").write_text(CATCHES + "catch()")
     result = repro_kit.run("s.py", mxnet=tree, against="mxnet=1.0.0.post4", device="cpu")
-    assert result.verdict == "cannot-tell" and "this stack aborts on every error" in result.finding
+    assert result.verdict == "cannot-tell" and "this build aborts on every error" in result.finding
     code, found = kit_json("doctor", "--mxnet", tree, "--device", "cpu")
     assert code == 1 and found["product"].startswith("FAILED: catching an error fails: it died of Aborted")
 

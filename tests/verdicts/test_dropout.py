@@ -55,7 +55,7 @@ def test_another_place_rate_or_rule_is_a_finding_whatever_the_masks(ours, stream
         ([WHOLE._replace(shape=(5, 8, 6))], {}, [ON, OFF]),
         ([WHOLE._replace(shape=(4, 5, 6))] * 2, {}, [ON, OFF]),
         ([WHOLE._replace(shape=())], {}, [ON, OFF]),
-        ([WHOLE._replace(kind="lstm")], OTHER, [OFF]),
+        ([WHOLE._replace(kind="lstm")], {}, [OFF]),
     ],
     ids=["another stream", "time first", "in halves", "of unknown shape", "fused"],
 )

@@ -75,7 +75,7 @@ def regression(steepness=1.0, master_weights=True, **settings):
     if not master_weights:
         learner._optimizer.multi_precision = False
     job = {"spec": spec, "model": {"warmup_steps": 1}, "variation": {"watch": None}}
-    list(training.train(learner, batches(spec["steps"]), job, recorder))
+    list(training.train(learner, batches(spec["steps"]), job, recorder, lockstep=None))
     moved = np.concatenate(list(learner.weights().values())).astype("float64") - 1
     return dict(recorder.seen, moved=moved.tolist(), passes=model.passes)
 
