@@ -83,12 +83,11 @@ def one_round(folder: Path, args: tuple[str, str]) -> dict[str, float]:
 
 
 def chaotic_round(folder: Path) -> dict[str, float]:
-    """A bare run is the mean of the two releases' own."""
     script, (judged, good) = str(shutil.copy(CHAOTIC, folder)), CHAOTIC_SIDES
-    stacks = [make_plan(Spec(script, mxnet=each, device="cpu")).stack(Listener()) for each in CHAOTIC_SIDES]
+    stack = make_plan(Spec(script, mxnet=good, device="cpu")).stack(Listener())
     sides = ["--mxnet", judged, "--against", f"mxnet={good}", "--device", "cpu", "--directory", str(folder)]
     return {
-        "bare": statistics.mean(timed([str(stack.python), script], stack.environment()) for stack in stacks),
+        "bare": timed([str(stack.python), script], stack.environment()),
         "chaotic": timed([*KIT, "run", script, "--json", *sides]),
     }
 

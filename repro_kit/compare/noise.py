@@ -16,7 +16,7 @@ from repro_kit.core.curves import Curve, Curves
 from repro_kit.record.baseline import Bands, Baseline, Dtype, Noise
 from repro_kit.record.ending import Ending
 from repro_kit.record.recording import Recording
-from repro_kit.record.trace import Trace, share_of
+from repro_kit.record.trace import LOSS, Trace, share_of
 
 
 class Rerun(NamedTuple):
@@ -35,6 +35,8 @@ def baseline_from(good: Recording, reruns: Sequence[Rerun] = (), dtype: Dtype = 
     def curves_of(run: Recording) -> Curves:
         return on_printed_steps(run.curves, good.curves, good.trace.updates)
 
+    if any(_starts_elsewhere(rerun.run, good) for rerun in reruns):
+        reruns = [Rerun(rerun.run) for rerun in reruns]  # that is chance, which counts in full
     bands = measure_bands(
         curves_of(good),
         [curves_of(rerun.run) for rerun in reruns if not rerun.is_coarse],
@@ -70,6 +72,15 @@ def baseline_from(good: Recording, reruns: Sequence[Rerun] = (), dtype: Dtype = 
         determinism=good.determinism,
         longest_pause=max([good.longest_pause, *(rerun.run.longest_pause for rerun in reruns)]),
     )
+
+
+def _starts_elsewhere(rerun: Recording, good: Recording) -> bool:
+    """By more than any nudge could move the first loss, which no update has magnified yet."""
+    if LOSS not in rerun.curves or LOSS not in good.curves:
+        return False
+    ours, theirs = rerun.curves[LOSS].y[0], good.curves[LOSS].y[0]
+    least = least_band(good.curves[LOSS], theirs, "float32")
+    return tolerance.training_distance(ours, theirs) > tolerance.SUDDEN_GROWTH * least
 
 
 def cancelling_zeros(good: Trace) -> tuple[str, ...]:

@@ -53,7 +53,7 @@ class BaselineRuns:
             nudges[-1] = NUDGED_RERUNS, COARSE_NUDGE
         # Whichever way rounding tips a ReLU or Adam, one of two opposite nudges does too.
         if good.trace.updates:
-            nudges[-2] = NUDGED_RERUNS, -COARSE_NUDGE
+            nudges = [(NUDGED_RERUNS, -COARSE_NUDGE), (NUDGED_RERUNS, COARSE_NUDGE)]
 
         def rerun(seed: int, size: float) -> Rerun:
             is_coarse = abs(size) == COARSE_NUDGE

@@ -47,13 +47,15 @@ def readable_json(value: object) -> str:
 
 def as_json(value: Any) -> Any:
     """Dataclasses as plain data, with the numbers that JSON lacks as text."""
+    if isinstance(value, float):  # first, since nearly all of a recording is these
+        return to_json_number(value)
+    if isinstance(value, list | tuple):
+        return [as_json(item) for item in value]
     if is_dataclass(value):
         value = {each.name: getattr(value, each.name) for each in fields(value)}
     if isinstance(value, Mapping):
         return {name: as_json(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [as_json(item) for item in value]
-    return to_json_number(value) if isinstance(value, float) else value
+    return value
 
 
 def check_format(stored: Any, kind: str, newest: int, source: object) -> None:

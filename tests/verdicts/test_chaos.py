@@ -9,7 +9,8 @@ from made_up_runs import FALLING, VALUES, baseline, ended, follow, off, read, sc
 from repro_kit import Spec
 from repro_kit.compare import differences as diff
 from repro_kit.compare.differences import Obstacle
-from repro_kit.compare.noise import cancelling_zeros
+from repro_kit.compare.noise import Rerun, baseline_from, cancelling_zeros
+from repro_kit.compare.verdict import judge
 from repro_kit.experiment.evidence import Evidence, Pair, TrainBoth
 from repro_kit.experiment.policy import next_step
 from repro_kit.experiment.wording import concluded
@@ -79,6 +80,11 @@ def test_a_drift_behind_a_gradient_that_is_mostly_rounding_is_judged_in_lockstep
     run, good = (training(loss, first=0 * VALUES, tensors=tensors) for loss in (off(1e-4, 2), FALLING))
     answers = {PLAIN: scripts(run, good), NOISE: scripts(run, good, good), LOCKSTEP: scripts(good, good)}
     assert follow(answers)[1].verdict.name == name
+
+
+def test_chance_that_no_seed_reaches_counts_in_full_though_the_nudge_was_coarse():
+    reruns = [Rerun(training(off(gap)), is_coarse=True) for gap in (0.01, -0.02)]
+    assert judge(training(off(0.3)), baseline_from(training(), reruns)).name == "cannot-tell"
 
 
 def test_a_narrow_divergence_must_show_from_the_same_weights_too():

@@ -31,6 +31,10 @@ class Files:
         self._copy: str = places["copy"]  # the root of the project's copy, or nothing under an overlay
         self._private, self._shared = places["private"], places["shared"]
         self._unwatched = [*_SYSTEM, sys.prefix, sys.base_prefix, *places["unwatched"]]
+        self._private_prefixes, self._unwatched_prefixes = (
+            _prefixes(self._private),
+            _prefixes(self._unwatched),
+        )
         self._download_lock = os.open(places["lock"], os.O_CREAT | os.O_RDWR, 0o666)
         # A file and not the channel, since a data loader's forks write to it too.
         self._journal = os.open(places["journal"], os.O_CREAT | os.O_WRONLY | os.O_APPEND, 0o666)
@@ -82,6 +86,9 @@ class Files:
 
     def is_watched(self, path: str) -> bool:
         real = self._real(path)
+        # Asked thousands of times by MXNet's import, and mostly of a path outside the user's own folders.
+        if not (real + os.sep).startswith(self._private_prefixes):
+            return not (real + os.sep).startswith(self._unwatched_prefixes)
         return _depth_holding(real, self._unwatched) <= _depth_holding(real, self._private)
 
     def sees(self, what: str, path: str) -> None:
@@ -159,6 +166,10 @@ class Files:
 
     def _is_shared(self, real: str) -> bool:
         return _depth_holding(real, self._shared) >= max(1, _depth_holding(real, self._private))
+
+
+def _prefixes(folders: List[str]) -> Tuple[str, ...]:
+    return tuple(folder.rstrip(os.sep) + os.sep for folder in folders)
 
 
 def _depth_holding(path: str, folders: List[str]) -> int:

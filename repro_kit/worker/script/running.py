@@ -6,6 +6,7 @@ import os
 import runpy
 import sys
 import threading
+from importlib.machinery import SourceFileLoader
 from typing import Any, Callable, Optional
 
 from ..channel import Channel, Job, Refused
@@ -54,6 +55,7 @@ def run(job: Job, channel: Channel) -> None:
     places = job["places"]
     recorder = Recorder(channel)
     files = Files(places, recorder.guard)
+    _compile_the_hooks()
     _confine(places)  # before NumPy's import, which may start threads
     os.environ.update(places["environment"])
     # A copy of the project needs these hooks to keep a write from the original, so even a bare run has them there.
@@ -121,6 +123,17 @@ def _set_python_up(job: Job, recorder: Recorder) -> None:
     with recorder.guard(PRINTED_LINES):
         hook_prints(recorder)
         note_printed_errors(recorder.guard)
+
+
+def _compile_the_hooks() -> None:
+    """Once the files are protected, Python can no longer keep what it compiles, and each run would do it again."""
+    worker = os.path.dirname(os.path.dirname(__file__))
+    for folder in (worker, os.path.join(worker, "script"), os.path.join(worker, "explain")):
+        for source in (entry for entry in os.scandir(folder) if entry.name.endswith(".py")):
+            compiled = importlib.util.cache_from_source(source.path)
+            is_stale = not os.path.exists(compiled) or os.path.getmtime(compiled) < source.stat().st_mtime
+            if is_stale and os.access(folder, os.W_OK) and not sys.dont_write_bytecode:
+                SourceFileLoader(source.name, source.path).get_code(source.name)
 
 
 def _confine(places: Job) -> None:
