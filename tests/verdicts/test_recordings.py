@@ -50,5 +50,5 @@ def test_the_policy_asks_for_no_fewer_runs_than_were_needed(scored):
 
 
 def test_a_changed_tolerance_would_show(monkeypatch):
-    monkeypatch.setattr(tolerance, "DIVERGING_SHARE", 0.0002)
+    monkeypatch.setattr(tolerance, "MATCHING", 1000)
     assert changed(each for each in read_recordings() if each.verdict == "drifts")

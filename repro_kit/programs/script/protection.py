@@ -2,6 +2,7 @@
 
 import functools
 import os
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from repro_kit.programs.script.project_copy import ProjectCopy, landlock_abi, la
 from repro_kit.programs.script.view import View
 
 WAY_VARIABLE = "REPRO_KIT_FILES"
+_trying = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ def protection_for(project: tuple[Path, ...]) -> Protection:
         raise KitError(f"{WAY_VARIABLE} is overlay or copy, not {asked!r}.")
     if asked == "copy":
         return Protection(f"{WAY_VARIABLE}=copy")
-    found = _tried(project, paths.home())
+    with _trying:  # the two sides ask at once, and one trial serves both
+        found = _tried(project, paths.home())
     if found.obstacle and asked == "overlay":
         raise KitError(
             f"{WAY_VARIABLE} asks for an overlay, and none can be mounted here ({found.obstacle}). "
