@@ -162,7 +162,7 @@ def _differing_sources(aligned: Alignment, streams: BothStreams) -> set[str]:
 
 
 def _ignores_the_seed(aligned: Alignment) -> bool:
-    """cuDNN seeds each dropout from libc. So does the CPU's fused RNN, and two bare runs of that need not agree."""
+    """cuDNN and the CPU's fused RNN seed each dropout from libc, whose other users the kit cannot count."""
     is_fused = any(each.kind != "dropout" and each.rate for each in aligned.run.trace.dropouts or ())
     return is_fused or "gpu" in (aligned.run.spec.device, aligned.baseline.spec.device)
 
