@@ -85,7 +85,7 @@ def press_the_run_panels_buttons(bert, folder):
     bert.sees("2. MXNet 1.6.0, GluonNLP 0.9.1: diverges")
     bert.misses("Earlier result")
     bert.choose("chart of", "grad_norm")
-    expect(bert.page.locator("svg.marks text", has_text="grad_norm")).to_be_visible()
+    expect(bert.page.locator("svg.marks text", has_text="grad_norm").first).to_be_visible()
     bert.icon("Hide 1 from the chart").click()
     bert.misses("1. MXNet 1.9.1, GluonNLP 0.10.0: matches")
     bert.icon("Show 1 on the chart").click()

@@ -37,7 +37,7 @@ MODULE = """
     module = mx.mod.Module(net, context=[mx.cpu(0), mx.cpu(1)])
     module.fit(
         mx.io.NDArrayIter(x, y, 16), eval_metric="mae", initializer=mx.init.Normal(1.0), num_epoch=90,
-        optimizer_params=dict(learning_rate=0.4, momentum=0.5), kvstore={kvstore},
+        optimizer_params=dict(learning_rate=1.5, momentum=0.5), kvstore={kvstore},
     )
 """
 
