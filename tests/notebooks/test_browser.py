@@ -82,7 +82,10 @@ def press_the_run_panels_buttons(bert, folder):
     bert.sees("Earlier result, of run 1. The settings changed: press Run")
     bert.button("Run").click()
     bert.sees("The loss differs from the baseline from step 1")
-    bert.sees("2. MXNet 1.6.0, GluonNLP 0.9.1: diverges")
+    # A removed run keeps its number, since it can be brought back.
+    heading = bert.text(re.compile(r"Run \d+: MXNet 1\.6\.0, GluonNLP 0\.9\.1")).first.inner_text()
+    first = int(re.search(r"Run (\d+):", heading)[1])
+    bert.sees(f"{first}. MXNet 1.6.0, GluonNLP 0.9.1: diverges")
     bert.misses("Earlier result")
     bert.choose("chart of", "grad_norm")
     expect(bert.page.locator("svg.marks text", has_text="grad_norm").first).to_be_visible()
@@ -108,16 +111,16 @@ def press_the_run_panels_buttons(bert, folder):
     bert.sees("within the tolerance at every step")
     expect(bert.control("MXNet")).to_have_value("1.9.1")
     bert.choose("Examples", "GluonNLP 0.10.0 fixes the attention bug")
-    bert.sees(re.compile(r"3\. MXNet 1\.6\.0, GluonNLP 0\.10\.0.*: matches"))
+    bert.sees(re.compile(rf"{first + 1}\. MXNet 1\.6\.0, GluonNLP 0\.10\.0.*: matches"))
     bert.type("steps", "2000")
     bert.button("Run").click()
-    bert.sees("Run 4: MXNet 1.6.0")
+    bert.sees(f"Run {first + 2}: MXNet 1.6.0")
     bert.sees("Running…")
     bert.button("Stop").click()
     bert.sees("It was stopped before it had an answer")
     bert.misses("within the tolerance at every step")
     bert.button("1").click()
-    for number in (4, 3, 2):
+    for number in (first + 2, first + 1, first):
         bert.icon(f"Remove {number}").click()
         expect(bert.icon(f"Remove {number}")).to_have_count(0)
     return folder / report
