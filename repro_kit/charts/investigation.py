@@ -41,7 +41,7 @@ def _timeline(found: Found) -> alt.TopLevelMixin | None:
     ]
     release = alt.X(
         "release:N",
-        title=f"{title(found['axis'])} build",
+        title="commit" if found["axis"] == "commit" else f"{title(found['axis'])} build",
         scale=alt.Scale(domain=list(names.values())),
         axis=alt.Axis(labelAngle=-40, labelLimit=260, grid=True),
     )

@@ -15,7 +15,14 @@ from repro_kit.charts.render import VERDICT_COLOURS, WIDTH
 from repro_kit.core.releases import short_name
 
 Found = Mapping[str, Any]
-_WAITING = "waiting"
+_WAITING, _GROUP = "waiting", "group "
+_GROUP_COLOURS = (
+    "#332288",
+    "#117777",
+    "#882255",
+    "#666633",
+    "#555555",
+)  # none is a verdict's, since none is right
 # A gap in tolerances: the upper edge of each class, and its colour. They darken, so they read in grey too.
 _CLASSES = {
     "up to 1 (agrees)": (1, "#E4EEF5"),
@@ -28,10 +35,13 @@ _CLASSES = {
 
 
 def verdict_colour(rows: Sequence[Mapping[str, Any]]) -> alt.Color:
-    colours = VERDICT_COLOURS | {_WAITING: "#EEEEEE"}
+    groups = dict.fromkeys(row["verdict"] for row in rows if row["verdict"].startswith(_GROUP))
+    colours = dict(zip(groups, itertools.cycle(_GROUP_COLOURS))) | VERDICT_COLOURS | {_WAITING: "#EEEEEE"}
     shown = {name: colour for name, colour in colours.items() if any(row["verdict"] == name for row in rows)}
     return alt.Color(
-        "verdict:N", title="verdict", scale=alt.Scale(domain=list(shown), range=list(shown.values()))
+        "verdict:N",
+        title="trains like" if groups else "verdict",
+        scale=alt.Scale(domain=list(shown), range=list(shown.values())),
     )
 
 
@@ -105,7 +115,7 @@ def verdict_map(found: Found) -> alt.TopLevelMixin | None:
             {
                 "down": _label(settings[down], over[down]),
                 "across": ", ".join(_label(settings[name], over[name]) for name in across),
-                "verdict": run["verdict"],
+                "verdict": run["verdict"] or f"{_GROUP}{run['group']}",
                 "reason": run["reason"],
             }
         )
@@ -115,7 +125,12 @@ def verdict_map(found: Found) -> alt.TopLevelMixin | None:
         orient="top", labelAngle=0 if step == 96 and len(across) < 3 else -40, labelLimit=260, ticks=False
     )
     cells = alt.Chart(alt.InlineData(rows)).encode(
-        alt.X("across:N", sort=None, title=", ".join(across) or "verdict", axis=axis),
+        alt.X(
+            "across:N",
+            sort=None,
+            title=", ".join(across) or ("group" if found.get("groups") else "verdict"),
+            axis=axis,
+        ),
         alt.Y("down:N", sort=None, title=down, axis=alt.Axis(labelLimit=260, ticks=False)),
         tooltip=[alt.Tooltip("down:N", title=down), "verdict:N", "reason:N"],
     )
@@ -124,9 +139,8 @@ def verdict_map(found: Found) -> alt.TopLevelMixin | None:
         is_pale = alt.FieldOneOfPredicate(field="verdict", oneOf=["drifts", _WAITING])
         ink = alt.when(is_pale).then(alt.value("black")).otherwise(alt.value("white"))
         layers.append(cells.mark_text().encode(text="verdict:N", color=ink))
-    return alt.layer(*layers).properties(
-        width=alt.Step(step), height=alt.Step(28), title="Verdict of each cell"
-    )
+    title = "Cells that train alike" if found.get("groups") else "Verdict of each cell"
+    return alt.layer(*layers).properties(width=alt.Step(step), height=alt.Step(28), title=title)
 
 
 def _label(value: Any, choices: Sequence[Any]) -> str:

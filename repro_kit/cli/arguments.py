@@ -42,7 +42,8 @@ def add_comparison(parser: argparse.ArgumentParser) -> None:
         "--against",
         action="append",
         metavar="SETTING=V",
-        help="compare with the same run but for this, such as mxnet=1.4.1, hybridize=false or env.NAME=0",
+        help="compare with the same run but for this, such as mxnet=1.4.1, hybridize=false, env.NAME=0, "
+        "script=old.py or commit=main",
     )
     parser.add_argument("--baseline", metavar="FILE", help="compare with a file from `repro-kit baseline`")
 

@@ -17,7 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     builds.add_argument("--among", metavar="A,B,C", help="search only these builds")
     builds.add_argument("--wheels", metavar="FOLDER", type=Path, help="search these wheels, in version order")
     builds.add_argument(
-        "--repo", metavar="CLONE", help="search the commits of this clone of MXNet or GluonNLP"
+        "--repo",
+        metavar="CLONE",
+        help="search the commits of this clone of MXNet or GluonNLP, and not your own",
     )
     parser.add_argument(
         "--build", metavar="COMMAND", help="your shell command that builds one of MXNet's commits"

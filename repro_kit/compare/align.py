@@ -6,6 +6,9 @@ from enum import Enum, auto
 
 from repro_kit.compare import tolerance
 from repro_kit.compare.curve_gaps import Overlay, overlay
+from repro_kit.compare.edits.files import edited_files
+from repro_kit.compare.edits.readings import with_the_runs_places
+from repro_kit.compare.edits.weights import with_the_runs_names
 from repro_kit.compare.tensor_gaps import TensorGap, stray_gaps, tensor_gaps
 from repro_kit.compare.unseen import without_the_unseen
 from repro_kit.compare.value_gaps import ValueGap, value_gaps
@@ -28,7 +31,7 @@ class Basis(Enum):
 @dataclass(frozen=True)
 class Alignment:
     run: Recording  # with its curves under the baseline's names and step numbers
-    baseline: Baseline
+    baseline: Baseline  # after an edit, with the run's names for its weights and its places
     basis: Basis
     is_cut: bool  # a side was stopped early, so its end says nothing
     curves: Overlay  # those that decide
@@ -38,6 +41,8 @@ class Alignment:
     tensors: list[list[TensorGap]]
     strays: list[TensorGap]  # of a run in lockstep
     values: list[ValueGap]  # from the calm updates
+    edited_files: tuple[str, ...]  # where the sides ran two versions of the user's code
+    edited_values: list[ValueGap]  # which a training script reads at an edited line. They are not in `values`
 
     @property
     def baseline_is_a_snippet(self) -> bool:
@@ -83,6 +88,9 @@ class Alignment:
 
 
 def align(run: Recording, baseline: Baseline) -> Alignment:
+    edits, on_edited_lines = edited_files(run, baseline), frozenset[str]()
+    if edits:
+        baseline, on_edited_lines = with_the_runs_places(with_the_runs_names(baseline, run.trace), run.trace)
     run, baseline = without_the_unseen(run, baseline)
     named = program_of(run.spec).named_as_in(baseline.curves, run.curves)
     run = replace(run, curves=on_printed_steps(named, baseline.curves, baseline.trace.updates))
@@ -100,6 +108,8 @@ def align(run: Recording, baseline: Baseline) -> Alignment:
     if calm < updates:
         found, expected = found.until(calm - 1), expected.until(calm - 1)
     tensors = tensor_gaps(run.trace, baseline.trace, baseline.noise)
+    values = value_gaps(found, expected, baseline.noise, in_training=basis is not Basis.SNIPPET)
+    excused = {gap.expected.key for gap in values if _may_only_be_logging(gap, basis)} & on_edited_lines
     return Alignment(
         run,
         baseline,
@@ -111,8 +121,16 @@ def align(run: Recording, baseline: Baseline) -> Alignment:
         calm_updates=calm,
         tensors=tensors[:calm] if updates and all(curves.blow_ups) else tensors,
         strays=stray_gaps(run.trace.until(calm) if updates else run.trace, baseline),
-        values=value_gaps(found, expected, baseline.noise, in_training=basis is not Basis.SNIPPET),
+        values=[gap for gap in values if gap.expected.key not in excused],
+        edited_files=edits,
+        edited_values=[gap for gap in values if gap.expected.key in excused],
     )
+
+
+def _may_only_be_logging(gap: ValueGap, basis: Basis) -> bool:
+    """A snippet's values are all that it computes."""
+    is_read_by_the_script = gap.expected.kind == "read" or gap.expected.is_printed
+    return basis is not Basis.SNIPPET and is_read_by_the_script and not gap.is_nonfinite
 
 
 def ends_alike(run: Recording, baseline: Baseline) -> bool:

@@ -7,7 +7,7 @@ from repro_kit.compare.curve_gaps import Point
 from repro_kit.compare.tensor_gaps import TensorGap
 from repro_kit.compare.value_gaps import ValueGap
 from repro_kit.record.ending import Ending
-from repro_kit.record.trace import Draw, HookFailed, Reading
+from repro_kit.record.trace import Adaptation, Draw, HookFailed, Reading, Sketch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +43,13 @@ class ChildCrash(Difference):
     """In a thread or a child process."""
 
     error: str
+
+
+@dataclass(frozen=True)
+class RunsOnlyAdapted(Difference):
+    """Python itself cannot run the edited script, though it can run the baseline's."""
+
+    adaptations: tuple[Adaptation, ...]
 
 
 # The kit's own faults.
@@ -81,6 +88,14 @@ class OtherDistribution(Difference):
 @dataclass(frozen=True)
 class OtherFirstWeights(Difference):
     names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class OtherModel(Difference):
+    """After an edit, the weights that only the run trains, and those that only the baseline does."""
+
+    added: tuple[Sketch, ...]
+    removed: tuple[Sketch, ...]
 
 
 # Its use of chance. `experiment/policy.py` looks for these behind a divergence, since taking chance out hides them.
@@ -202,6 +217,13 @@ class ValueDiverges(Difference):
 
 @dataclass(frozen=True)
 class ValueDrifts(Difference):
+    gap: ValueGap
+
+
+@dataclass(frozen=True)
+class EditedValue(Difference):
+    """A training script reads another value at a line that was edited, as it does if only its logging changed."""
+
     gap: ValueGap
 
 

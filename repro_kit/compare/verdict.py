@@ -26,6 +26,9 @@ RANKING: dict[type[Difference], VerdictName] = {
     diff.Crash: "crashes",
     diff.Unfinished: "cannot-tell",
     diff.ChildCrash: "crashes",
+    diff.RunsOnlyAdapted: "crashes",
+    # No chance can explain this.
+    diff.OtherModel: "diverges",
     # There is a gap, but something else may explain it.
     diff.SidesMayBeUnlike: "cannot-tell",
     diff.NewInputs: "cannot-tell",
@@ -67,6 +70,7 @@ RANKING: dict[type[Difference], VerdictName] = {
     diff.TensorDrifts: "drifts",
     diff.PrintedLossDiffers: "drifts",
     diff.ValueDrifts: "drifts",
+    diff.EditedValue: "drifts",
     # Remarks on a run that matches. They come last, or they would mask a difference.
     diff.OtherWords: "matches",
     diff.PrintedMetricsDiffer: "matches",

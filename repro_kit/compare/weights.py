@@ -14,7 +14,7 @@ def changed_first_weights(run: Trace, good: Trace) -> list[str]:
     """Only where both have one model, since otherwise a difference may mean that two weights are not the same."""
     if not have_one_model(run, good):
         return []
-    return [expected.name for found, expected in _first_weight_pairs(run, good) if _differ(found, expected)]
+    return [expected.name for found, expected in _first_weight_pairs(run, good) if differ(found, expected)]
 
 
 def tensor_pairs(run: Trace, good: Trace) -> list[Pairs]:
@@ -29,7 +29,7 @@ def tensor_pairs(run: Trace, good: Trace) -> list[Pairs]:
 def paired_names(run: Trace, good: Trace) -> dict[str, str]:
     """The baseline's name for each of the run's weights. Doubtful pairs are left out."""
     is_sure, pairs = have_one_model(run, good), _first_weight_pairs(run, good)
-    return {found.name: expected.name for found, expected in pairs if is_sure or not _differ(found, expected)}
+    return {found.name: expected.name for found, expected in pairs if is_sure or not differ(found, expected)}
 
 
 def have_one_model(run: Trace, good: Trace) -> bool:
@@ -84,6 +84,6 @@ def _by_role(side: Trace) -> dict[tuple[object, ...], list[Sketch]]:
     return roles
 
 
-def _differ(one: Sketch, other: Sketch) -> bool:
+def differ(one: Sketch, other: Sketch) -> bool:
     size = max(one.norm, other.norm, tolerance.CHANGED_WEIGHT)
     return tolerance.tensor_distance(one, other) > tolerance.CHANGED_WEIGHT * size

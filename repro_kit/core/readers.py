@@ -28,6 +28,12 @@ def version(value: Any) -> str:
     return text(value)
 
 
+def ref(value: Any) -> str:
+    if not isinstance(value, str) or not value.strip() or "\0" in value:
+        raise ValueError("a hash, a tag or a branch, as text")
+    return value.strip()
+
+
 def switch(value: Any) -> bool:
     word = str(value).strip().lower()
     if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
@@ -111,7 +117,9 @@ def requirements(value: Any) -> tuple[str, ...]:
         value = _outside_quotes(r",(?![<>=!~]|[^\[]*\])", " ", value)
         value = _outside_quotes(r"\s+@\s+", "@", value)
     # An edit to a folder is always seen, so pip's -e asks for nothing more.
-    found = tuple(re.sub(r"^(-e|--editable)[\s=]+", "", word) for word in words(value) if word != "-e")
+    # And a requirements file is known by its name, with no -r.
+    plain = (word for word in words(value) if word not in ("-e", "-r"))
+    found = tuple(re.sub(r"^(-e|--editable|-r|--requirement)[\s=]+", "", word) for word in plain)
     if any(not word or word.startswith("-") for word in found):
         raise ValueError("package names, such as scipy==1.5.4")
     return found

@@ -22,6 +22,8 @@ KVSTORES = ("device", "local")
 CACHED_OP_FLAGS = ("static_alloc", "static_shape", "inline_limit", "forward_bulk_size", "backward_bulk_size")
 MODE_FLAGS = ("hybridize", "static_alloc", "static_shape")  # each needs those before it
 MAX_STEPS = 2000
+OTHER_SCRIPT = "script"  # as a change of a spec, it gives another workload
+OWN_CODE = (OTHER_SCRIPT, "commit")  # the changes that give another version of the user's code
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,9 @@ class Spec:
     update_on_kvstore: bool | None = _execution(readers.switch, "run the optimizer inside the kvstore")
     threads: int | None = _execution(readers.whole(1, 256), "OpenMP and BLAS threads (1)")
     env: Mapping[str, str] | None = _execution(readers.variables, "an environment variable, as NAME=VALUE")
-    packages: tuple[str, ...] | None = _execution(readers.requirements, "a package that a script needs")
+    packages: tuple[str, ...] | None = _execution(
+        readers.requirements, "a package that a script needs, or a requirements file"
+    )
     timeout: float | None = _execution(readers.number(0.1, 604_800), "seconds that one run may take (600)")
     directory: str | None = _execution(readers.text, "the folder that a script runs in (the current one)")
     args: tuple[str, ...] | None = _maths(readers.words, "a script's arguments")
@@ -94,6 +98,7 @@ class Spec:
     )
     max_len: int | None = _maths(readers.whole(8, 512), "the most tokens in one of BERT's examples")
     hidden: int | None = _maths(readers.whole(1, 2048), "units in each LSTM layer (64)")
+    commit: str | None = _execution(readers.ref, "run a script as this commit of its own repository has it")
 
     def __post_init__(self) -> None:
         for name, read in [("workload", readers.text), *((name, s.read) for name, s in SETTINGS.items())]:
@@ -151,6 +156,8 @@ class Spec:
             if name.startswith("env."):
                 env = {**(plain.get("env", self.env) or {}), name.removeprefix("env."): value}
                 plain["env"] = {variable: text for variable, text in env.items() if text is not None}
+            elif name == OTHER_SCRIPT:
+                plain["workload"] = self._other_script(value)
             else:
                 plain[name] = read_setting(name, value)
         implied: dict[str, Any] = {}
@@ -161,6 +168,12 @@ class Spec:
         if plain.get("devices") == 1:
             implied |= {"kvstore": None, "update_on_kvstore": None}
         return replace(self, **(implied | plain))
+
+    def _other_script(self, given: Any) -> str:
+        if not self.is_script:
+            raise KitError(f"{self.workload} is built in, so it has no other script to be compared with.")
+        path = read_typed(OTHER_SCRIPT, given) or self.workload
+        return f"./{path}" if path in WORKLOADS else path
 
     def to_dict(self) -> dict[str, Any]:
         plain = {name: list(v) if isinstance(v, tuple) else v for name, v in self.settings().items()}
@@ -213,26 +226,35 @@ def setting_name(given: str) -> str:
     if name.lower().startswith("env."):
         return f"env.{readers.variable_name(name[4:])}"
     name = "packages" if name.lower() == "with" else name.lower().replace("-", "_")
-    if name not in SETTINGS:
-        raise KitError(f"There is no setting {given!r}. The settings are {', '.join(SETTINGS)} and env.NAME.")
+    if name not in (*SETTINGS, OTHER_SCRIPT):
+        known = ", ".join([*SETTINGS, OTHER_SCRIPT])
+        raise KitError(f"There is no setting {given!r}. The settings are {known} and env.NAME.")
     return name
 
 
 def read_setting(name: str, value: Any) -> Any:
     if name.startswith("env."):
         return value
+    if name == OTHER_SCRIPT:
+        if not str(value).strip():
+            raise KitError("script needs the path of a file, such as script=old.py.")
+        return value and Spec(value).workload
     return getattr(Spec("any", **{name: value}), name)
 
 
 def read_typed(name: str, value: Any) -> Any:
     """From a user, whose `~` no shell may have seen. `Spec` itself keeps a `~`, which hides a name in stored files."""
     value = read_setting(name, value)
-    return os.path.expanduser(value) if name == "directory" and value else value
+    return os.path.expanduser(value) if name in ("directory", OTHER_SCRIPT) and value else value
 
 
 def typed_pairs(given: Iterable[str] | str) -> list[tuple[str, str]]:
     """Each setting's name and its text, from `"MXNet = 1.4.1, hybridize=false"` or a list of such words."""
-    any_name = "(?i:" + "|".join([r"env\.\w+", *(name.replace("_", "[_-]") for name in SETTINGS)]) + ")"
+    any_name = (
+        "(?i:"
+        + "|".join([r"env\.\w+", OTHER_SCRIPT, *(name.replace("_", "[_-]") for name in SETTINGS)])
+        + ")"
+    )
     try:
         pairs = readers.pairs(given, any_name)
     except ValueError as error:

@@ -15,13 +15,16 @@ from repro_kit.core.doors import thread_pool
 from repro_kit.core.errors import Unsupported
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec
+from repro_kit.core.text import short_name
 from repro_kit.experiment.bare_runs import run_bare
 from repro_kit.experiment.confirmation import ending_as, fails_alike, may_be_the_hooks
 from repro_kit.experiment.on_card import with_the_builds_own_noise, with_the_references_gap
 from repro_kit.experiment.result import Origin
 from repro_kit.io import paths
+from repro_kit.programs.script.adaptations import remarks_on
 from repro_kit.record.baseline import Baseline, Dtype
 from repro_kit.record.baseline_file import load_baseline
+from repro_kit.record.ending import Ending
 from repro_kit.record.recording import Recording, Variation
 from repro_kit.runs.plan import Plan
 from repro_kit.runs.train import AS_SPECIFIED, Kept, train
@@ -48,12 +51,12 @@ class BaselineRuns:
     def nudged(
         self, plan: Plan, variation: Variation, good: Recording, dtype: Dtype = "float32"
     ) -> tuple[Rerun, ...]:
-        nudges = [(seed, NUDGE[dtype]) for seed in range(1, NUDGED_RERUNS + 1)]
-        if plan.spec.is_script:
-            nudges[-1] = NUDGED_RERUNS, COARSE_NUDGE
-        # Whichever way rounding tips a ReLU or Adam, one of two opposite nudges does too.
         if good.trace.updates:
+            # Whichever way rounding tips a ReLU or Adam, one of two opposite nudges does too.
             nudges = [(NUDGED_RERUNS, -COARSE_NUDGE), (NUDGED_RERUNS, COARSE_NUDGE)]
+        else:
+            nudges = [(seed, NUDGE[dtype]) for seed in range(1, NUDGED_RERUNS)]
+            nudges.append((NUDGED_RERUNS, COARSE_NUDGE if plan.spec.is_script else NUDGE[dtype]))
 
         def rerun(seed: int, size: float) -> Rerun:
             is_coarse = abs(size) == COARSE_NUDGE
@@ -92,23 +95,56 @@ class BaselineRuns:
             raise Unsupported(f"the baseline cannot run: {refusal}")
 
 
+class BaselineFailed(Unsupported):
+    def __init__(self, cause: str, way_out: str, good: Recording) -> None:
+        super().__init__(cause, way_out, good.details)
+        self.missing_packages = good.ending.missing_packages
+
+
+class ScriptFails(BaselineFailed):
+    """By itself, or alike on both sides. No release is named, since none is known to have a part in it."""
+
+
 def failed_baseline(good: Recording, run: Recording | None = None) -> Unsupported:
     """Why nothing can be judged, with what the run's own ending suggests doing."""
     if run and run.status == "refused":
         return Unsupported(str(run.ending))
-    cause = f"the baseline ({good.spec.stack_name}) did not finish: {good.ending}"
+    is_other_code = run and (run.spec.workload, run.spec.commit) != (good.spec.workload, good.spec.commit)
+    name = _name_of_its_code(good.spec) if is_other_code else good.spec.stack_name
+    cause = f"the baseline ({name}) did not finish: {good.ending}"
     if good.status in ("killed", "refused"):  # which is no fault of its stack
         return Unsupported(cause, details=good.details)
+    fewer_steps = (
+        [f"To judge the steps before that, give {Option('steps')}"] if good.trace.updates > 1 else []
+    )
+    ends_alike = (
+        run is not None and good.ending.failure is not None and run.ending.failure == good.ending.failure
+    )
+    if good.spec.is_script and (ends_alike or (run is None and good.ending.is_a_slip)):
+        cause, ways_out = _of_a_failing_script(good.ending)
+        adapted = (remark.removesuffix(".") for remark in remarks_on(good.trace.adaptations))
+        return ScriptFails(cause, ". ".join([*ways_out, *fewer_steps, *adapted]), good)
     ways_out = []
     if run and run.status == "finished":
-        ways_out.append(f"{run.spec.stack_name} does finish, so the two sides may need to change places")
-    elif run and run.ending.failure and run.ending.failure == good.ending.failure:
-        ways_out.append(
-            f"{run.spec.stack_name} fails in the same way, so choose another baseline, or mend the script"
-        )
-    if good.trace.updates > 1:
-        ways_out.append(f"To judge the steps before that, give {Option('steps')}")
-    return Unsupported(cause, ". ".join(ways_out), good.details)
+        finishing = "The run" if is_other_code else run.spec.stack_name
+        ways_out.append(f"{finishing} does finish, so the two sides may need to change places")
+    return BaselineFailed(cause, ". ".join([*ways_out, *fewer_steps]), good)
+
+
+def _of_a_failing_script(ending: Ending) -> tuple[str, list[str]]:
+    if ending.way_out:
+        return f"The script cannot run: {ending}", []
+    if ending.is_a_slip:
+        return f"The script itself is broken: {ending}", ["Mend that, and run it again"]
+    way_out = (
+        "Mend the script, or if that is the fault which you are after, choose a baseline that is free of it"
+    )
+    return f"The script fails in the same way on both sides: {ending}", [way_out]
+
+
+def _name_of_its_code(spec: Spec) -> str:
+    name = Path(spec.workload).name
+    return f"{name} at commit {short_name(spec.commit)}" if spec.commit else name
 
 
 def _dtype_of(plan: Plan) -> Dtype:

@@ -10,7 +10,7 @@ from repro_kit.core.doors import ANYWHERE, call_through
 from repro_kit.core.errors import KitError, Unsupported
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec
-from repro_kit.experiment.baselines import BaselineRuns
+from repro_kit.experiment.baselines import BaselineFailed, BaselineRuns, ScriptFails
 from repro_kit.experiment.device import likely_device
 from repro_kit.experiment.evidence import Conclusion, TrainBoth
 from repro_kit.experiment.result import FreeRuns, Result
@@ -48,7 +48,12 @@ def run_experiment(
         experiment = prepare_experiment(spec, against, saved, runs, cached_run=cached_run)
         return _result(asked, experiment, experiment.conclude())
     except Unsupported as why:
-        return replace(asked, finding=f"Nothing was judged: {why.clause}.", good_side_output=why.details)
+        return replace(
+            asked,
+            finding=str(why) if isinstance(why, ScriptFails) else f"Nothing was judged: {why.clause}.",
+            good_side_output=why.details,
+            missing_packages=why.missing_packages if isinstance(why, BaselineFailed) else (),
+        )
 
 
 def prepare_experiment(
@@ -80,6 +85,7 @@ def _result(asked: Result, experiment: Experiment, conclusion: Conclusion) -> Re
         verdict=verdict.name,
         first_step=verdict.first_step,
         differences=verdict.differences,
+        missing_packages=run.ending.missing_packages,
         strays=tuple(verdict.aligned.strays),
         recording=run,
         good_side=baseline,

@@ -15,13 +15,16 @@ def needs_confirming(verdict: Verdict) -> bool:
     """A test runner that the hooks break on both sides exits with one status on both."""
     run, baseline = verdict.aligned.run, verdict.aligned.baseline
     both_exit = run.ending.how == "exited" and ends_alike(run, baseline) and verdict.name == "matches"
-    return run.spec.is_script and (verdict.name == "crashes" or both_exit)
+    has_failed = verdict.name == "crashes" and not isinstance(verdict.decisive, diff.RunsOnlyAdapted)
+    return run.spec.is_script and (has_failed or both_exit)
 
 
 def may_be_the_hooks(good: Recording) -> bool:
     """For a baseline that failed. Not where a line of the script asks for what its release lacks."""
     lacks_a_feature = good.ending.how == "lacked" and bool(good.ending.place)
-    return good.spec.is_script and good.status in ("crashed", "failed") and not lacks_a_feature
+    cannot_be_read = good.ending.exception in ("SyntaxError", "IndentationError", "TabError")
+    has_failed = good.status in ("crashed", "failed")
+    return good.spec.is_script and has_failed and not (lacks_a_feature or cannot_be_read)
 
 
 def confirmed(verdict: Verdict, bare: Recording, good: Recording | None) -> Verdict:

@@ -52,11 +52,9 @@ def _widened(baseline: Baseline, other: Bands) -> Baseline:
 def where_it_ran(run: Recording, settled: str) -> str:
     """A script chooses its own contexts, whatever device was settled on."""
     contexts = run.readback.get("contexts")
-    if contexts is None or any(each.startswith("gpu") for each in contexts) == (run.spec.device == "gpu"):
+    if contexts is None or any(each.startswith("gpu") for each in contexts):
         return settled
-    if run.spec.device == "gpu":
-        return "on the CPU: its build has CUDA, but no array that it read or trained was on the GPU"
-    return "on the GPU, which the script chose itself"
+    return "on the CPU: its build has CUDA, but no array that it read or trained was on the GPU"
 
 
 def tensor_core_remarks(*sides: Recording | Baseline) -> list[str]:

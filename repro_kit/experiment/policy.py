@@ -21,6 +21,7 @@ from repro_kit.compare import chance, chaos
 from repro_kit.compare import differences as diff
 from repro_kit.compare.aspects import hooks
 from repro_kit.compare.differences import Chance, Obstacle
+from repro_kit.compare.edits.files import differing_data, differing_files
 from repro_kit.compare.shuffling import other_shuffling
 from repro_kit.compare.verdict import Verdict
 from repro_kit.core.spec import MAX_STEPS
@@ -45,7 +46,7 @@ _LONG_SECONDS = 15.0
 _STEPS_PAST_THE_GAP = 20
 _LEAST_SHORTENING = 3
 # Differences that no rerun could explain.
-_CERTAIN = (diff.OtherDistribution,)
+_CERTAIN = (diff.OtherDistribution, diff.OtherModel)
 
 
 def next_step(evidence: Evidence) -> Request | Conclusion:
@@ -54,13 +55,22 @@ def next_step(evidence: Evidence) -> Request | Conclusion:
     if not isinstance(step, Conclusion):
         return step
     verdict = step.verdict
-    if needs_confirming(verdict):
+    if saved_meanwhile := _edited_between_the_runs(evidence, verdict):
+        verdict = verdict.also(diff.OtherInputs(saved_meanwhile))
+    elif needs_confirming(verdict):
         if evidence.bare is None:
             return RunBare(step.request)
         verdict = confirmed(verdict, evidence.bare, evidence.pairs[step.request].baseline_run)
     elif verdict.name in ("drifts", "diverges") and (doubt := hooks.doubt(verdict.aligned)):
         verdict = verdict.also(doubt)
     return replace(step, verdict=verdict)
+
+
+def _edited_between_the_runs(evidence: Evidence, verdict: Verdict) -> tuple[str, ...]:
+    """Two sides that were to run the same code must have done so."""
+    run, baseline = verdict.aligned.run, verdict.aligned.baseline
+    is_one_version = (run.spec.workload, run.spec.commit) == (baseline.spec.workload, baseline.spec.commit)
+    return tuple(differing_files(run, baseline)) if is_one_version and not evidence.saved else ()
 
 
 def _compare(evidence: Evidence, steps: int | None = None) -> Request | Conclusion:
@@ -75,6 +85,8 @@ def _compare(evidence: Evidence, steps: int | None = None) -> Request | Conclusi
         return _without_chance(evidence, plain, Determinism(), Unsteady.DROPOUT_ON_THE_CARD)
     if saved and (other_files := _other_files(first, saved, evidence.files_gone)):
         return Conclusion(plain, first.verdict.also(other_files))
+    if isinstance(first.verdict.decisive, diff.OtherModel):
+        return Conclusion(plain, first.verdict)
     if not _has_a_gap(first.verdict):
         return _rule_out_chaos(evidence, plain)
     return _on_the_first_steps(evidence, first) or _rule_out_chance(evidence, plain)
@@ -84,6 +96,8 @@ def _other_files(first: Pair, saved: Baseline, gone: tuple[str, ...]) -> diff.Di
     """The user's files may have changed since the baseline was saved, and the release is not to blame for that."""
     if words := unlike_arguments(first.run, saved):
         return diff.OtherInputs(words)
+    if data := differing_data(first.run, saved):
+        return diff.OtherInputs(data)
     read = set(first.run.inputs.values())
     missing = tuple(name for name in gone if saved.inputs[name] not in read)
     if missing and (_has_a_gap(first.verdict) or first.verdict.name == "crashes"):

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from repro_kit.compare.curve_gaps import lay_over
 from repro_kit.compare.differences import Difference
+from repro_kit.compare.edits.files import edited_files
 from repro_kit.compare.tensor_gaps import TensorGap
 from repro_kit.compare.verdict import VerdictName
 from repro_kit.core.curves import Curves, main_metric, to_json_number
 from repro_kit.core.errors import CANNOT_TELL
 from repro_kit.core.spec import Spec, comparison_words
 from repro_kit.core.text import Shown, printable
+from repro_kit.programs.script.files import THE_SCRIPT
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.recording import Recording
 from repro_kit.record.trace import MEASURED
@@ -71,6 +73,7 @@ class Result(Shown):
     good_side_outputs: str = ""  # the folder with the files that it wrote
     differences: tuple[Difference, ...] = field(default=(), compare=False)  # ranked; they are not stored
     strays: tuple[TensorGap, ...] = field(default=(), compare=False)  # of a run in lockstep; not stored
+    missing_packages: tuple[str, ...] = field(default=(), compare=False)  # that it needs to run; not stored
     # The finding and the coverage as a report has them, whichever door the run came through. Not stored.
     wording_for_anywhere: tuple[str, str] | None = field(default=None, compare=False)
 
@@ -97,6 +100,13 @@ class Result(Shown):
         if not kept:
             return self.coverage
         return " ".join([self.coverage, "The script wrote to copies of your folders.", *kept])
+
+    @property
+    def changed_files(self) -> tuple[str, ...]:
+        """The user's files that differ between the two sides, by their names."""
+        script = os.path.basename(self.spec.workload)
+        files = edited_files(self.recording, self.good_side) if self.recording and self.good_side else ()
+        return tuple(script if name == THE_SCRIPT else name for name in files)
 
     @property
     def curves(self) -> dict[str, list[float]]:
@@ -126,7 +136,8 @@ class Result(Shown):
         # A GluonNLP that the kit picked is left for it to pick again when the comparison is across MXNets.
         pinned = replace(
             self.spec_on_its_device,
-            mxnet=self.spec.mxnet or ran.mxnet,
+            # Each side's requirements file may pin its own.
+            mxnet=self.spec.mxnet or (None if "packages" in self.against else ran.mxnet),
             gluonnlp=self.spec.gluonnlp or (None if "mxnet" in self.against else ran.gluonnlp),
         )
         return pinned.command(verb, [*comparison_words(self.against, self.baseline_file), *extra])
@@ -173,6 +184,7 @@ class Result(Shown):
             "details": run.details,
             "good_side_details": self.good_side_output,
             "updates": run.trace.updates if self.recording and run.spec.is_script else None,
+            "changed_files": list(self.changed_files),
             "evened": self._was_made_deterministic(run),
             **({"free_runs": _free_runs_for_json(self.free_runs)} if self.free_runs else {}),
             "outputs": {"run": run.outputs or None, "good": self.good_side_outputs or None},

@@ -8,6 +8,7 @@ from typing import Any
 import psutil
 
 from repro_kit.compare.curve_gaps import tolerances
+from repro_kit.compare.edits.weights import new_names
 from repro_kit.compare.noise import baseline_from, cancelling_zeros
 from repro_kit.compare.weights import paired_names
 from repro_kit.core.spec import change_words
@@ -121,6 +122,8 @@ class Experiment:
             determinism=free.run.determinism, nudged_zeros=cancelling_zeros(free.baseline.trace)
         )
         names = paired_names(free.run.trace, free.baseline.trace)
+        if free.verdict.aligned.edited_files:
+            names = {ours: theirs for theirs, ours in new_names(free.run.trace, free.baseline.trace).items()}
         return train_in_lockstep(
             plan, baseline_plan, variation, names, self.baseline_runs.listener
         ), self.origins[first]

@@ -10,7 +10,7 @@ from repro_kit.core.errors import KitError
 from repro_kit.core.spec import Spec, spelled
 from repro_kit.io.paths import ELSEWHERE, portable_path
 from repro_kit.programs import program_of
-from repro_kit.programs.script.files import SCRIPT
+from repro_kit.programs.script.files import is_code
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.recording import Recording
 from repro_kit.redact.arguments import without_secret_arguments
@@ -67,13 +67,13 @@ def files_new_to(saved: Baseline, run: Recording) -> tuple[str, ...]:
     if not saved.is_traced or run.trace.is_cut or saved.trace.is_cut:
         return ()
     moved = {digest for name, digest in saved.inputs.items() if name not in run.inputs}
-    in_its_folder = (name for name in run.inputs if not os.path.isabs(name))
+    in_its_folder = (name for name in run.inputs if not (os.path.isabs(name) or is_code(name)))
     return tuple(name for name in in_its_folder if name not in saved.inputs and run.inputs[name] not in moved)
 
 
 def files_gone(saved: Baseline, spec: Spec) -> tuple[str, ...]:
-    """Those that a script's baseline read, and that are not where the run would find them."""
-    known = (name for name in saved.inputs if name != SCRIPT and not name.startswith(ELSEWHERE))
+    """The data that a script's baseline read, and that is not where the run would find them."""
+    known = (name for name in saved.inputs if not (is_code(name) or name.startswith(ELSEWHERE)))
     # A name from outside the run's folder was saved as from the current or the home folder.
     places = {name: "." if name.startswith(("./", "~/")) else spec.directory or "." for name in known}
     gone = (name for name, folder in places.items() if not Path(folder, os.path.expanduser(name)).exists())

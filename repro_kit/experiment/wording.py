@@ -9,7 +9,7 @@ from repro_kit.compare.wording.curves import at
 from repro_kit.compare.wording.finding import finding, smallest_gap_seen
 from repro_kit.compare.wording.sentences import sentence, two_sides
 from repro_kit.core.advice import Option
-from repro_kit.core.spec import SETTINGS, Spec
+from repro_kit.core.spec import OWN_CODE, SETTINGS, Spec
 from repro_kit.core.text import listed
 from repro_kit.experiment.evidence import Conclusion, Unsteady
 from repro_kit.experiment.on_card import tensor_core_remarks, where_it_ran
@@ -90,13 +90,23 @@ def coverage(result: Result, verdict: Verdict, where: str) -> str:
         f"This covers {program.describe(spec, run.curves, run.trace)}, with {spec.stack_name}, against {origin}.",
         f"It ran {where_it_ran(run, where)}.",
         origin.remark,
+        _changed_files(result),
         smallest_gap_seen(verdict) if result.verdict in ("matches", "drifts") else None,
         *_limits(result),
         *(tensor_core_remarks(run, baseline) if spec.device == "gpu" else ()),
         *map(str, moved_pins_of(run.stack, baseline.stack)),
-        *program.remarks(spec, run.curves),
+        *program.remarks(spec, run.curves, verdict.aligned.run.trace),
     ]
     return " ".join(filter(None, sentences))
+
+
+def _changed_files(result: Result) -> str | None:
+    if files := result.changed_files:
+        these = "This file differs" if len(files) == 1 else "These files differ"
+        return f"{these} from the baseline's: {listed(files)}."
+    if result.against.keys() & set(OWN_CODE):
+        return "No file that both sides read differs between them."
+    return None
 
 
 def _limits(result: Result) -> Iterator[str]:
@@ -104,7 +114,8 @@ def _limits(result: Result) -> Iterator[str]:
     assert run and baseline
     if baseline.bands and not baseline.noise.is_measured and verdict in ("drifts", "diverges"):
         yield "Noise was not measured, so the least tolerance was used."
-    if result.against and verdict == "matches" and run.curves and run.curves == baseline.curves:
+    is_of_a_setting = result.against.keys() - set(OWN_CODE)
+    if is_of_a_setting and verdict == "matches" and run.curves and run.curves == baseline.curves:
         yield "Identical curves also fit a change that never reached the code this run uses."
     maths = [name for name in result.against if name in SETTINGS and SETTINGS[name].maths]
     if maths and verdict == "diverges":

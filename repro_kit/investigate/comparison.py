@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -29,6 +30,7 @@ SavedBaseline = str | os.PathLike[str] | Baseline | None
 PASSING = ("matches", "drifts")
 FAILING = ("diverges", "crashes")
 AXES = ("mxnet", "gluonnlp")
+_AFTER_A_SHORT_HASH = re.compile(r"(?<=^commit=[0-9a-f]{9})[0-9a-f]{31,}$")
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,8 @@ class Comparison:
 
     def __str__(self) -> str:
         if self.against:
-            return f"the same run with {' '.join(change_words(self.against))}"
+            words = (_AFTER_A_SHORT_HASH.sub("", word) for word in change_words(self.against))
+            return f"the same run with {' '.join(words)}"
         return "the saved baseline" if self.baseline else "the kit's own baseline"
 
     def judge(self, spec: Spec, listener: Listener, *, cached: bool = True) -> Result:

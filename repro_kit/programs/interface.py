@@ -162,6 +162,6 @@ class Program(ABC):
     def describe(self, spec: Spec, curves: Curves, trace: Trace) -> str:
         """What a verdict on that run covers."""
 
-    def remarks(self, spec: Spec, curves: Curves) -> list[str]:
+    def remarks(self, spec: Spec, curves: Curves, trace: Trace) -> list[str]:
         """Sentences on how it was run, for a verdict's scope."""
         return []

@@ -8,6 +8,7 @@ from repro_kit.record.determinism import Determinism
 from repro_kit.record.ending import Ending
 from repro_kit.record.formats import parts
 from repro_kit.record.trace import (
+    Adaptation,
     Draw,
     Dropout,
     HookFailed,
@@ -37,6 +38,8 @@ def store_ending(ending: Ending) -> parts.Ending:
         ending.is_mxnets_assertion,
         ending.way_out,
         ending.declined,
+        ending.missing_modules,
+        ending.is_a_slip,
     )
 
 
@@ -49,6 +52,8 @@ def load_ending(ending: parts.Ending) -> Ending:
         ending.is_mxnets_assertion,
         ending.way_out,
         ending.declined,
+        ending.missing_modules,
+        ending.is_a_slip,
     )
 
 
@@ -80,6 +85,8 @@ def store_trace(trace: Trace) -> parts.Trace:
         strays=tuple(
             (s.step, cast(parts.Phase, s.phase), s.name, s.distance, s.size, s.norm) for s in trace.strays
         ),
+        adaptations=tuple((each.kind, each.detail, each.file) for each in trace.adaptations),
+        lines=dict(trace.lines),
     )
 
 
@@ -99,6 +106,8 @@ def load_trace(trace: parts.Trace) -> Trace:
         shuffles=tuple(Shuffle(step, checksum) for step, checksum in trace.shuffles),
         dropouts=None if trace.dropouts is None else tuple(Dropout(*each) for each in trace.dropouts),
         strays=tuple(Strayed(*each) for each in trace.strays),
+        adaptations=tuple(Adaptation(*each) for each in trace.adaptations),
+        lines=trace.lines,
     )
 
 

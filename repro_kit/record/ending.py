@@ -7,6 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
 
 from repro_kit.core.advice import Option
+from repro_kit.core.doors import current_door
+from repro_kit.core.packages import PACKAGE_OF
+from repro_kit.core.text import listed
 
 # refused: the stack would ignore a setting. failed: it could not start, or lacks a feature. crashed: later.
 Status = Literal["finished", "refused", "failed", "crashed", "killed", "timed-out"]
@@ -24,7 +27,7 @@ How = Literal[
     "timed-out",
     "described",  # reports and panels before format 3 kept only a sentence
 ]
-WayOut = Literal["gluonnlp", "package", "older numpy", "fewer lines"]
+WayOut = Literal["gluonnlp", "package", "older numpy", "fewer lines", "older syntax"]
 _CARD_IS_FULL = re.compile(
     r"(?i)(\bcuda|ErrStr|Memory allocation failed).{0,40}out.of.memory|_STATUS_ALLOC_FAILED"
     r"|cudaErrorMemoryAllocation"
@@ -49,6 +52,13 @@ class Ending:
     is_mxnets_assertion: bool = False  # an `assert` in MXNet's code, and not the script's own check
     way_out: WayOut | None = None  # not in words, since a cached run is read through any door
     declined: str = ""  # MXNet's words, where it has what was asked for and turned down this use of it
+    missing_modules: tuple[str, ...] = ()
+    is_a_slip: bool = False  # Python itself turned down a line of the user's, with no part for MXNet in it
+
+    @property
+    def missing_packages(self) -> tuple[str, ...]:
+        """Those of the missing modules whose package is known."""
+        return tuple(dict.fromkeys(PACKAGE_OF[name] for name in self.missing_modules if name in PACKAGE_OF))
 
     def status(self, *, has_begun: bool) -> Status:
         if self.how in ("finished", "refused", "killed", "timed-out"):
@@ -108,19 +118,34 @@ class Ending:
         if self.is_mxnets_assertion:
             error = f"MXNet's own {error}"
         if self.way_out:
-            error = f"{error}; {_advice(self.way_out)}"
+            error = f"{error}; {self._advice(self.way_out)}"
         return f"{self.place} raised {error}" if self.place else error
 
+    def _advice(self, way_out: WayOut) -> str:
+        match way_out:
+            case "gluonnlp":
+                return f"choose a release of it with {Option('gluonnlp')}"
+            case "package":
+                return self._how_to_supply_the_modules()
+            case "older numpy":
+                older = Option("packages", "numpy==1.16.2")
+                return f"NumPy read such files up to 1.16.2, so if you trust the file, add {older}"
+            case "fewer lines":
+                return f"print less often, or give {Option('steps')}"
+            case "older syntax":
+                return "a later Python takes that, but a script runs on Python 3.6"
 
-def _advice(way_out: WayOut) -> str:
-    match way_out:
-        case "gluonnlp":
-            return f"choose a release of it with {Option('gluonnlp')}"
-        case "package":
+    def _how_to_supply_the_modules(self) -> str:
+        ways = []
+        if packages := self.missing_packages:
+            flags = " ".join(str(Option("packages", package)) for package in packages)
+            adding = f"name that in {Option('packages')}" if current_door().has_controls else f"add {flags}"
+            ways.append(f"to install {listed(packages)}, {adding}")
+        unknown = [name for name in self.missing_modules if name not in PACKAGE_OF]
+        if unknown or not packages:
+            what = listed(unknown) or "it"
             installing = Option("packages", placeholder="PACKAGE")
-            return f"a module of your own goes beside the script, and {installing} installs any other"
-        case "older numpy":
-            older = Option("packages", "numpy==1.16.2")
-            return f"NumPy read such files up to 1.16.2, so if you trust the file, add {older}"
-        case "fewer lines":
-            return f"print less often, or give {Option('steps')}"
+            ways.append(
+                f"put {what} beside the script if that is your own code, or else install it with {installing}"
+            )
+        return "; ".join(ways)

@@ -2,11 +2,13 @@
 
 import math
 import random
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from repro_kit.record.printed_line import checksum, labelled_timings, read_printed_line
 from repro_kit.worker.protocol import SKETCH_SIZE
+from repro_kit.worker.protocol import Adaptation as Adaptation
 from repro_kit.worker.protocol import Draw as Draw
 from repro_kit.worker.protocol import Dropout as Dropout
 from repro_kit.worker.protocol import HookFailed as HookFailed
@@ -166,6 +168,8 @@ class Trace:
     shuffles: tuple[Shuffle, ...] = ()
     dropouts: tuple[Dropout, ...] | None = None  # formats 1 and 2 did not record them
     strays: tuple[Strayed, ...] = ()  # of a run in lockstep
+    adaptations: tuple[Adaptation, ...] = ()
+    lines: Mapping[str, int] = field(default_factory=dict)  # a checksum of the code at each value's place
 
     def until(self, update: int) -> Self:
         return replace(

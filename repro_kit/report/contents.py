@@ -15,6 +15,7 @@ MAX_BYTES = 25_000_000  # of the notebook: the most that GitHub lets anyone atta
 MAX_FILE_BYTES = 10_000_000  # of all its files together
 MAX_FILES = 200
 BASELINE_FILE = "repro-kit-baseline.json"
+BASELINE_FOLDER, BASELINE_TAG = "repro-kit-baseline", "baseline"  # for another version of the user's code
 
 
 @dataclass(frozen=True)

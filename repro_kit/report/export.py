@@ -4,8 +4,11 @@ import importlib.metadata
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from repro_kit.core.advice import Option
+from repro_kit.core.errors import KitError
 from repro_kit.core.spec import SETTINGS
 from repro_kit.experiment.result import Result
 from repro_kit.io import paths
@@ -13,13 +16,16 @@ from repro_kit.redact.known_secrets import KnownSecrets
 from repro_kit.redact.scrubber import Scrubber
 from repro_kit.report.attachments import Attachments
 from repro_kit.report.commands import with_moved_commands
-from repro_kit.report.consent import OUTPUT, Consent
+from repro_kit.report.consent import ALL, OUTPUT, Consent
 from repro_kit.report.contents import BASELINE_FILE, Contents, PrintedLines
 from repro_kit.report.inventory import Inventory
 from repro_kit.report.rewriting import Rewriter, uses_saved_baseline
 from repro_kit.report.run_text import RunText
 from repro_kit.report.withheld import Listed, listing
+from repro_kit.runs.plan import with_pinned_releases
+from repro_kit.stacks.catalog import REFERENCE_MXNET
 from repro_kit.stacks.machine import describe_machine
+from repro_kit.stacks.requirements_file import is_requirements_file
 
 _ONLY_CODE = Consent()
 
@@ -37,6 +43,7 @@ def kit_version() -> str:
 
 def export(result: Result, findings: Sequence[Mapping[str, Any]], consent: Consent = _ONLY_CODE) -> Export:
     """First the files that travel are chosen, since what stays behind must then be kept out of every text."""
+    as_it_was_run, result = result.command, _with_its_packages_named(result)
     inventory = Inventory(result)
     consent.require_among(inventory.paths())
     known = _known_secrets(result, inventory)
@@ -48,8 +55,8 @@ def export(result: Result, findings: Sequence[Mapping[str, Any]], consent: Conse
     has_private_data = result.spec.is_script and bool(attachments.private_files())
     saved = inventory.baseline
     baseline_may_travel = consent.covers(saved) if saved else consent.everything
-    as_it_was_run = result.command
     if has_private_data and uses_saved_baseline(result) and not baseline_may_travel:
+        _require_unchanged_code(result, saved)
         result = _against_its_settings(result)
         why = "it holds values from the data, so a replay trains the baseline again"
         listed.append(Listed(scrubber.name(saved.name) if saved else BASELINE_FILE, why, None, saved))
@@ -77,6 +84,19 @@ def export(result: Result, findings: Sequence[Mapping[str, Any]], consent: Conse
     return Export(contents, offers)
 
 
+def _with_its_packages_named(result: Result) -> Result:
+    """A requirements file does not travel, and what it asked for does."""
+    spec, against = result.spec, dict(result.against)
+    if any(map(is_requirements_file, against.get("packages") or ())):
+        good = with_pinned_releases(spec.changed(against))
+        against |= {
+            "packages": good.packages,
+            "mxnet": good.mxnet or REFERENCE_MXNET,
+            "gluonnlp": good.gluonnlp,
+        }
+    return replace(result, spec=with_pinned_releases(spec), against=against)
+
+
 def _working_folders(inventory: Inventory) -> list[str]:
     return [f"{inventory.project.directory}/any"] if inventory.project else []
 
@@ -90,6 +110,15 @@ def _known_secrets(result: Result, inventory: Inventory) -> KnownSecrets:
     return known
 
 
+def _require_unchanged_code(result: Result, saved: Path | None) -> None:
+    if result.changed_files:
+        commit = Option("against", setting="commit", placeholder="REF")
+        raise KitError(
+            "The saved baseline holds values from your data, and the code that made it has changed, so a replay "
+            f"could not make it again. Compare with {commit}, or add {Option('include', saved or ALL)}."
+        )
+
+
 def _against_its_settings(result: Result) -> Result:
     """The same comparison with no saved baseline: the good side is the run but for the baseline's settings."""
     if not (result.recording and result.good_side):
@@ -97,7 +126,7 @@ def _against_its_settings(result: Result) -> Result:
     ours, good = result.recording.spec, result.good_side
     against: dict[str, Any] = {"mxnet": good.spec.mxnet}
     for name, setting in SETTINGS.items():
-        is_its_own = not setting.maths and name not in ("directory", "timeout", "env")
+        is_its_own = not setting.maths and name not in ("directory", "timeout", "env", "commit")
         if is_its_own and getattr(good.spec, name) != getattr(ours, name):
             against[name] = getattr(good.spec, name)
     our_variables, theirs = ours.env or {}, good.spec.env or {}

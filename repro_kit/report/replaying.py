@@ -30,7 +30,7 @@ from repro_kit.report.export import kit_version
 from repro_kit.report.formats import report_to_dict
 from repro_kit.report.markdown import visible
 from repro_kit.report.reading import read_report
-from repro_kit.report.supply import DataNeeded, find_supplied, put_in_place, redirected
+from repro_kit.report.supply import DataNeeded, find_supplied, redirected
 from repro_kit.report.trust import local_paths, risks, untrusted_message
 from repro_kit.report.unpacking import disarmed, pinned_spec, placed, placed_spec, unpack
 from repro_kit.runs.plan import without_idle_flags
@@ -145,8 +145,7 @@ def replay(
     with scratch_folder(folder, listener) as scratch:
         if os.path.lexists(folder):  # whatever an earlier replay's script left there goes
             folder.rename(scratch / "earlier")
-        unpack(contents, folder)
-        put_in_place(supplied, folder)
+        unpack(contents, folder, supplied)
         baseline = _saved_baseline(contents, spec, folder) if has_saved_baseline else None
         changes = own_against or placed(their_against, contents, folder)
         result = run_experiment(without_idle_flags(spec), listener, changes, baseline, cached_baseline=False)
@@ -198,10 +197,10 @@ def _saved_baseline(contents: Contents, spec: Spec, folder: Path) -> str:
 def _require_usable(
     source: object, contents: Contents, spec: Spec, against: Mapping[str, Any], *, trust: bool
 ) -> None:
-    script = script_name(spec, contents.files)
-    if spec.is_script and script and script not in contents.files:
-        reason = contents.left_out.get(script, "no reason is given")
-        raise KitError(f"{source} does not include its script, {script}: {reason}. Ask for a new report.")
+    for script in (script_name(side, contents.files) for side in (spec, spec.changed(against))):
+        if spec.is_script and script and script not in contents.files:
+            reason = contents.left_out.get(script, "no reason is given")
+            raise KitError(f"{source} does not include its script, {script}: {reason}. Ask for a new report.")
     lacking = [
         (path, _option_for(name, is_against=settings is against), name)
         for settings in (spec.settings(), against)

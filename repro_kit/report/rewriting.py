@@ -5,24 +5,26 @@ from dataclasses import replace
 from typing import Any
 
 from repro_kit.core.curves import Curves
-from repro_kit.core.spec import Spec
+from repro_kit.core.spec import OTHER_SCRIPT, Spec
 from repro_kit.core.workloads import WORKLOADS
 from repro_kit.experiment.result import FreeRuns, Result
 from repro_kit.inputs.datasets import DATASETS
 from repro_kit.logs import metric_kind
+from repro_kit.programs.script.files import is_code
 from repro_kit.record.baseline import Bands, Baseline
-from repro_kit.record.recording import Recording
+from repro_kit.record.recording import NO_CHECKSUM, Recording
 from repro_kit.record.trace import MEASURED
 from repro_kit.redact.arguments import without_secret_arguments
 from repro_kit.redact.known_secrets import KnownSecrets
 from repro_kit.redact.names import REMOVED, is_secret
 from repro_kit.redact.scrubber import Scrubber
 from repro_kit.report.attachments import Attachments
-from repro_kit.report.contents import BASELINE_FILE, each_text
+from repro_kit.report.contents import BASELINE_FILE, BASELINE_TAG, each_text
 from repro_kit.report.inventory import Inventory, absolute
 from repro_kit.report.run_text import RunText
 
 _EVERY_METRIC_UP_TO = 500  # steps; a longer built-in run keeps only the judged ones, to stay under 500 KB
+_OTHER_CODE = "0" * 64  # in place of its checksum
 
 
 def uses_saved_baseline(result: Result) -> bool:
@@ -50,7 +52,10 @@ class Rewriter:
             differences=(),
             strays=(),
             spec=self._spec(result.spec),
-            against={name: self._setting(name, value) for name, value in result.against.items()},
+            against={
+                name: BASELINE_TAG if name == "commit" else self._setting(name, value)
+                for name, value in result.against.items()
+            },
             finding=self._text.said(result.finding),
             coverage=self._text.typed(result.coverage),
             good_side_output=self._text.said(self._text.good_side_output.text),
@@ -117,6 +122,13 @@ class Rewriter:
         travelling = self._attachments.hashes
         if spec.is_script:
             kept = {name: travelling[digest] for name, digest in inputs.items() if digest in travelling}
+            # A replay must still see that a saved baseline was made from other code.
+            on_disk = {digest for file in self._inventory.files for digest in file.hashes}
+            kept |= {
+                name: _OTHER_CODE
+                for name, digest in inputs.items()
+                if is_code(name) and digest not in {*on_disk, NO_CHECKSUM}
+            }
         else:
             private = {file.name for file in self._attachments.private_files()}
             kept = {name: digest for name, digest in inputs.items() if name not in private}
@@ -128,6 +140,8 @@ class Rewriter:
         if name == "dataset" and value not in DATASETS:
             file = self._inventory.datasets.get(absolute(value))
             return "./" + self._scrubber.name(str(file.name) if file else absolute(value).name)
+        if name == OTHER_SCRIPT:
+            return self._scrubber.name(self._inventory.script_name(self._inventory.specs[-1]))
         if name == "directory" and self._inventory.project:
             return self._scrubber.text(self._inventory.project.name_of(absolute(value)) or value)
         if name == "env":
@@ -143,13 +157,14 @@ class Rewriter:
 
     def _spec(self, spec: Spec) -> Spec:
         settings = {name: self._setting(name, value) for name, value in spec.settings().items()}
+        settings.pop("commit", None)  # its files travel, and not its history
         if self._inventory.project is None:
             return Spec(spec.workload, **settings)
         folder = self._scrubber.name(self._inventory.project.directory)
         settings["directory"] = None if folder == "." else folder
         if spec.module:
             return Spec(f"-m {'.'.join(map(self._scrubber.name, spec.module.split('.')))}", **settings)
-        script = self._scrubber.name(self._inventory.script_name())
+        script = self._scrubber.name(self._inventory.script_name(spec))
         return Spec(f"./{script}" if script in WORKLOADS else script, **settings)
 
 

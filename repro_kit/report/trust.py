@@ -9,7 +9,6 @@ from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 from repro_kit.core.advice import UNPACKING, Option
-from repro_kit.core.errors import KitError
 from repro_kit.core.spec import Spec
 from repro_kit.inputs.datasets import local_inputs
 from repro_kit.inputs.hub import GOOGLES_OWN, is_hub_name
@@ -36,21 +35,15 @@ def is_safe_switch(name: str, value: str) -> bool:
     return name in SAFE_SWITCHES and bool(re.fullmatch(r"[A-Za-z0-9_]{1,32}", value))
 
 
-def is_release(name: str, axis: str = "mxnet") -> bool:
-    try:
-        catalog.find_release(axis, name)
-    except KitError:
-        return False
-    return True
-
-
 def local_paths(settings: Mapping[str, Any], files: Container[str]) -> dict[str, str]:
     """The settings that point at something which the report does not hold."""
     local = local_inputs(settings)
     if "dataset" in local and posixpath.normpath(local["dataset"]) in files:
         del local["dataset"]
     builds = {axis: settings.get(axis) for axis in catalog.REPOSITORIES}
-    return {axis: name for axis, name in builds.items() if name and not is_release(name, axis)} | local
+    return {
+        axis: name for axis, name in builds.items() if name and not catalog.is_release(axis, name)
+    } | local
 
 
 def risks(spec: Spec, against: Mapping[str, Any], files: Container[str]) -> list[str]:

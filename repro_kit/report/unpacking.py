@@ -8,17 +8,23 @@ from pathlib import Path
 from typing import Any
 
 from repro_kit.core.errors import KitError
-from repro_kit.core.spec import Spec
+from repro_kit.core.spec import OTHER_SCRIPT, Spec
 from repro_kit.experiment.result import Result
 from repro_kit.inputs.datasets import DATASETS
 from repro_kit.io.storage import writing_to
 from repro_kit.record.baseline import Baseline
+from repro_kit.report.baseline_commit import commit_the_baseline
 from repro_kit.report.contents import BASELINE_FILE, Contents, is_safe_name
-from repro_kit.report.trust import is_release, is_safe_switch
+from repro_kit.report.supply import put_in_place
+from repro_kit.report.trust import is_safe_switch
+from repro_kit.stacks.catalog import is_release
 
 
-def unpack(contents: Contents, folder: Path) -> None:
-    """Into a new or empty folder, so that no link left there can lead a file out of it."""
+def unpack(contents: Contents, folder: Path, supplied: Mapping[str, Path] | None = None) -> None:
+    """Into a new or empty folder, so that no link left there can lead a file out of it.
+
+    `supplied` has the files that the report left out, by name.
+    """
     with writing_to(folder):
         if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
             raise KitError(f"{folder} is not an empty folder. Name a new one.")
@@ -30,6 +36,9 @@ def unpack(contents: Contents, folder: Path) -> None:
         for directory in (contents.result.spec.directory, contents.result.against.get("directory")):
             if directory and is_safe_name(directory):
                 (folder / directory).mkdir(parents=True, exist_ok=True)
+    put_in_place(supplied or {}, folder)
+    if "commit" in contents.result.against:
+        commit_the_baseline(folder)
     if contents.result.baseline_file and contents.result.good_side:
         contents.result.good_side.save(folder / BASELINE_FILE)
 
@@ -58,6 +67,8 @@ def placed(settings: Mapping[str, Any], contents: Contents, folder: Path) -> dic
         moved["dataset"] = str(folder / posixpath.normpath(dataset))
     if directory:
         moved["directory"] = str(folder / directory if is_safe_name(directory) else folder)
+    if script := settings.get(OTHER_SCRIPT):
+        moved[OTHER_SCRIPT] = str(folder / posixpath.normpath(script))
     return moved
 
 
@@ -72,11 +83,14 @@ def placed_spec(spec: Spec, contents: Contents, folder: Path) -> Spec:
 def disarmed(baseline: Baseline, spec: Spec) -> Baseline:
     """A saved baseline lends its settings to the run and to searches, so it keeps none that need trust."""
     saved = baseline.spec
-    harmless = {name: getattr(spec, name) for name in ("dataset", "weights", "args", "packages", "directory")}
+    harmless = {
+        name: getattr(spec, name)
+        for name in ("dataset", "weights", "args", "packages", "directory", "commit")
+    }
     harmless["env"] = {
         name: value for name, value in (saved.env or {}).items() if is_safe_switch(name, value)
     }
     for axis in ("mxnet", "gluonnlp"):
-        if (name := getattr(saved, axis)) and not is_release(name, axis):
+        if (name := getattr(saved, axis)) and not is_release(axis, name):
             harmless[axis] = "(own build)"
     return replace(baseline, spec=replace(saved, workload=spec.workload, **harmless))

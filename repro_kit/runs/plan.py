@@ -22,6 +22,7 @@ from repro_kit.stacks.gluonnlp import find_gluonnlp
 from repro_kit.stacks.idle_flags import facts_of_run, facts_of_spec, why_idle
 from repro_kit.stacks.install import install_stack
 from repro_kit.stacks.machine import cores
+from repro_kit.stacks.requirements_file import is_requirements_file, with_requirements_read
 from repro_kit.stacks.stack import Stack
 
 
@@ -96,18 +97,28 @@ class Plan:
 
 def make_plan(spec: Spec, program: Program | None = None) -> Plan:
     """Downloads nothing. Plans that are given one `program` share what it prepares."""
-    program, build = program or program_of(spec), find_build(spec.mxnet)
+    program = program or program_of(spec)
     for name in program.lacks:
         if getattr(spec, name) is not None and getattr(spec, name) is not False:
             what = "Arguments after --" if name == "args" else Option(name)
             raise KitError(
                 f"{what} would have no effect on {os.path.basename(spec.workload)}: {program.instead}."
             )
+    spec = with_pinned_releases(spec, program)
+    build = find_build(spec.mxnet)
     gluonnlp = spec.gluonnlp and find_gluonnlp(spec.gluonnlp).name
     if not gluonnlp and program.needs_gluonnlp(spec) and (fitting := catalog.gluonnlp_for(build.number)):
         gluonnlp = fitting.name
     named = replace(spec, mxnet=build.name, gluonnlp=gluonnlp)
     return Plan(program, build, program.filled(named, build))
+
+
+def with_pinned_releases(spec: Spec, program: Program | None = None) -> Spec:
+    """With its requirements files read. A GluonNLP that the script never imports would only rule releases out."""
+    if not any(map(is_requirements_file, spec.packages or ())):
+        return spec
+    wants_gluonnlp = bool(spec.module) or (program or program_of(spec)).needs_gluonnlp(spec)
+    return with_requirements_read(spec, wants_gluonnlp=wants_gluonnlp)
 
 
 def with_the_same_pins(run: Plan, good: Plan, listener: Listener) -> tuple[Plan, Plan]:
@@ -140,7 +151,7 @@ def without_idle_flags(stored: Spec) -> Spec:
 
 def stack_plan(settings: Mapping[str, Any]) -> Plan:
     """For a stack that is installed or probed, and runs no program."""
-    spec = Spec("any").changed(settings)
+    spec = with_requirements_read(Spec("any").changed(settings), wants_gluonnlp=True)
     build = find_build(spec.mxnet)
     return Plan(program_of(spec), build, replace(spec, mxnet=build.name))
 
@@ -149,5 +160,8 @@ def with_shared_gluonnlp(spec: Spec, mxnets: Iterable[str | None]) -> Spec:
     """Where GluonNLP is left open, hold it still across these MXNets, so that only one thing changes."""
     if spec.gluonnlp or not program_of(spec).needs_gluonnlp(spec):
         return spec
-    shared = catalog.gluonnlp_for(*(find_build(mxnet).number for mxnet in mxnets))
+    sides = [with_pinned_releases(replace(spec, mxnet=mxnet)) for mxnet in mxnets]
+    if any(side.gluonnlp for side in sides):
+        return spec
+    shared = catalog.gluonnlp_for(*(find_build(side.mxnet).number for side in sides))
     return replace(spec, gluonnlp=shared.name) if shared else spec

@@ -89,6 +89,10 @@ def find_release(axis: str, name: str) -> Release:
     )
 
 
+def is_release(axis: str, name: str) -> bool:
+    return _look_up(axis, name) is not None
+
+
 def about_a_nightly(axis: str, name: str) -> str | None:
     if not (nightly := _NIGHTLY.search(name)):
         return None

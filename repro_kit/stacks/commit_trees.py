@@ -14,9 +14,10 @@ from repro_kit.core.text import clipped, short_name
 from repro_kit.io import paths
 from repro_kit.io.folders import ensure_folder, scratch_folder
 from repro_kit.io.storage import file_hash, json_hash
-from repro_kit.stacks.clone import PACKAGES, Clone, git
+from repro_kit.stacks.clone import PACKAGES, Clone
 from repro_kit.stacks.commands import last_lines, run_logged
 from repro_kit.stacks.identity import LIBRARY_FOLDERS
+from repro_kit.stacks.repository import git
 
 _COMMAND_NOT_FOUND = 127
 _LIBRARIES = [f"{folder}/libmxnet.so" for folder in (*LIBRARY_FOLDERS, PACKAGES["mxnet"])]
@@ -52,7 +53,7 @@ class CommitTrees:
             raise Unsupported(f"it has no {package}")
 
         def assemble(content: Path, scratch: Path) -> None:
-            self._clone.export(commit, content, scratch)
+            self._clone.export_package(commit, content, scratch)
             if self._command:
                 _add_products(self._products(commit, self._command), content)
 

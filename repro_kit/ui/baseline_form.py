@@ -8,7 +8,9 @@ from typing import Any
 
 from repro_kit.core.advice import label_of
 from repro_kit.core.errors import KitError
-from repro_kit.core.spec import Spec
+from repro_kit.core.spec import OTHER_SCRIPT, OWN_CODE, Spec
+from repro_kit.programs.script.commit_tree import files_behind
+from repro_kit.ui import script_form
 from repro_kit.ui.choices import ON_AND_OFF, settings_of
 from repro_kit.ui.fields import FRONT, Choices, Field, Form, action
 from repro_kit.ui.setting_fields import (
@@ -67,6 +69,8 @@ def after_baseline_edit(choices: Choices, key: str, value: Any) -> Choices | Non
 
 def _after_pick(choices: Choices, name: str, value: Any) -> Choices:
     picked = differing_only_in(choices, name, value)
+    if name in OWN_CODE:  # which needs a box to be typed into
+        return {**picked, "compare": EDITING, _CHANGED + name: choices.get(_CHANGED + name) or value}
     if name not in ON_AND_OFF:
         return picked
     # A script's static_shape would bring static_alloc along, and then two flags would differ.
@@ -90,7 +94,7 @@ def add_baseline(
 
     `unset` is what the run is compared with where neither is given. `offered` has each setting's usable values.
     """
-    usable = settings_of(spec)
+    usable = _what_can_differ(spec)
     names = [name for name in choices["changed"] if name in usable or name.startswith("env.")]
     changes, against, path = Form(), dict[str, Any](), None
     if choices["compare"] == FILE:
@@ -114,6 +118,10 @@ def _menu(
     for name, (on, off) in ON_AND_OFF.items():
         if on in offered.get(name, ()):
             options[_on_against_off(name)] = name, off
+    if choices["workload"] in (script_form.FILE, script_form.PASTED):
+        options["another version of my script…"] = OTHER_SCRIPT, ""
+    if choices["workload"] == script_form.FILE:
+        options["a commit of my repository…"] = "commit", "HEAD"
     options |= {
         "the same run, with settings that I change…": EDITING,
         "a run that was saved to a file…": FILE,
@@ -129,6 +137,10 @@ def _menu(
     help = "What you trust, and compare the run with: another release, a switch turned off, or any other settings"
     menu = Field("compare", label_of("against"), "menu", RELEASES, shown, tuple(options.items()), help=help)
     return replace(menu, is_wide=True, stands_for=words)
+
+
+def _what_can_differ(spec: Spec) -> list[str]:
+    return [*settings_of(spec), *([OTHER_SCRIPT] if spec.is_script else [])]
 
 
 def _on_against_off(name: str) -> str:
@@ -156,7 +168,9 @@ def _add_changes(form: Form, choices: Choices, spec: Spec, names: list[str]) -> 
             against[name] = setting.read()
             if against[name] is None and setting.key in choices:  # a cell may ask for the default
                 raise KitError(f"Give “{setting.label}” a value, or take it out with ×.")
-    others = ((label_of(name), name) for name in settings_of(spec) if name not in names)
+            if name == "commit" and against[name] and spec.workload.strip("./"):
+                form.files += files_behind(spec, against[name])
+    others = ((label_of(name), name) for name in _what_can_differ(spec) if name not in names)
     form.fields.append(Field("add change", _ADD, "menu", _ROW, None, (("add a setting…", None), *others)))
     form.fields = [replace(each, is_setting=False) for each in form.fields]  # the menu stands for them
     if not names:

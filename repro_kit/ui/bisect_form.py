@@ -18,6 +18,7 @@ from repro_kit.ui.setting_fields import SettingControl, chosen, typed_path
 from repro_kit.ui.setting_rows import SEARCH
 
 _COMMITS = " commits"
+_OWN = "commit"  # the setting that a search of the script's own repository varies
 _UNSET = {"good": "find one", "bad": "auto"}
 
 
@@ -26,10 +27,10 @@ def end_choices(
 ) -> dict[str, Any]:
     if repo is not None or ref_of(good) or ref_of(bad):
         typed = {"repo": repo, "good": ref_of(good), "bad": ref_of(bad), "build": build}
-        axis = "mxnet" if build or spec.gluonnlp else "gluonnlp"
-        return {"axis": axis + _COMMITS, "among": ""} | {
-            f"commit {n}": str(v or "") for n, v in typed.items()
-        }
+        library = "mxnet" if build or spec.gluonnlp else "gluonnlp"
+        axis = _OWN if spec.is_script and repo is None and not build else library
+        boxes = {f"commit {name}": str(text or "") for name, text in typed.items()}
+        return {"axis": axis + _COMMITS, "among": ""} | boxes
     axis, ends = read_ends(spec, good, bad)
     choices = {"axis": axis, "among": str(among) if isinstance(among, os.PathLike) else spelled(among)}
     for each in AXES:  # the suspect is the bad end of whichever is searched
@@ -43,6 +44,7 @@ def add_ends(form: Form, choices: Choices, spec: Spec) -> dict[str, Any]:
     """Returns bisect's own arguments."""
     axis, arguments = choices["axis"], dict[str, Any]()
     lines = tuple((label_of(name) + kind, name + kind) for kind in ("", _COMMITS) for name in AXES)
+    lines += (("my own commits", _OWN + _COMMITS),) if spec.is_script or axis.startswith(_OWN) else ()
     form.fields.append(Field("axis", "search over", "menu", "ends", axis, lines))
     if axis.endswith(_COMMITS):
         return _add_commits(form, choices)
@@ -69,9 +71,8 @@ def searched_setting(choices: Choices) -> str:
 
 def _add_commits(form: Form, choices: Choices) -> dict[str, Any]:
     axis, typed = searched_setting(choices), {}
-    hints = dict.fromkeys(("good", "bad"), "a hash, tag or branch") | {
-        "repo": f"the folder of your {REPOSITORIES[axis]}"
-    }
+    hints = dict.fromkeys(("good", "bad"), "a hash, tag or branch")
+    hints |= {"repo": f"the folder of your {REPOSITORIES[axis]}"} if axis != _OWN else {}
     hints |= {"build": "the shell command that makes libmxnet.so"} if axis == "mxnet" else {}
     for name, hint in hints.items():
         key, is_end = f"commit {name}", name in _UNSET
@@ -81,7 +82,7 @@ def _add_commits(form: Form, choices: Choices) -> dict[str, Any]:
         typed[name] = f"commit={ref_of(text) or text.strip()}" if is_end else text.strip()
         if not text.strip():
             form.problems.append(f"Fill in “{label_of(name)}”.")
-    return typed | {"repo": typed_path(typed["repo"])}
+    return typed | {"repo": typed_path(typed["repo"])} if "repo" in typed else typed
 
 
 def _among(text: str) -> Among:

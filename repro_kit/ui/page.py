@@ -13,6 +13,7 @@ import ipywidgets as widgets
 
 from repro_kit.charts.overlay import metric_title
 from repro_kit.charts.render import CHART_STYLE
+from repro_kit.core.text import listed
 from repro_kit.ui import markup
 from repro_kit.ui.browser import Browser
 from repro_kit.ui.fields import Field, Form
@@ -41,6 +42,7 @@ class Actions(Protocol):
     def _redraw(self) -> None: ...
     def _chart_metric(self, metric: str) -> None: ...
     def _take_offer(self) -> None: ...
+    def _install(self) -> None: ...
 
 
 class Page:
@@ -129,7 +131,9 @@ class Page:
             self._undo.description = f"Bring back {self._noun} {state.bin[-1].number}"
 
         self._main.disabled = is_busy
-        self._main.button_style = "" if view.main_step and not view.earlier else "primary"
+        self._main.button_style = (
+            "" if (view.main_step or view.to_install) and not view.earlier else "primary"
+        )
         offered = state.offer
         set_visible(self._offer, offered)
         if offered:
@@ -224,7 +228,9 @@ class _NextSteps:
         self._others = _Menu(factory, "More questions", "470px", actions._follow_up)
         self._others.widget.add_class("repro-aside")
         self.progress = _Progress(factory, actions)
-        self.widget = factory.row(self._explain, self._report, self._others.widget, *self.progress.parts)
+        self._install = factory.button("", actions._install, icon="download", button_style="primary")
+        buttons = self._install, self._explain, self._report
+        self.widget = factory.row(*buttons, self._others.widget, *self.progress.parts)
 
     def show(self, view: View, running: Job | None) -> None:
         is_following_up = running is not None and running.verb is not None
@@ -232,11 +238,13 @@ class _NextSteps:
         set_visible(self.widget, steps or is_following_up)
         set_visible(self._explain, EXPLAIN in steps and view.main_step == EXPLAIN)
         set_visible(self._report, REPORT in steps)
+        set_visible(self._install, view.to_install and not is_following_up)
+        self._install.description = f"Install {listed(view.to_install)}, and run again"
         for step, button in ((EXPLAIN, self._explain), (REPORT, self._report)):
             button.button_style = "primary" if step == view.main_step and not view.earlier else ""
         others = {f"{NEXT_STEPS[step]} ({step})": step for step in steps if step not in (EXPLAIN, REPORT)}
         self._others.show({"pick a question": "", **others}, None)
-        for each in (self._explain, self._report, self._others.widget):
+        for each in (self._install, self._explain, self._report, self._others.widget):
             each.disabled = running is not None
 
 

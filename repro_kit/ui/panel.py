@@ -112,6 +112,13 @@ class Panel(ABC):
                 else:
                     self._start(replace(state, is_offering=False), state.form, self._form.task)
 
+    def _install(self) -> None:
+        with self._lock:
+            if not self._state.running and (packages := self._view(self._state).to_install):
+                typed = self._state.form.choices.get("packages") or ""
+                self._edit("packages", " ".join([typed, *packages]).strip())
+                self._press()
+
     def _stop(self) -> None:
         self._listener.stop()
 

@@ -54,7 +54,9 @@ class SearchPanel(Panel):
         varied = (
             [bisect_form.searched_setting(choices)] if self._search == "bisect" else choices.get("swept", ())
         )
-        for_a_script = "the good end" if self._search == "bisect" else "none"
+        for_a_script = {"bisect": "the good end", "sweep": "none: put the cells into groups"}.get(
+            self._search, "none"
+        )
         asked = spec_form.add_experiment(
             form, choices, for_a_script=for_a_script, is_search=True, hidden=varied
         )

@@ -13,8 +13,9 @@ from typing import Any
 from repro_kit.core.advice import label_of
 from repro_kit.core.errors import KitError
 from repro_kit.core.releases import short_name
-from repro_kit.core.spec import SETTINGS, Spec, spelled
+from repro_kit.core.spec import OTHER_SCRIPT, SETTINGS, Spec, spelled
 from repro_kit.stacks.requirements import local_source, source_files
+from repro_kit.stacks.requirements_file import is_requirements_file
 from repro_kit.ui import uploads
 from repro_kit.ui.choices import SWITCHES, menu
 from repro_kit.ui.fields import Choices, Field, action
@@ -37,10 +38,14 @@ _LEFT_OPEN = {
     "device": "GPU if there is one",
     **dict.fromkeys(SWITCHES, "MXNet's default"),
 }
+_SWITCH_HELP = "one of MXNet's environment switches"
+_OTHER_HELP = {OTHER_SCRIPT: "another version of your script, which runs in the same folder"}
 _PATH, _UPLOAD = ".path", ".upload"
 _LONG_TEXTS = {  # each with its hint, or none where the box shows its default
     "args": "as on its command line",
-    "packages": "such as scipy==1.5.4",
+    "packages": "such as scipy==1.5.4, or requirements.txt",
+    "commit": "a hash, tag or branch",
+    OTHER_SCRIPT: "the path of the other version",
     "directory": "",
     "env": "NAME=VALUE",
     "weights": "",
@@ -113,7 +118,7 @@ class SettingControl:
             raise KitError(f"Fill in “{self._path_label}”.")
         if raw is None or (isinstance(raw, str) and not raw.strip()):
             return None
-        if self.name in ("directory", "weights"):
+        if self.name in ("directory", "weights", OTHER_SCRIPT):
             raw = typed_path(raw)
         try:
             return SETTINGS[self.name].read(raw) if self.name in SETTINGS else raw
@@ -124,6 +129,8 @@ class SettingControl:
         """The user's files that it names. For a source tree, that is its library."""
         if self.name == "packages":
             return self._files_of_packages()
+        if self.name == OTHER_SCRIPT:
+            return list(filter(None, [typed_path(self._raw or "")]))
         if self._raw != _OWN or not (path := typed_path(self._choices.get(self.key + _PATH, ""))):
             return []
         if self.name == "gluonnlp" and os.path.isdir(path):
@@ -135,6 +142,7 @@ class SettingControl:
     def _files_of_packages(self) -> list[str]:
         files: list[Path] = []
         with contextlib.suppress(KitError, OSError):  # which the form or the run will report
+            files += map(Path, filter(is_requirements_file, self.read() or ()))
             for source in filter(None, map(local_source, self.read() or ())):
                 files += [file for file in source_files(source) if file == source or file.suffix == ".py"]
         return list(map(str, files))
@@ -150,7 +158,7 @@ class SettingControl:
     ) -> Field:
         """`unset` is the menu's entry for None. A menu that has none shows `in_force` instead."""
         raw = self._raw
-        help = SETTINGS[self.name].help if self.name in SETTINGS else "one of MXNet's environment switches"
+        help = SETTINGS[self.name].help if self.name in SETTINGS else _OTHER_HELP.get(self.name, _SWITCH_HELP)
         if is_switch:
             is_off = True in refused and not in_force
             return Field(self.key, self.label, "switch", row, bool(in_force), help=help, is_disabled=is_off)
@@ -173,6 +181,8 @@ class SettingControl:
         )
 
     def path_fields(self, row: str = "") -> list[Field]:
+        if self.name == OTHER_SCRIPT:
+            return [action(self.key + _UPLOAD, "Upload", "upload", row)]
         if self._raw != _OWN:
             return []
         key, hint = self.key + _PATH, _OWN_ENTRIES[self.name][1]

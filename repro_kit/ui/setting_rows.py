@@ -12,7 +12,7 @@ from repro_kit.ui.fields import FRONT, group
 CODE, RELEASES, _TRAINING = (f"{FRONT} {name}" for name in ("code", "releases", "training"))
 SCRIPT, COMMON, SEARCH = map(group, ("Script", "Common", "Search"))
 _GROUPS = {
-    SCRIPT: ("args", "packages", "directory"),
+    SCRIPT: ("args", "packages", "directory", "commit"),
     COMMON: (
         "workload",
         "gluonnlp",

@@ -8,7 +8,6 @@ import itertools
 import os
 import re
 import shutil
-import textwrap
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -85,11 +84,8 @@ def with_snippet_by_name(command: str) -> str:
 
 
 def snippet_file(pasted: str) -> str:
-    """As it is copied from an issue: perhaps indented, or in fences with prose around them."""
-    fenced = re.findall(r"(?ms)^[ \t]*```[\w ]*\n(.*?)(?:^[ \t]*```|\Z)", pasted)
-    code = (
-        textwrap.dedent(("".join(fenced) or pasted.replace("```", "")).replace("\xa0", " ")).rstrip() + "\n"
-    )
+    """As it was pasted, so that a verdict's line numbers are those of the box."""
+    code = pasted.rstrip() + "\n"
     path = paths.home() / "snippets" / hashlib.sha256(code.encode()).hexdigest()[:12] / SNIPPET
     if not path.is_file():
         write_atomically(path, code)

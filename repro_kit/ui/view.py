@@ -75,6 +75,7 @@ class View:
     evidence: Passage = field(default_factory=Passage)  # for that table
     ticks: Sequence[Tick] = ()
     offer: str = ""  # the words on the button that brings other settings back
+    to_install: Sequence[str] = ()  # the packages that the run lacked, which one button adds
 
     @property
     def passages(self) -> list[Passage]:
@@ -115,7 +116,13 @@ def view_of(state: State, news: News, noun: str, button: str) -> View:
         evidence=evidence,
         findings=_findings(state, shown, news),
         ticks=_ticks(shown) if REPORT in steps else (),
+        to_install=result.missing_packages if result and _is_the_forms_run(state, shown) else (),
     )
+
+
+def _is_the_forms_run(state: State, entry: Entry) -> bool:
+    """A replay has no box for packages."""
+    return state.is_current(entry) and not (entry.answer and entry.answer.reported)
 
 
 def _offer(state: State, labels: Mapping[int, str], noun: str) -> str:

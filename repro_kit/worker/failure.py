@@ -5,7 +5,7 @@ from typing import Any, List, Optional
 
 from .guard import Guard
 from .protocol import Raised
-from .script.callers import owner, place
+from .script.callers import is_users_file, owner, place, place_in_file
 
 _MOST_PRINTED = 100
 _printed: List[Raised] = []
@@ -43,30 +43,54 @@ def _missing_behind(leaving: SystemExit) -> Optional[Raised]:
 
 def _describe(error: BaseException, message: str) -> Raised:
     from .lookup import finds_missing
+    from .lookup.modules import missing_modules
     from .lookup.site import reworded
 
     cause = reworded(error) or error
     frames = list(traceback.walk_tb(error.__traceback__))
     theirs = [(frame, line) for frame, line in frames if owner(frame) != "kit"] or frames
     users = [(frame, line) for frame, line in frames if owner(frame) == "user"]
-    shown = theirs[theirs.index(users[0]) :] if users else frames
-    lines = ["Traceback (most recent call last):\n", *traceback.StackSummary.extract(iter(shown)).format()]
+    unreadable = _place_of_bad_syntax(error)
+    shown = theirs[theirs.index(users[0]) :] if users else [] if unreadable else frames
+    lines = traceback.StackSummary.extract(iter(shown)).format()
+    lines = ["Traceback (most recent call last):\n", *lines] if lines else []
+    is_missing = not unreadable and (finds_missing(error) or (cause is not error and finds_missing(cause)))
     code = error.code if isinstance(error, SystemExit) else None
     return Raised(
         summary=_summary(error)[:500],
         traceback="".join(lines)[-3000:] + message[:3000],
         classes=[kind.__name__ for kind in type(error).__mro__],
-        place=place(*users[-1]) if users else "",
+        place=unreadable or (place(*users[-1]) if users else ""),
         raised_by=owner(theirs[-1][0]),
         is_in_test_utils=theirs[-1][0].f_globals.get("__name__") == "mxnet.test_utils",
-        is_missing=finds_missing(error) or (cause is not error and finds_missing(cause)),
-        missing_module=(cause.name or "").partition(".")[0] if isinstance(cause, ModuleNotFoundError) else "",
+        is_missing=is_missing,
+        missing_modules=missing_modules(cause),
         exit_status=int(code) if isinstance(code, int) else 1,
+        is_a_slip=bool(unreadable) or (not is_missing and _is_a_slip(error)),
     )
 
 
+def _place_of_bad_syntax(error: BaseException) -> str:
+    """In a file of the user's. It has no frame yet."""
+    if not (isinstance(error, SyntaxError) and error.filename and error.lineno):
+        return ""
+    return place_in_file(error.filename, error.lineno) if is_users_file(error.filename) else ""
+
+
+def _is_a_slip(error: BaseException) -> bool:
+    """Not a script's own check, whose failure may be the very fault that it was written to show."""
+    from .lookup.site import STACK_LIBRARIES, Site
+
+    site = Site(error)
+    owners = set(map(owner, site.frames))
+    is_its_own_check = owner(site.frame) == "user" and site.instructions()[-1] == "RAISE_VARARGS"
+    is_a_check = is_its_own_check or isinstance(error, (AssertionError, SystemExit))
+    return "user" in owners and not owners & set(STACK_LIBRARIES) and not is_a_check
+
+
 def _summary(error: BaseException) -> str:
-    lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith(" ")]
+    text = error.msg if isinstance(error, SyntaxError) and error.lineno else str(error)  # without its place
+    lines = [line for line in text.splitlines() if line.strip() and not line.startswith(" ")]
     # From 1.7, MXNetError opens with the C++ traceback and ends with its own name and the message.
     message = lines[-1] if lines and lines[0].startswith("Traceback") else "".join(lines[:1])
     prefix = type(error).__name__ + ": "

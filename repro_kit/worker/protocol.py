@@ -29,6 +29,18 @@ MXNETS_QUEUE = "MXNet's queue"
 CLOCK = "the clock"
 HANDOVER = "the baseline's weights"
 
+# The kinds of `Adaptation`. They are stored, and `programs/script/adaptations.py` has their words.
+CHARACTERS = "characters"
+MARKDOWN = "markdown"
+INDENTED = "indented"
+SESSION = "session"
+PYTHON_2 = "python 2"
+NOTEBOOK_3 = "notebook 3"
+SKIPPED = "skipped"
+NAME = "name"
+GPU_AS_CPU = "gpu"
+NO_SCREEN = "screen"
+
 
 class Sketch(NamedTuple):
     """A tensor as a few signed sums. Two sketches are about as far apart as their tensors."""
@@ -80,8 +92,9 @@ class Raised(NamedTuple):
     raised_by: str  # as `callers.owner` names it
     is_in_test_utils: bool
     is_missing: bool  # what it asked for was looked up in the stack, and is not there
-    missing_module: str
+    missing_modules: Sequence[str]  # the one that it could not import, and those that it was about to
     exit_status: int
+    is_a_slip: bool  # Python itself turned down a line of the user's, with no part for MXNet in it
 
 
 # From any run that trains.
@@ -156,6 +169,13 @@ class LinePrinted(NamedTuple):
     text: str
 
 
+class LineSeen(NamedTuple):
+    """One that reads or prints a value. Its checksum finds it again after an edit has moved it."""
+
+    place: str
+    checksum: int
+
+
 class ErrorSeen(NamedTuple):
     """MXNet raised an error, which the script may have caught."""
 
@@ -168,6 +188,14 @@ class HookFailed(NamedTuple):
     what: str  # that went unread or unchanged, such as "the weights"
     error: str
     is_a_change: bool = False  # that was to make the two sides alike, and not a reading
+
+
+class Adaptation(NamedTuple):
+    """Something that was done to a script so that it would run."""
+
+    kind: str
+    detail: str = ""  # the name that was supplied, or the numbers of the skipped lines
+    file: str = ""  # where that is not the script itself
 
 
 class SeedSet(NamedTuple):
@@ -224,7 +252,7 @@ class TrialEnded(NamedTuple):
 
 Message = Union[
     StackFacts, Readback, Alive, Done, JobRefused, Raised, Dropout, Strayed, Step,
-    Update, FirstWeight, ArrayRead, LinePrinted, ErrorSeen, HookFailed,
-    SeedSet, RandomSource, Draw, Shuffle,
+    Update, FirstWeight, ArrayRead, LinePrinted, LineSeen, ErrorSeen, HookFailed,
+    Adaptation, SeedSet, RandomSource, Draw, Shuffle,
     Probing, WrongAnswer, TrialEnded,
 ]  # fmt: skip

@@ -16,8 +16,10 @@ from repro_kit.core.advice import label_of
 from repro_kit.core.spec import SETTINGS
 from repro_kit.core.workloads import WORKLOADS
 from repro_kit.investigate.registry import SEARCHES
+from repro_kit.programs.script.source import code_or_nothing
 from repro_kit.report.reading import read_report
 from repro_kit.runs.plan import make_plan
+from repro_kit.stacks.repository import git
 from repro_kit.ui import run_panel
 from repro_kit.ui.answers import Answer
 from repro_kit.ui.examples import examples_for
@@ -179,7 +181,7 @@ def test_a_dataset_is_uploaded_and_a_snippet_is_pasted(bench, asked):
     bench.set("workload", "pasted code")
     bench.set("code", "Here it is:\n  ```python\n  for step in (1, 2):\n      print(step)\n  ```\n")
     spec, against, _ = asked()
-    assert Path(spec.workload).read_text().strip() == "for step in (1, 2):\n    print(step)"
+    assert code_or_nothing(Path(spec.workload)) == b"\n\nfor step in (1, 2):\n    print(step)\n"
     assert against == {"mxnet": "1.9.1"}
 
 
@@ -367,3 +369,40 @@ def test_a_run_that_an_earlier_release_saved_fits_the_form_that_it_brings_back(b
     ]
     state = bench.panel._state
     assert state.other_settings(state.shown) == {}
+
+
+def test_the_baseline_menu_offers_another_script_and_a_commit(bench, asked):
+    Path("train.py").write_text("import mxnet")
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for words in (["init", "-q"], ["add", "train.py"], [*author, "commit", "-qm", "first"]):
+        git(Path.cwd(), *words)
+    bench.run_cell(kit.run_panel, "train.py", against="mxnet=1.6.0")
+    bench.set("Baseline", "a commit of my repository…")
+    assert asked()[1] == {"commit": "HEAD"}
+    git(Path.cwd(), *author, "commit", "-q", "--allow-empty", "-m", "second")
+    bench.panel._look_at_files()
+    assert "Earlier result" in bench.text
+    bench.set("baseline commit", "nowhere")
+    assert "has no commit 'nowhere'" in bench.text
+    bench.set("Baseline", "another version of my script…")
+    bench.upload("Upload", old__py=b"import mxnet")
+    assert asked()[1] == {"script": "uploads/1/old.py"}
+
+
+def test_one_button_adds_the_missing_packages_and_runs_again(bench, monkeypatch):
+    specs = []
+
+    def run(spec, *rest):
+        specs.append(spec)
+        return kit.Result(
+            spec, "cannot-tell", "", missing_packages=() if len(specs) > 1 else ("pillow", "tqdm")
+        )
+
+    monkeypatch.setattr(run_panel, "run_experiment", run)
+    bench.run_cell(kit.run_panel, SCRIPT, against="mxnet=1.6.0", packages="six")
+    bench.finish()
+    assert len(specs) == 1 and not bench.jobs
+    bench.press("Install pillow and tqdm, and run again")
+    bench.finish()
+    assert specs[-1].packages == ("six", "pillow", "tqdm")
+    assert bench.find("Install pillow and tqdm, and run again") is None

@@ -19,10 +19,10 @@ from repro_kit.io import network, paths
 from repro_kit.io.outputs import DEMO, Output
 from repro_kit.stacks import conda_link
 from repro_kit.stacks.build import Build, Installed, find_build
-from repro_kit.stacks.clone import git
 from repro_kit.stacks.conda import install_conda
 from repro_kit.stacks.install import install_stack
 from repro_kit.stacks.pins import WheelPin
+from repro_kit.stacks.repository import git
 from repro_kit.stacks.wheels import install_wheel
 
 SLOW_TO_LEAVE_ITS_LAST_REQUEST = """

@@ -16,6 +16,8 @@ def differences(aligned: Alignment) -> Iterator[diff.Difference]:
     has_steps = steps_in(run.curves) > 0
     if run.status == "refused":
         yield diff.Refused()
+    elif _is_broken_by_an_edit(aligned):
+        yield diff.Crash(step=_first_step_not_made(aligned))
     elif run.status == "failed" or _has_yet_to_learn_it(run, baseline):
         yield diff.LacksFeatureLater() if has_steps else diff.CouldNotRun()
     elif run.status == "crashed" and not ends_alike(run, baseline):
@@ -27,6 +29,14 @@ def differences(aligned: Alignment) -> Iterator[diff.Difference]:
         yield diff.Unfinished()
     elif baseline.is_traced and not baseline.trace.child_errors:
         yield from map(diff.ChildCrash, _faults_in_children(run, baseline)[:1])
+
+
+def _is_broken_by_an_edit(aligned: Alignment) -> bool:
+    """The release has all that the baseline's code uses, so it is not at fault for what the run's asks of it."""
+    run, baseline = aligned.run, aligned.baseline
+    is_one_release = run.stack.get("identity") == baseline.stack.get("identity")
+    lacks_a_package = run.ending.missing_packages or run.ending.way_out in ("gluonnlp", "older numpy")
+    return bool(aligned.edited_files) and is_one_release and run.status == "failed" and not lacks_a_package
 
 
 def _has_yet_to_learn_it(run: Recording, baseline: Baseline) -> bool:

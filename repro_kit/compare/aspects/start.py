@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from repro_kit.compare import differences as diff
 from repro_kit.compare import tolerance
 from repro_kit.compare.align import Alignment, Basis
+from repro_kit.compare.edits.files import differing_files
 from repro_kit.compare.weights import changed_first_weights
-from repro_kit.programs import program_of
 from repro_kit.record.trace import Draw
 
 
 def differences(aligned: Alignment) -> Iterator[diff.Difference]:
     run, baseline = aligned.run, aligned.baseline
-    if names := program_of(run.spec).differing_inputs(run.inputs, baseline.inputs):
+    if names := [name for name in differing_files(run, baseline) if name not in aligned.edited_files]:
         yield diff.OtherInputs(tuple(names))
     elif run.spec.seed != baseline.spec.seed:
         yield diff.OtherInputs(("the seed",))

@@ -30,7 +30,7 @@ def finding(verdict: Verdict) -> str:
         return f"{finding(undoubted)} {sentence(decisive, verdict)}"
     if isinstance(decisive, diff.Cause):
         return f"{finding(verdict.without_cause)} {sentence(decisive, verdict)}"
-    if isinstance(decisive, _NOT_COMPARED | diff.FailsOnlyUnderHooks):
+    if isinstance(decisive, _NOT_COMPARED | diff.FailsOnlyUnderHooks | diff.RunsOnlyAdapted):
         return sentence(decisive, verdict)
     return " ".join([*_what_was_found(verdict), *_how_the_sides_ended(verdict)])
 

@@ -16,6 +16,7 @@ from repro_kit.compare.wording.sides import sides_of
 from repro_kit.core.advice import Command, Option
 from repro_kit.core.curves import main_metric, steps_in, unit_of
 from repro_kit.core.text import clipped, count_of, listed
+from repro_kit.programs.script.adaptations import what_was_done
 
 _WAYS = {
     Chance.SEEDS: "set different seeds",
@@ -48,6 +49,8 @@ def _(difference: diff.CouldNotRun | diff.LacksFeatureLater, verdict: Verdict) -
     run, baseline = verdict.aligned.run, verdict.aligned.baseline
     if not run.spec.is_script:
         return f"The run failed before its first metric: {run.ending}."
+    if run.ending.way_out:  # which no other release would bring
+        return f"The script cannot run: {run.ending}."
     lacks = f"{run.spec.stack_name} seems to lack something that the script uses"
     return f"{lacks}: {run.ending}. Try a release nearer to {baseline.spec.stack_name}."
 
@@ -73,6 +76,12 @@ def _(difference: diff.ChildCrash, verdict: Verdict) -> str:
     error = clipped(difference.error.rstrip("."), 300)
     sides = sides_of(verdict.aligned)
     return f"A thread or a child process fails {sides.run}, and not {sides.baseline}: {error}."
+
+
+@sentence.register
+def _(difference: diff.RunsOnlyAdapted, verdict: Verdict) -> str:
+    done = what_was_done(difference.adaptations)
+    return f"Python itself can run the baseline's code, and not the run's. It ran here only because {done}."
 
 
 # The kit's own faults.
@@ -126,6 +135,17 @@ def _(difference: diff.OtherFirstWeights, verdict: Verdict) -> str:
         f"The first values of {listed(difference.names, 4)} differ before any update, which points at an "
         "initializer or at what loads them."
     )
+
+
+@sentence.register
+def _(difference: diff.OtherModel, verdict: Verdict) -> str:
+    sides = {"the run": difference.added, "the baseline": difference.removed}
+    clauses = [
+        f"only {side} trains {listed((f'{each.name} (of size {each.size:,})' for each in weights), 4)}"
+        for side, weights in sides.items()
+        if weights
+    ]
+    return f"The model has changed: {'; '.join(clauses)}."
 
 
 # Its use of chance.
@@ -272,6 +292,13 @@ def _(difference: diff.ValueDiverges, verdict: Verdict) -> str:
 @sentence.register
 def _(difference: diff.ValueDrifts, verdict: Verdict) -> str:
     return f"There is a small difference at {_where(difference, verdict)}. That does not prove it harmless."
+
+
+@sentence.register
+def _(difference: diff.EditedValue, verdict: Verdict) -> str:
+    where = place_and_values(difference.gap, sides_of(verdict.aligned))
+    meant = "That line was edited, so this may be meant."
+    return f"The script trains the same, but it reads another value at {where}. {meant}"
 
 
 @sentence.register

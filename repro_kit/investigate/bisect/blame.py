@@ -13,7 +13,7 @@ from repro_kit.stacks import catalog
 
 
 def build_name(axis: str, name: str) -> str:
-    return f"{catalog.title(axis)} {short_name(name)}"
+    return f"{axis if axis == 'commit' else catalog.title(axis)} {short_name(name)}"
 
 
 def upstream_link(axis: str, older: str, newer: str) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError
 from repro_kit.core.events import Listener
-from repro_kit.core.spec import Spec, as_spec
+from repro_kit.core.spec import OWN_CODE, Spec, as_spec
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.bisect.blame import blame, upstream_link
 from repro_kit.investigate.bisect.candidates import Among, Line, plan_line
@@ -19,7 +19,8 @@ from repro_kit.investigate.boundary import find_boundary, find_good, outward
 from repro_kit.investigate.comparison import AXES, FAILING, PASSING, Against, Comparison, SavedBaseline
 from repro_kit.investigate.interface import FollowUp, on_the_same_run
 from repro_kit.programs import program_of
-from repro_kit.runs.plan import make_plan, with_shared_gluonnlp
+from repro_kit.programs.script.commit_tree import repository_of
+from repro_kit.runs.plan import make_plan, with_pinned_releases, with_shared_gluonnlp
 from repro_kit.stacks import catalog
 
 
@@ -41,6 +42,7 @@ def bisect(
     The ends look like `"mxnet=1.4.1"` or `"gluonnlp=0.9.1"`. `among` is a list of builds or a folder of
     wheels to search in place of the releases. With `repo`, a clone of MXNet or GluonNLP, the ends look like
     `"commit=v0.9.0"` and its commits are searched. `build` is then the shell command that builds MXNet.
+    Such ends with no `repo` are commits of the repository that holds the script.
     """
     spec, comparison = as_spec(workload, settings), Comparison.read(against, baseline)
     if repo is not None or names_a_commit(good) or names_a_commit(bad):
@@ -53,7 +55,11 @@ def bisect(
         raise KitError(
             f"{Option('build')} is for a search of commits. Add {Option('repo')}, or leave it out."
         )
-    line = plan_line(spec, good, bad, among)
+    pinned = with_pinned_releases(spec)
+    # A pin in a requirements file is the bad end only where none is given.
+    line = plan_line(spec if bad else pinned, good, bad, among)
+    held = [axis for axis in AXES if axis != line.axis]
+    spec = spec.changed({axis: getattr(pinned, axis) for axis in held})
     make_plan(spec.changed({line.axis: line.names[line.bad]}))  # which refuses settings that make no sense
     spec = spec.changed({line.axis: None})
     command = spec.command("bisect", [*_line_words(line, among), *comparison.words])
@@ -85,6 +91,8 @@ def follow_up(result: Result) -> FollowUp | None:
     The failing run is the bad end. Its good side is the good end where the user chose that release, or where there
     is no reference to judge by. Otherwise the search looks for one.
     """
+    if result.changed_files or result.against.keys() & set(OWN_CODE):
+        return _through_own_commits(result)
     if not (result.recording and result.good_side) or _has_an_own_build(result.recording.spec):
         return None
     bad, good = result.recording.spec, result.good_side.spec
@@ -105,6 +113,24 @@ def follow_up(result: Result) -> FollowUp | None:
     arguments = {**on_the_same_run("bisect", rest).arguments, "good": None}
     arguments |= {end: f"{axis}={name}" for end, name in ends.items()}
     return FollowUp(arguments, rest.command_for("bisect", *_end_words(axis, ends)))
+
+
+def _through_own_commits(result: Result) -> FollowUp | None:
+    if list(result.against) != ["commit"] or not result.against["commit"]:
+        return None
+    ends = {"good": result.against["commit"], "bad": result.spec.commit or "HEAD"}
+    try:
+        commits = set(map(repository_of(result.spec).commit, ends.values()))
+    except KitError:  # it has gone since
+        return None
+    if len(commits) == 1:  # the edits are in no commit yet
+        return None
+    rest = _without("commit", result)
+    arguments = {
+        **on_the_same_run("bisect", rest).arguments,
+        **{end: f"commit={ref}" for end, ref in ends.items()},
+    }
+    return FollowUp(arguments, rest.command_for("bisect", *_end_words("commit", ends)))
 
 
 def _likeliest_axis(differing: list[str], result: Result) -> str:

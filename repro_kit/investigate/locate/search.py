@@ -16,7 +16,7 @@ from repro_kit.investigate.interface import FollowUp, on_the_same_run
 from repro_kit.investigate.locate.in_lockstep import watch_in_lockstep
 from repro_kit.investigate.locate.result import Location
 from repro_kit.investigate.locate.watching import Watched, watch
-from repro_kit.investigate.reading import cause_of
+from repro_kit.investigate.reading import cause_of, require_the_baselines_code
 
 _TENSOR = {"forward": "the output of {}", "backward": "the gradient of {}", "update": "the weight {}"}
 _PLACE = {"forward": "the forward pass", "backward": "the backward pass", "update": "the update"}
@@ -100,6 +100,7 @@ def _first_gap(seen: Watched) -> tuple[float, TensorGap, Sequence[TensorGap]] | 
 
 def _watch(result: Result, listener: Listener) -> Watched:
     assert result.recording and result.good_side
+    require_the_baselines_code(result)
     if result.free_runs:
         return watch_in_lockstep(result, listener)
     return watch(result.recording, result.good_side, listener, is_against=bool(result.against))

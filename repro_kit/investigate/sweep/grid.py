@@ -13,7 +13,7 @@ from repro_kit.core.errors import KitError, Unsupported
 from repro_kit.core.spec import Spec, read_typed, setting_name, spelled
 from repro_kit.investigate.comparison import AXES, version_name
 from repro_kit.programs import program_of
-from repro_kit.runs.plan import make_plan
+from repro_kit.runs.plan import make_plan, with_pinned_releases
 from repro_kit.stacks.build import find_build
 from repro_kit.stacks.requirements import with_whole_path
 
@@ -82,6 +82,7 @@ def plan_cells(spec: Spec, grid: Mapping[str, list[Any]]) -> list[Cell]:
 
 def anchored(spec: Spec) -> Spec:
     """With whole paths, for a worker that runs in another folder."""
+    spec = with_pinned_releases(spec)
     return replace(
         program_of(spec).anchored(spec),
         mxnet=spec.mxnet and find_build(spec.mxnet).name,

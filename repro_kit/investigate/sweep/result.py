@@ -23,10 +23,15 @@ _TEXT_BUDGET = 16_000
 @dataclass(frozen=True)
 class Outcome:
     settings: Mapping[str, Any]
-    verdict: str
+    verdict: str | None  # None for a cell that has a group, since no group is known to be right
     reason: str
     first_step: float | None = None
     stack: str = ""
+    group: str | None = None  # in a sweep with no baseline, a letter for the cells that train alike
+
+    @property
+    def mark(self) -> str:
+        return self.verdict or f"group {self.group}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,19 +42,31 @@ class Sweep(SearchResult):
     command: str
     over: Mapping[str, Sequence[Any]]
     runs: tuple[Outcome, ...]  # in the grid's order, with the last setting changing fastest
+    _has_groups_that_differ: bool = False
 
     def exit_code(self) -> int:
         verdicts = {run.verdict for run in self.runs}
-        return 1 if verdicts & set(FAILING) else 0 if verdicts & set(PASSING) else CANNOT_TELL
+        if verdicts & set(FAILING) or self._has_groups_that_differ:
+            return 1
+        return 0 if verdicts & set(PASSING) or len(self.groups) == 1 else CANNOT_TELL
+
+    @property
+    def groups(self) -> dict[str, list[Mapping[str, Any]]]:
+        """With no baseline: the settings of the cells that train alike, by their group's letter."""
+        groups: dict[str, list[Mapping[str, Any]]] = {}
+        for run in self.runs:
+            if run.group:
+                groups.setdefault(run.group, []).append(dict(run.settings))
+        return groups
 
     def table(self) -> pd.DataFrame:
-        """A row a cell: its settings, then `verdict`, `first_step`, `stack` and `reason`."""
+        """A row a cell: its settings, then `verdict`, `first_step`, `stack` and `reason`, and any `group`."""
         import pandas as pd
 
         return pd.DataFrame(self._rows())
 
     def _rows(self) -> list[dict[str, Any]]:
-        columns = ("verdict", "first_step", "stack", "reason")
+        columns = ("verdict", "first_step", "stack", "reason", *(["group"] if self.groups else []))
         return [{**run.settings, **{name: getattr(run, name) for name in columns}} for run in self.runs]
 
     def to_csv(self) -> str:
@@ -64,17 +81,18 @@ class Sweep(SearchResult):
         length = min(400, _TEXT_BUDGET // max(1, len(self.runs)))
         runs = [
             {"settings": dict(run.settings), "verdict": run.verdict, "first_step": run.first_step}
-            | {"reason": clipped(run.reason, length)}
+            | {"reason": clipped(run.reason, length), "group": run.group}
             for run in self.runs
         ]
         over = {name: list(choices) for name, choices in self.over.items()}
-        return {"kind": "sweep", "over": over, "runs": runs, "summary": self.summary, "command": self.command}
+        found = {"over": over, "runs": runs, "groups": self.groups}
+        return {"kind": "sweep", **found, "summary": self.summary, "command": self.command}
 
     def __str__(self) -> str:
-        rows = [[*self.over, "verdict", ""]]
+        rows = [[*self.over, "" if self.groups else "verdict", ""]]
         for run in self.runs:
-            reason = "" if run.verdict == "matches" else clipped(run.reason, 120)
-            rows.append([*map(spelled, run.settings.values()), run.verdict, reason])
+            reason = "" if run.verdict in ("matches", None) else clipped(run.reason, 120)
+            rows.append([*map(spelled, run.settings.values()), run.mark, reason])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         return printable("\n".join([*lines, "", self.summary]))

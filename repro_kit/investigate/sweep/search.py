@@ -3,18 +3,20 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from dataclasses import replace
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-from repro_kit.core.advice import A_BASELINE_FILE, AGAINST_A_RELEASE
 from repro_kit.core.doors import call_through, current_door
 from repro_kit.core.errors import KitError, Stopped
 from repro_kit.core.events import Listener
-from repro_kit.core.spec import Spec, as_spec, spelled
+from repro_kit.core.spec import OTHER_SCRIPT, Spec, as_spec, spelled
 from repro_kit.core.text import count_of, listed
 from repro_kit.investigate.comparison import FAILING, PASSING, Against, Comparison, SavedBaseline
 from repro_kit.investigate.sweep.executors import Relay, dask_cluster, local_cores
 from repro_kit.investigate.sweep.grid import Cell, anchored, plan_cells, read_grid
+from repro_kit.investigate.sweep.groups import described, in_groups
 from repro_kit.investigate.sweep.result import Outcome, Sweep
 from repro_kit.investigate.sweep.same_files import hashes_of, require_same
 from repro_kit.programs import program_of
@@ -32,13 +34,13 @@ def sweep(
     listener: Listener | None = None,
     **settings: Any,
 ) -> Sweep:
-    """Judge every combination in `over`, on this machine's cores or on the Dask cluster at `scheduler`."""
+    """Judge every combination in `over`, on this machine's cores or on the Dask cluster at `scheduler`.
+
+    A script with no baseline has its cells put into groups that train alike.
+    """
     spec, comparison = as_spec(workload, settings), Comparison.read(against, baseline)
     listener, grid = listener or Listener(), read_grid(over)
     cells = plan_cells(spec, grid)
-    program = program_of(spec)
-    if comparison.is_reference and not program.has_reference:
-        raise KitError(f"A script has no stored baseline. Add {AGAINST_A_RELEASE} or {A_BASELINE_FILE}.")
     words = [w for name, each in grid.items() for w in ("--over", f"{name}={','.join(map(spelled, each))}")]
     words += ["--scheduler", scheduler] if scheduler else []
     empty = Sweep(
@@ -46,22 +48,29 @@ def sweep(
     )
 
     specs = [cell.spec for cell in cells if cell.spec]
-    if scheduler:
-        portable = _portable(comparison, spec)
-        cells = list(map(_for_a_worker, cells))
-        with dask_cluster(scheduler) as executor:
+    with ExitStack() as stack:
+        relay, judged_by = None, comparison
+        if scheduler:
+            judged_by, cells = _portable(comparison, spec), list(map(_for_a_worker, cells))
+            executor = stack.enter_context(dask_cluster(scheduler))
             # It is the workers that have the cards, or not.
-            asked = executor.submit(_settle, [anchored(each) for each in specs], portable, grid, None)
+            asked = executor.submit(_settle, [anchored(each) for each in specs], judged_by, grid, None)
             device, where = _answer(asked, listener)
-            runs = _run_cells(executor, cells, device, portable, None, listener, empty)
-    else:
-        require_linux()
-        device, where = _settle(specs, comparison, grid, listener)
-        is_alone = "gpu" in (device, *grid.get("device", ()))
-        at_once = 1 if is_alone else max(1, cores() // max(each.threads or 1 for each in specs))
-        relay = Relay(listener)
-        with local_cores(at_once, relay) as executor:
-            runs = _run_cells(executor, cells, device, comparison, relay, listener, empty)
+        else:
+            require_linux()
+            device, where = _settle(specs, comparison, grid, listener)
+            is_alone = "gpu" in (device, *grid.get("device", ()))
+            at_once = 1 if is_alone else max(1, cores() // max(each.threads or 1 for each in specs))
+            relay = Relay(listener)
+            executor = stack.enter_context(local_cores(at_once, relay))
+        judging = _Judging(executor, device, relay, listener)
+        if comparison.is_reference and not program_of(spec).has_reference:
+            grouping = in_groups(len(cells), partial(judging.against_a_cell, cells, comparison))
+            summary = f"{described(grouping)} They ran {where}."
+            return replace(
+                empty, summary=summary, runs=grouping.runs, _has_groups_that_differ=bool(grouping.findings)
+            )
+        runs = tuple(judging.each_of(dict(enumerate(cells)), judged_by, empty).values())
     summary = f"{_tally(runs, grid)} Cells were judged against {comparison}, and ran {where}."
     return replace(empty, summary=summary, runs=runs)
 
@@ -76,6 +85,7 @@ def _for_a_worker(cell: Cell) -> Cell:
 def _portable(comparison: Comparison, spec: Spec) -> Comparison:
     good = anchored(spec.changed(comparison.against))
     against = {name: getattr(good, name, value) for name, value in comparison.against.items()}
+    against |= {OTHER_SCRIPT: good.workload} if OTHER_SCRIPT in against else {}
     saved = comparison.baseline
     return Comparison(against, load_baseline(saved) if isinstance(saved, str) else saved)
 
@@ -103,38 +113,50 @@ def _judge_cell(cell: Cell, device: str | None, comparison: Comparison, listener
     return Outcome(cell.settings, result.verdict, result.finding, result.first_step, stack)
 
 
-def _run_cells(
-    executor: Executor,
-    cells: list[Cell],
-    device: str | None,
-    comparison: Comparison,
-    relay: Listener | None,
-    listener: Listener,
-    empty: Sweep,
-) -> tuple[Outcome, ...]:
-    done = {at: Outcome(c.settings, "cannot-tell", c.why_not) for at, c in enumerate(cells) if not c.spec}
-    running = {
-        executor.submit(call_through, current_door(), _judge_cell, cell, device, comparison, relay): at
-        for at, cell in enumerate(cells)
-        if cell.spec
-    }
+@dataclass(frozen=True)
+class _Judging:
+    executor: Executor
+    device: str | None
+    relay: Listener | None
+    listener: Listener
 
-    def so_far() -> tuple[Outcome, ...]:
-        return tuple(done[at] for at in sorted(done))
+    def against_a_cell(
+        self, cells: list[Cell], comparison: Comparison, places: Sequence[int], baseline: int
+    ) -> dict[int, Outcome]:
+        against = replace(comparison, against=cells[baseline].settings)
+        return self.each_of({at: cells[at] for at in places}, against)
 
-    listener.progress("search", f"Judging {count_of(len(cells), 'cell')}", len(done), len(cells))
-    while running:
-        listener.raise_if_stopped()
-        for future in wait(running, 0.1, FIRST_COMPLETED).done:
-            at = running.pop(future)
-            if not future.cancelled() and type(future.exception()).__name__ == "KilledWorker":
-                done[at] = Outcome(cells[at].settings, "cannot-tell", "Every Dask worker that tried it died.")
-            else:
-                done[at] = _answer(future, listener)
-            text = f"Judged {len(done)} of {count_of(len(cells), 'cell')}"
-            listener.progress("search", text, len(done), len(cells))
-            listener.found(replace(empty, summary=f"{text}.", runs=so_far()).to_dict())
-    return so_far()
+    def each_of(
+        self, cells: Mapping[int, Cell], comparison: Comparison, empty: Sweep | None = None
+    ) -> dict[int, Outcome]:
+        """By their places in the grid, and in its order. The listener sees `empty` fill."""
+        listener = self.listener
+        done = {at: Outcome(c.settings, "cannot-tell", c.why_not) for at, c in cells.items() if not c.spec}
+        door = current_door()
+        running = {
+            self.executor.submit(
+                call_through, door, _judge_cell, cell, self.device, comparison, self.relay
+            ): at
+            for at, cell in cells.items()
+            if cell.spec
+        }
+        listener.progress("search", f"Judging {count_of(len(cells), 'cell')}", len(done), len(cells))
+        while running:
+            listener.raise_if_stopped()
+            for future in wait(running, 0.1, FIRST_COMPLETED).done:
+                at = running.pop(future)
+                if not future.cancelled() and type(future.exception()).__name__ == "KilledWorker":
+                    done[at] = Outcome(
+                        cells[at].settings, "cannot-tell", "Every Dask worker that tried it died."
+                    )
+                else:
+                    done[at] = _answer(future, listener)
+                text = f"Judged {len(done)} of {count_of(len(cells), 'cell')}"
+                listener.progress("search", text, len(done), len(cells))
+                if empty:
+                    so_far = tuple(done[at] for at in sorted(done))
+                    listener.found(replace(empty, summary=f"{text}.", runs=so_far).to_dict())
+        return dict(sorted(done.items()))
 
 
 def _answer(future: Future[Any], listener: Listener) -> Any:

@@ -40,7 +40,7 @@ class Builtin(Program):
     def __init__(self, name: str) -> None:
         self.kind, self._workload = name, WORKLOADS[name]
         optional = (name for name in _OPTIONAL if name not in self._workload.defaults)
-        self.lacks = ("packages", "directory", "args", *optional)
+        self.lacks = ("packages", "directory", "args", "commit", *optional)
         self.lacks += () if self._workload.uses_gluon else _GLUON_SETTINGS
         self._prepared: dict[tuple[Any, ...], Prepared] = {}
 
@@ -139,7 +139,7 @@ class Builtin(Program):
         dropout = f"dropout {spec.dropout:g}" if spec.dropout else "dropout off"
         return f"{count_of(steps, 'step')} of {self.kind} on {os.path.basename(str(spec.dataset))} data, {dropout}"
 
-    def remarks(self, spec: Spec, curves: Curves) -> list[str]:
+    def remarks(self, spec: Spec, curves: Curves, trace: Trace) -> list[str]:
         name = self._workload.eval_prefix + self._workload.score
         if not spec.epochs or name not in curves:
             return []

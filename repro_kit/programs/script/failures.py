@@ -37,20 +37,32 @@ def ending_of_error(error: Raised) -> Ending:
         return Ending("prompted", place=error.place)
     exception = error.classes[0]
     if way_out := _way_to_supply(error):
-        return Ending("lacked", error.summary, error.place, exception, way_out=way_out)
+        modules = tuple(name for name in error.missing_modules if name != "gluonnlp")
+        return Ending(
+            "lacked", error.summary, error.place, exception, way_out=way_out, missing_modules=modules
+        )
     is_in_mxnet = error.raised_by == "mxnet" and not error.is_in_test_utils
     is_mxnets_assertion = is_in_mxnet and "AssertionError" in error.classes
     how: How = "lacked" if error.is_missing else "raised"
     is_the_stacks = is_in_mxnet or error.raised_by == "gluonnlp"
     declined = error.summary if how == "raised" and is_the_stacks and _declines(error.summary) else ""
-    return Ending(how, error.summary, error.place, exception, is_mxnets_assertion, declined=declined)
+    return Ending(
+        how,
+        error.summary,
+        error.place,
+        exception,
+        is_mxnets_assertion,
+        declined=declined,
+        is_a_slip=error.is_a_slip,
+    )
 
 
 def _way_to_supply(error: Raised) -> WayOut | None:
     """For something that the user can add to the stack."""
-    if error.missing_module == "gluonnlp":
+    missing = next(iter(error.missing_modules), "")
+    if missing == "gluonnlp":
         return "gluonnlp"
-    if error.missing_module not in ("", "mxnet"):
+    if missing not in ("", "mxnet"):
         return "package"
     if "allow_pickle=False" in error.summary:  # as in GluonNLP 0.6's scripts, with the data that they make
         return "older numpy"

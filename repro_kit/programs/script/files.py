@@ -17,9 +17,14 @@ from repro_kit.io import paths
 from repro_kit.io.storage import file_hash, json_hash, write_atomically
 from repro_kit.programs.script.source import import_root, main_file, stored_code
 
-SCRIPT = "<script>"
+SCRIPT, THE_SCRIPT = "<script>", "the script"  # among a run's inputs, and in a sentence
 _WORTH_KEEPING = 32 << 20  # bytes
 _CLOCK_TICK = 20_000_000  # nanoseconds; a file's times are coarser than the clock
+
+
+def is_code(name: str) -> bool:
+    """Of one of a run's inputs."""
+    return name == SCRIPT or name.endswith(".py")
 
 
 def script_hash(spec: Spec) -> dict[str, str]:
@@ -27,14 +32,15 @@ def script_hash(spec: Spec) -> dict[str, str]:
     return {SCRIPT: hashlib.sha256(stored_code(main)).hexdigest()} if main else {}
 
 
-def hashes_of(spec: Spec, files: Iterable[str]) -> dict[str, str]:
-    """By path, which is relative to the run's folder for a file inside it."""
-    folder, main, hashes = Path(str(spec.directory)), main_file(spec), {}
+def hashes_of(spec: Spec, files: Iterable[str], root: str = "") -> dict[str, str]:
+    """By path, which is relative to the run's folder for a file inside it. No name keeps a commit's `root`."""
+    folder, main, hashes = Path(str(spec.directory).removeprefix(root)), main_file(spec), {}
     main = main if main and main.exists() else None
     tops = folder, folder.resolve()
     for path in map(Path, sorted(set(files))):
         if os.path.isfile(path) and os.access(path, os.R_OK) and not (main and path.samefile(main)):
-            name = next((path.relative_to(top) for top in tops if path.is_relative_to(top)), path)
+            real = Path(str(path).removeprefix(root))
+            name = next((real.relative_to(top) for top in tops if real.is_relative_to(top)), real)
             hashes[str(name)] = _hash_once(path, _state("read", str(path)))
     return hashes
 

@@ -152,6 +152,8 @@ class ScriptMeter(Meter):
             shuffles=tuple(said[protocol.Shuffle]),
             dropouts=self._dropouts.in_order(),
             strays=self._strays.in_order(),
+            adaptations=tuple(said[protocol.Adaptation]),
+            lines=dict(said[protocol.LineSeen]),
         )
         if not (self._limit and self.is_past_its_limit()):
             return whole

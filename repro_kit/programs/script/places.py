@@ -47,7 +47,8 @@ class Places:
         return self.home.is_relative_to(folder) or folder in (Path("/tmp"), Path("/var/tmp"))
 
 
-def places_of(spec: Spec, stack: Sequence[Path], temporary: Path) -> Places:
+def places_of(spec: Spec, stack: Sequence[Path], temporary: Path, checkout: Path | None = None) -> Places:
+    """`checkout` is for a run of one of its commits, which has links into it."""
     env = spec.env or {}
     home = Path(env.get("HOME", Path.home())).resolve()
     script_folder = import_root(spec) if spec.module else Path(spec.workload).resolve().parent
@@ -66,7 +67,7 @@ def places_of(spec: Spec, stack: Sequence[Path], temporary: Path) -> Places:
     kits = [stacks_dir(), *installed, temporary_dir(), temporary]
     words = [split_argument(word)[1] for word in (*(spec.args or ()), *env.values())]
     return Places(
-        project=_resolved([*folders, *repositories]),
+        project=_resolved([*folders, *repositories, *filter(None, [checkout])]),
         home=home,
         named=_resolved(nearest_existing(Path(str(spec.directory), word)) for word in words),
         copied=_listed_in(COPY_VARIABLE),

@@ -11,11 +11,13 @@ from typing import Any
 
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec
+from repro_kit.core.text import listed, short_name
 from repro_kit.io import paths
 from repro_kit.io.claims import keep
 from repro_kit.io.storage import writing_to
 from repro_kit.io.temporary import short_folder, temporary_dir, temporary_folder
 from repro_kit.programs.interface import Workspace
+from repro_kit.programs.script.commit_tree import CommitTree
 from repro_kit.programs.script.denials import first_denial
 from repro_kit.programs.script.files import hashes_of, proof_of
 from repro_kit.programs.script.places import outputs_dir, places_of
@@ -29,13 +31,14 @@ _gaps_told: set[str] = set()
 
 @contextlib.contextmanager
 def scratch_for(
-    spec: Spec, stack: Sequence[Path], listener: Listener, *, keeps_files: bool
+    spec: Spec, stack: Sequence[Path], listener: Listener, tree: CommitTree | None, *, keeps_files: bool
 ) -> Iterator[Workspace]:
+    spec = tree.located(spec) if tree else spec
     keep(Path(str(spec.directory)))  # a replay's is in the cache
     with temporary_folder("scratch") as folder:
         with writing_to(folder):
             outputs_dir().mkdir(exist_ok=True)
-            scratch = _Scratch(spec, stack, folder)
+            scratch = _Scratch(spec, stack, folder, tree)
         for gap in scratch.view.gaps():
             if gap not in _gaps_told:
                 _gaps_told.add(gap)
@@ -48,22 +51,27 @@ def scratch_for(
 
 
 class _Scratch(Workspace):
-    def __init__(self, spec: Spec, stack: Sequence[Path], folder: Path) -> None:
-        self._spec, self._stack, self._folder = spec, stack, folder
+    def __init__(self, spec: Spec, stack: Sequence[Path], folder: Path, tree: CommitTree | None) -> None:
+        self._spec, self._stack, self._folder, self._tree = spec, stack, folder, tree
+        self._tree_root = tree.root if tree else ""
         self._started = time.time_ns()
         self._journal = folder / "journal"
         self._temporary = short_folder(folder)  # since the path of a socket in it must be short
-        self._places = places_of(spec, stack, self._temporary)
+        self._places = places_of(spec, stack, self._temporary, tree.checkout if tree else None)
         self.view = protection_for(self._places.project).view(self._places, folder)
 
     def job(self) -> dict[str, Any]:
         view, places = self.view, self._places
         unwatched = (*self._stack, paths.WORKER_DIR, stacks_dir(), temporary_dir(), self._temporary)
-        environment = {}
+        environment = dict(self._spec.env or {}) if self._tree else {}
+        environment.pop("PYTHONPATH", None)  # which has the stack's own folders in front by now
         if view.root:
-            environment = {name: view.argument(value) for name, value in _paths_among(self._spec).items()}
+            environment |= {name: view.argument(value) for name, value in _paths_among(self._spec).items()}
             environment["HOME"] = view.root + str(places.home)
         job = {
+            "workload": self._spec.workload,
+            "directory": self._spec.directory,
+            "commit_tree": self._tree and [str(self._tree.checkout), self._tree.root],
             "copy": view.root,
             "journal": str(self._journal),
             "lock": str(outputs_dir() / ".downloads.lock"),
@@ -78,15 +86,25 @@ class _Scratch(Workspace):
     def ending(self, seen: Ending, complaints: Sequence[str]) -> Ending:
         directory, has_failed = str(self._spec.directory), seen.how != "finished"
         denial = first_denial(self.view, directory, self._notes(), complaints, has_failed=has_failed)
-        return Ending("refused", denial.sentence(self.view)) if denial else seen
+        if denial:
+            return Ending("refused", denial.sentence(self.view))
+        read = (path for what, path in self._notes() if what == "read")
+        if self._tree and (files := self._tree.unlike_in_the_checkout(read)):
+            return Ending(
+                "refused",
+                f"the run of commit {short_name(self._tree.commit)} read {listed(files, 3)} from your checkout, and "
+                "not from that commit; have the script find its files from its own folder",
+            )
+        return seen
 
     def without_scratch(self, text: str) -> str:
-        return text.replace(self.view.root, "")
+        return text.replace(self.view.root, "").replace(self._tree_root, "")
 
     def read_journal(self) -> None:
         notes = self._notes()
         seen = [(what, path) for what, path in notes if what in _SIGHTS]
-        self.inputs = hashes_of(self._spec, (path for what, path in seen if what in ("read", "alias")))
+        read = (path for what, path in seen if what in ("read", "alias"))
+        self.inputs = hashes_of(self._spec, read, self._tree_root)
         # A package's own C code, or that of the user's Python, may read files that the worker never sees.
         has_unseen = self._spec.packages or any(what == "unseen" for what, _ in notes)
         self.proof = None if has_unseen else proof_of(seen, self._started)

@@ -4,13 +4,14 @@ import ast
 import functools
 import os
 import re
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 from repro_kit.core.errors import KitError
 from repro_kit.core.spec import Spec
-from repro_kit.programs.script.notebook import code_only, is_notebook, read_cells
+from repro_kit.programs.script.notebook import CodeCell, code_only, is_notebook, read_cells
+from repro_kit.programs.script.pasted.adapting import adapted
+from repro_kit.programs.script.pasted.syntax import parsed
 
 _IMPORTS_GLUONNLP = re.compile(rb"(?m)^(\xef\xbb\xbf)?[ \t]*(from +|import +([\w. ]+, *)*)gluonnlp\b")
 _NAMES_A_GPU = re.compile(r"(?i:gpu|cuda)|^(Context|Device)$")
@@ -34,6 +35,11 @@ def import_root(spec: Spec) -> Path:
 def stored_code(file: Path) -> bytes:
     """What counts of the file. A notebook's outputs change whenever it is saved, and run nothing."""
     return code_only(file) if is_notebook(file) else file.read_bytes()
+
+
+def cells_of(spec: Spec) -> list[CodeCell]:
+    """Empty for what is no notebook."""
+    return read_cells(Path(spec.workload)) if is_notebook(Path(spec.workload)) and not spec.module else []
 
 
 def own_modules(spec: Spec) -> list[Path]:
@@ -61,7 +67,7 @@ def names_a_gpu(spec: Spec) -> bool:
     """In its code or its arguments. Comments do not count, and code that cannot be read here may."""
     if not ((main := main_file(spec)) and main.is_file()) or _NAMES_A_GPU.search(" ".join(spec.args or ())):
         return True
-    for tree in (_parsed(code_or_nothing(file)) for file in [main, *own_modules(spec)]):
+    for tree in (parsed(code_or_nothing(file)) for file in [main, *own_modules(spec)]):
         if tree is None:
             return True
         prose = {
@@ -77,30 +83,29 @@ def names_a_gpu(spec: Spec) -> bool:
     return False
 
 
+def is_valid_here(spec: Spec) -> bool:
+    """Whether this Python, which is later than a worker's, can read all of its code."""
+    main = main_file(spec)
+    return bool(main) and all(
+        parsed(code_or_nothing(file)) for file in filter(None, [main, *own_modules(spec)])
+    )
+
+
 def code_or_nothing(file: Path) -> bytes:
-    """As plain Python."""
+    """As plain Python 3."""
     try:
         if is_notebook(file):
-            return "\n".join(cell.source for cell in read_cells(file)).encode()
-        return file.read_bytes()
+            return "\n".join(cell.code.source for cell in read_cells(file)).encode()
+        content = file.read_bytes()
+        return code.source.encode() if (code := adapted(content)) else content
     except (OSError, KitError):  # the run says what is wrong with it
         return b""
-
-
-def _parsed(code: bytes) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):  # old scripts are full of escapes that now warn
-            return ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError):
-        return None
 
 
 @functools.lru_cache(maxsize=512)  # a form asks a hundred times for each edit
 def _imports_in(code: bytes) -> list[ast.Import | ast.ImportFrom]:
     return [
-        node
-        for node in ast.walk(_parsed(code) or ast.Pass())
-        if isinstance(node, ast.Import | ast.ImportFrom)
+        node for node in ast.walk(parsed(code) or ast.Pass()) if isinstance(node, ast.Import | ast.ImportFrom)
     ]
 
 

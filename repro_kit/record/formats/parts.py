@@ -39,8 +39,10 @@ class Ending(Stored):
     place: str = ""
     exception: str = ""
     is_mxnets_assertion: bool = False
-    way_out: Literal["gluonnlp", "package", "older numpy", "fewer lines"] | None = None
+    way_out: Literal["gluonnlp", "package", "older numpy", "fewer lines", "older syntax"] | None = None
     declined: str = ""
+    missing_modules: tuple[str, ...] = ()
+    is_a_slip: bool = False
 
     def __post_init__(self) -> None:
         if self.how in ("hung", "timed-out") and isinstance(self.detail, str):
@@ -99,17 +101,17 @@ class Trace(Stored):
     values: tuple[Reading, ...] = ()
     error_places: tuple[str, ...] = ()
     child_errors: tuple[str, ...] = ()
-    failed_hooks: tuple[
-        tuple[str, str, bool], ...
-    ] = ()  # what each was for, its error, and if it was a change
+    # What each was for, its error, and whether it was a change.
+    failed_hooks: tuple[tuple[str, str, bool], ...] = ()
     random_sources: tuple[tuple[str, float], ...] = ()  # each one's kind and rate
     seeds: tuple[str | None, ...] = ()
     draws: tuple[Draw, ...] = ()
     shuffles: tuple[tuple[int, int], ...] = ()  # each one's step and checksum
     dropouts: tuple[tuple[int, str, float, tuple[int, ...]], ...] | None = None  # step, kind, rate and shape
-    strays: tuple[
-        tuple[int, Phase, str, float, float, float], ...
-    ] = ()  # step, phase, name, distance, size, norm
+    # Each one's step, phase, name, distance, size and norm.
+    strays: tuple[tuple[int, Phase, str, float, float, float], ...] = ()
+    adaptations: tuple[tuple[str, str, str], ...] = ()  # each one's kind, detail and file
+    lines: dict[str, int] = msgspec.field(default_factory=dict)
 
 
 class _Reading2(Reading):

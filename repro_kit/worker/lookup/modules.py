@@ -1,6 +1,11 @@
 """Modules that a stack cannot import."""
 
-from ..script.callers import owner
+import dis
+import importlib.util
+from itertools import takewhile
+from typing import Iterator, List
+
+from ..script.callers import Frame, owner
 from .site import Site
 
 
@@ -21,3 +26,23 @@ def lacks_module(site: Site) -> bool:
 def _is_asked_by_mxnet(site: Site) -> bool:
     owners = [owner(frame) for frame in site.frames if owner(frame) not in ("python", "kit")]
     return owners[-1:] == ["mxnet"]
+
+
+def missing_modules(error: BaseException) -> List[str]:
+    """With those that the script was about to import, so that one more run can have them all."""
+    if not (isinstance(error, ModuleNotFoundError) and error.name):
+        return []
+    frames = [frame for frame in Site(error).frames if owner(frame) == "user"]
+    ahead = {name for frame in frames for name in _imports_ahead(frame)}
+    missing = [name for name in sorted(ahead) if name and importlib.util.find_spec(name) is None]
+    return list(dict.fromkeys([error.name.partition(".")[0], *missing]))
+
+
+def _imports_ahead(frame: Frame) -> Iterator[str]:
+    """Up to the first `if`, loop or `try`, under which an import may not be needed."""
+    instructions = list(dis.get_instructions(frame.f_code))
+    ahead = (at for at, each in enumerate(instructions) if each.offset > frame.f_lasti)
+    for at in takewhile(lambda at: instructions[at].opcode not in dis.hasjrel + dis.hasjabs, ahead):
+        is_absolute = instructions[at - 2].argval == 0  # the level, which is pushed before the names
+        if instructions[at].opname == "IMPORT_NAME" and is_absolute:
+            yield instructions[at].argval.partition(".")[0]

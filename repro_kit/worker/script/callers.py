@@ -24,11 +24,24 @@ def owner(frame: Frame) -> str:
 
 def place(frame: Frame, line: int = 0) -> str:
     """As a verdict names it: `line 8`, `model.py, line 8` or `cell 2, line 8`."""
-    file, where = frame.f_code.co_filename, "line {}".format(line or frame.f_lineno)
+    is_main = frame.f_globals.get("__name__") == "__main__"
+    return place_in_file(frame.f_code.co_filename, line or frame.f_lineno, is_main)
+
+
+def place_in_file(file: str, line: int, is_main: bool = False) -> str:
+    where = "line {}".format(line)
     if file.startswith(CELL[:5]):
         return "{}, {}".format(file[1:-1], where)
-    is_main = frame.f_globals.get("__name__") == "__main__"
-    return where if is_main else "{}, {}".format(os.path.basename(file), where)
+    return where if is_main or file == sys.argv[0] else "{}, {}".format(os.path.basename(file), where)
+
+
+def is_users_file(file: str) -> bool:
+    """Not an installed package's, and not a text that the script compiles."""
+    installed = [
+        folder for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if "/stacks/" in folder
+    ]
+    is_installed = "-packages/" in file or file.startswith((*_STANDARD, *installed))
+    return file.startswith(CELL[:5]) or not (is_installed or file.startswith("<"))
 
 
 def user_behind(may_pass: Callable[[Frame], bool]) -> Optional[Frame]:

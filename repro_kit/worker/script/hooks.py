@@ -12,7 +12,7 @@ from ..protocol import Alive, ErrorSeen, Readback, StackFacts
 from ..wrapping import replace
 from .blocks import hook_blocks
 from .callers import place, user_behind
-from .contexts import hook_contexts
+from .contexts import hook_contexts, put_gpus_on_the_cpu
 from .draws import Draws
 from .dropout import hook_dropout
 from .flags import override_flags
@@ -40,6 +40,8 @@ def set_mxnet_up(job: Job, recorder: Recorder) -> None:
     try:
         if spec["flags"] or {"hybridize", "static_alloc", "static_shape"} & set(spec):
             override_flags(spec, recorder)
+        if spec.get("device") != "gpu":
+            put_gpus_on_the_cpu(recorder)
         if job["variation"]["is_bare"] and spec.get("dropout") == 0:
             hook_dropout(recorder, is_off=True)
     except Exception as error:
@@ -56,7 +58,7 @@ def install_hooks(job: Job, recorder: Recorder) -> None:
     with guard(protocol.MXNETS_QUEUE, is_a_change=True):
         wait_before_the_kits_reads(guard)
     with guard(protocol.STACK_FACTS):
-        if spec.get("device") == "gpu" or "CUDA" in (compat.build_features() or ()):
+        if spec.get("device") == "gpu":
             hook_contexts(recorder)
     draws = Draws(recorder, determinism.get("weights_by"), spec["seed"], rewrites=bool(variation["nudge"]))
     with guard(protocol.SEEDS, is_deterministic):

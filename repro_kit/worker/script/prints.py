@@ -17,7 +17,7 @@ def hook_prints(recorder: Recorder) -> None:
     open_line: List[str] = []
 
     def keep(frame: Optional[Frame], text: Any) -> None:
-        nth = frame and recorder.wants_value("printed", place(frame))
+        nth = frame and recorder.wants_value("printed", frame)
         if nth:
             recorder.send(LinePrinted(place(frame), nth, recorder.steps, text()[:_LONGEST]))
 

@@ -1,6 +1,7 @@
 """Running a user's script, module or notebook as Python would, seeded and kept from changing the user's files."""
 
 import contextlib
+import functools
 import importlib.util
 import os
 import runpy
@@ -12,12 +13,16 @@ from typing import Any, Callable, Optional
 from ..channel import Channel, Job, Refused
 from ..failure import note_printed_errors
 from ..protocol import CLOCK, MXNETS_QUEUE, PRINTED_LINES, SEEDS
+from .adapted import hook_adapted_modules, run_cells, run_pasted
 from .confinement import enter_overlay, forbid_writes
 from .files import Files
 from .imports import hook_imports
+from .links import is_within
 from .outside import hook_other_programs
 from .python_files import hook_python_files
 from .recorder import Recorder
+from .screens import WINDOW_FUNCTIONS, hook_windows
+from .usual_names import supplied
 
 
 class _AfterImport:
@@ -51,8 +56,7 @@ class _AfterImport:
 
 
 def run(job: Job, channel: Channel) -> None:
-    spec, variation = job["spec"], job["variation"]
-    places = job["places"]
+    variation, places = job["variation"], job["places"]
     recorder = Recorder(channel)
     files = Files(places, recorder.guard)
     _compile_the_hooks()
@@ -75,10 +79,11 @@ def run(job: Job, channel: Channel) -> None:
             install_hooks(job, recorder)
 
     sys.meta_path.insert(0, _AfterImport("mxnet", mxnet_imported))
-    os.chdir(places["copy"] + spec["directory"])
+    _do_without_a_screen(recorder)
+    os.chdir(places["copy"] + places["directory"])
     os.environ["PWD"] = os.getcwd()
     try:
-        _start(job)
+        _start(job, recorder)
     except SystemExit as leaving:
         if leaving.code not in (None, 0):
             raise
@@ -125,6 +130,15 @@ def _set_python_up(job: Job, recorder: Recorder) -> None:
         note_printed_errors(recorder.guard)
 
 
+def _do_without_a_screen(recorder: Recorder) -> None:
+    def hook(package: str) -> None:
+        hook_windows(sys.modules[package], recorder)
+
+    os.environ.setdefault("MPLBACKEND", "Agg")
+    for package in WINDOW_FUNCTIONS:
+        sys.meta_path.insert(0, _AfterImport(package, functools.partial(hook, package)))
+
+
 def _compile_the_hooks() -> None:
     """Once the files are protected, Python can no longer keep what it compiles, and each run would do it again."""
     worker = os.path.dirname(os.path.dirname(__file__))
@@ -148,18 +162,32 @@ def _confine(places: Job) -> None:
         raise Refused(reason.format(error.strerror, way_out)) from None
 
 
-def _start(job: Job) -> None:
-    workload, places = job["spec"]["workload"], job["places"]
+def _start(job: Job, recorder: Recorder) -> None:
+    places, names = job["places"], supplied(job["names"], recorder)
+    workload = places["workload"]
     sys.argv = [workload, *places["args"]]
+    if places["commit_tree"]:
+        _import_from_the_commit(places)
+    if job["adapted_modules"]:
+        hook_adapted_modules(job["adapted_modules"], places["copy"], recorder)
     if "module" in job:
         sys.path.insert(0, os.getcwd())
-        runpy.run_module(job["module"], run_name="__main__", alter_sys=True)
+        runpy.run_module(job["module"], names, run_name="__main__", alter_sys=True)
         return
     sys.path.insert(0, places["copy"] + os.path.dirname(os.path.realpath(workload)))
     if "cells" in job:
-        from .notebook import run_cells
-
-        run_cells(job["cells"])
+        run_cells(job["cells"], names, recorder)
+        return
+    path = sys.argv[0] = places["copy"] + workload
+    if "pasted" in job:
+        run_pasted(job["pasted"], path, names, recorder)
     else:
-        sys.argv[0] = places["copy"] + workload
-        runpy.run_path(sys.argv[0], run_name="__main__")
+        runpy.run_path(path, names, run_name="__main__")
+
+
+def _import_from_the_commit(places: Job) -> None:
+    """PYTHONPATH or an editable install may name the checkout."""
+    checkout, root = places["commit_tree"]
+    for at, folder in enumerate(map(os.path.realpath, sys.path)):
+        if is_within(folder, checkout) and not any(is_within(folder, kits) for kits in places["unwatched"]):
+            sys.path[at] = places["copy"] + root + folder

@@ -59,7 +59,7 @@ class Values:
 
     def keep(self, kind: str, frame: Optional[Frame], array: Any) -> None:
         """It is counted first, so that those after one that cannot be read keep their numbers."""
-        nth = frame and self._recorder.wants_value(kind, place(frame))
+        nth = frame and self._recorder.wants_value(kind, frame)
         if not nth:
             return
         with self._recorder.guard(_WHAT[kind]):
