@@ -184,7 +184,7 @@ class Result(Shown):
             "details": run.details,
             "good_side_details": self.good_side_output,
             "updates": run.trace.updates if self.recording and run.spec.is_script else None,
-            "changed_files": list(self.changed_files),
+            **({"changed_files": list(self.changed_files)} if self.changed_files else {}),
             "evened": self._was_made_deterministic(run),
             **({"free_runs": _free_runs_for_json(self.free_runs)} if self.free_runs else {}),
             "outputs": {"run": run.outputs or None, "good": self.good_side_outputs or None},

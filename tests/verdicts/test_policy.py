@@ -144,3 +144,9 @@ def test_a_file_that_a_saved_baseline_never_read_puts_a_gap_in_doubt(inputs, dec
     saved = baseline(replace(training(), inputs={"a.txt": "1"}))
     _, conclusion = follow({PLAIN: Pair(replace(training(off(1)), inputs=inputs), saved)}, saved)
     assert type(conclusion.verdict.decisive) is decisive
+
+
+def test_a_script_that_is_saved_between_its_two_runs_is_not_judged():
+    run, good = (replace(training(), inputs={"<script>": text}) for text in ("new", "old"))
+    _, conclusion = follow({TrainBoth(): scripts(run, good)})
+    assert conclusion.verdict.decisive == diff.OtherInputs(("the script",))

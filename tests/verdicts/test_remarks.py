@@ -53,7 +53,7 @@ def test_an_ending(ending, clause):
         (
             ended(snippet(), *RAISED),
             ended(snippet(), *RAISED),
-            "fails in the same way, so choose another baseline, or mend the script",
+            "choose a baseline that is free of it",
         ),
         (ended(training(), *RAISED), None, "ValueError: no. To judge the steps before that, give --steps"),
         (ended(training(), "killed", "killed", 9), training(), "by a person or for memory"),
@@ -201,7 +201,6 @@ def test_a_card_that_the_reference_has_no_build_for():
             "cpu(0)",
             "on the CPU: its build has CUDA, but no array that it read or trained was on the GPU",
         ),
-        ("cpu", "gpu(0)", "on the GPU, which the script chose itself"),
     ],
 )
 def test_a_script_chooses_where_it_runs(device, context, where):

@@ -27,7 +27,7 @@ from repro_kit.compare.verdict import RANKING, judge
 from repro_kit.compare.wording.finding import finding, smallest_gap_seen
 from repro_kit.core.curves import unit_of
 from repro_kit.record.ending import Ending
-from repro_kit.record.trace import Draw, HookFailed, Reading
+from repro_kit.record.trace import Adaptation, Draw, HookFailed, Reading
 from repro_kit.worker.sketch import signed_sums
 
 NAN = math.nan
@@ -64,6 +64,10 @@ def large(values, nonfinite=()):
 
 def against_saved(run, good):
     return judge(run, Baseline.from_dict(baseline(good).to_dict()))
+
+
+def across_an_edit(run, good):
+    return verdict(replace(run, inputs={"<script>": "new"}), replace(good, inputs={"<script>": "old"}))
 
 
 DECIDING = {
@@ -149,6 +153,21 @@ DECIDING = {
     diff.BlowsUpLater: (
         verdict(workload([*FALLING, NAN]), workload()),
         "goes on after the baseline's last step, 20, and its loss is nan at 21.",
+    ),
+    diff.RunsOnlyAdapted: (
+        across_an_edit(snippet(adaptations=(Adaptation("python 2"),)), snippet()),
+        "and not the run's. It ran here only because it was translated from Python 2.",
+    ),
+    diff.OtherModel: (
+        across_an_edit(training(first=VALUES[:9]), training()),
+        "only the run trains fc_weight (of size 9); only the baseline trains fc_weight (of size 5,000).",
+    ),
+    diff.EditedValue: (
+        across_an_edit(
+            training(FALLING, read(2, place="line 9"), lines={"line 9": 1}),
+            training(FALLING, read(1), lines={"line 8": 2}),
+        ),
+        "it reads another value at line 9: 2 in the run against 1 in the baseline. That line was edited",
     ),
     diff.OtherFirstWeights: (
         verdict(training(first=2 * VALUES), training()),

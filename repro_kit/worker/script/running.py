@@ -13,16 +13,16 @@ from typing import Any, Callable, Optional
 from ..channel import Channel, Job, Refused
 from ..failure import note_printed_errors
 from ..protocol import CLOCK, MXNETS_QUEUE, PRINTED_LINES, SEEDS
-from .adapted import hook_adapted_modules, run_cells, run_pasted
 from .confinement import enter_overlay, forbid_writes
 from .files import Files
 from .imports import hook_imports
 from .links import is_within
 from .outside import hook_other_programs
+from .pasted.adapted import hook_adapted_modules, run_cells, run_pasted
+from .pasted.screens import WINDOW_FUNCTIONS, hook_windows
+from .pasted.usual_names import supplied
 from .python_files import hook_python_files
 from .recorder import Recorder
-from .screens import WINDOW_FUNCTIONS, hook_windows
-from .usual_names import supplied
 
 
 class _AfterImport:
@@ -142,7 +142,7 @@ def _do_without_a_screen(recorder: Recorder) -> None:
 def _compile_the_hooks() -> None:
     """Once the files are protected, Python can no longer keep what it compiles, and each run would do it again."""
     worker = os.path.dirname(os.path.dirname(__file__))
-    for folder in (worker, os.path.join(worker, "script"), os.path.join(worker, "explain")):
+    for folder in (os.path.join(worker, part) for part in ("", "script", "script/pasted", "explain")):
         for source in (entry for entry in os.scandir(folder) if entry.name.endswith(".py")):
             compiled = importlib.util.cache_from_source(source.path)
             is_stale = not os.path.exists(compiled) or os.path.getmtime(compiled) < source.stat().st_mtime

@@ -8,11 +8,11 @@ import types
 from importlib.machinery import SourceFileLoader
 from typing import Any, Dict, List
 
-from ..protocol import SESSION, SKIPPED, Adaptation
-from ..wrapping import replace
-from .callers import CELL
+from ...protocol import SESSION, SKIPPED, Adaptation
+from ...wrapping import replace
+from ..callers import CELL
+from ..recorder import Recorder
 from .old_division import with_old_division
-from .recorder import Recorder
 
 Code = Dict[str, Any]  # the fields of the host's `Adapted`
 

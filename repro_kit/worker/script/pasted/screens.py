@@ -2,9 +2,9 @@
 
 from typing import Any, Callable, Dict
 
-from ..protocol import NO_SCREEN, Adaptation
-from ..wrapping import replace
-from .recorder import Recorder
+from ...protocol import NO_SCREEN, Adaptation
+from ...wrapping import replace
+from ..recorder import Recorder
 
 _NO_KEY = -1
 # By package: the functions that need a screen, each with what it returns in their place.

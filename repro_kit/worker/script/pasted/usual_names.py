@@ -6,8 +6,8 @@ import sys
 import types
 from typing import Any, Callable, Dict, Optional
 
-from ..protocol import NAME, Adaptation
-from .recorder import Recorder
+from ...protocol import NAME, Adaptation
+from ..recorder import Recorder
 
 _FUNCTIONS: Dict[str, Callable[..., Any]] = {
     "xrange": lambda *bounds: range(*map(int, bounds)),  # in Python 2, `n / 2` was a whole number

@@ -1,0 +1,1 @@
+"""What a script needs in order to run as it was pasted."""
