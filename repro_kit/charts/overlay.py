@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import altair as alt
 
+from repro_kit.charts.cost import Line, cost_chart
 from repro_kit.charts.render import BASELINE_COLOUR, COLOURS, WIDTH, ChartSpec, finished, plain_title
 from repro_kit.charts.thinning import kept_positions
 from repro_kit.compare.curve_gaps import deciding_metric, judged_values, tolerances
@@ -18,6 +19,7 @@ from repro_kit.core.curves import Curve, Curves, main_metric
 from repro_kit.core.spec import Spec, change_words
 from repro_kit.core.text import clipped
 from repro_kit.experiment.result import Result
+from repro_kit.record.cost import CARD_MEMORY
 from repro_kit.record.trace import MEASURED
 
 _WARM_TO_COOL = tuple(COLOURS[index] for index in (0, 4, 3, 5, 2, 1))
@@ -95,6 +97,8 @@ def result_trace(result: Result, label: str | None = None) -> Trace:
 def opening_metric(result: Result) -> str | None:
     if result.good_side is None:
         return None
+    if result.recording and result.recording.cost and result.recording.cost.measure == "card memory":
+        return CARD_MEMORY
     return deciding_metric(result.recording.curves if result.recording else {}, result.good_side)
 
 
@@ -102,6 +106,8 @@ def result_chart(
     result: Result, traces: Sequence[Trace] | None = None, metric: str | None = None
 ) -> ChartSpec | None:
     """The result's own run over its baseline, or else `traces`."""
+    if result.recording and result.recording.cost:
+        return _cost_chart(result, [result_trace(result)] if traces is None else traces, metric)
     if result.good_side is None or not result.good_side.bands:  # a snippet has no curve
         return None
     label, free = _label(result.good_side.spec, result.against), result.free_runs
@@ -112,6 +118,19 @@ def result_chart(
         return overlay_chart(judged, traces, metric)
     good = GoodSide(label, free.good_side.curves, tolerances(free.good_side))
     return overlay_chart(good, traces, metric, leader=judged)
+
+
+def _cost_chart(result: Result, traces: Sequence[Trace], metric: str | None) -> ChartSpec:
+    assert result.good_side
+    curves = result.good_side.curves
+    metric = metric if metric and metric in curves else str(opening_metric(result))
+    label = f"baseline: {_label(result.good_side.spec, result.against)}"
+    drawn = [trace for trace in traces if metric in trace.curves]
+    lines = [
+        Line(each.label, each.curves[metric], colour)
+        for each, colour in zip(drawn, _colours(drawn), strict=True)
+    ]
+    return cost_chart(metric, Line(label, curves[metric], _BASELINE_LINE), lines)
 
 
 def overlay_chart(

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from repro_kit.compare.curve_gaps import Point
 from repro_kit.compare.tensor_gaps import TensorGap
 from repro_kit.compare.value_gaps import ValueGap
+from repro_kit.record.cost import Cost
 from repro_kit.record.ending import Ending
 from repro_kit.record.trace import Adaptation, Draw, HookFailed, Reading, Sketch
 
@@ -280,6 +281,38 @@ class PrintedMetricsDiffer(Difference):
 @dataclass(frozen=True)
 class PrintedLineDiffers(Difference):
     gap: ValueGap
+
+
+# Its speed and its memory, where those are judged.
+
+
+@dataclass(frozen=True)
+class OfCost(Difference):
+    cost: Cost
+
+
+class Leaks(OfCost):
+    """Its memory grows for as long as it runs, and faster than the baseline's."""
+
+
+class CostsMore(OfCost):
+    pass
+
+
+class TooLittleWork(OfCost):
+    pass
+
+
+class CostUnclear(OfCost):
+    """The baseline's own repeats are too far apart."""
+
+
+class CostsALittleMore(OfCost):
+    """Clearly more, and too near the limit to be on either side of it."""
+
+
+class CostsNoMore(OfCost):
+    pass
 
 
 # Doubts: there is a gap, but something other than the release may explain it.

@@ -71,6 +71,7 @@ def baseline_from(good: Recording, reruns: Sequence[Rerun] = (), dtype: Dtype = 
         ending=good.ending if good.ends_by_itself else Ending(),
         determinism=good.determinism,
         longest_pause=max([good.longest_pause, *(rerun.run.longest_pause for rerun in reruns)]),
+        usage=good.usage,
     )
 
 

@@ -30,6 +30,23 @@ SUDDEN_GROWTH = 1000
 # Where only the judged build can measure a card's noise, a fault of randomness in it must not excuse itself.
 MOST_WIDENING_ON_A_CARD = 10
 
+# --- Speed and memory ---
+
+# A run diverges if it clearly costs over this many times as much. Builds differ by less for no fault of theirs.
+COSTLIER = 1.2
+CONFIDENCE = 0.95
+# A few repeats can agree by luck, so an interval is at least this share of its ratio wide on either side.
+LEAST_MARGIN = 0.02
+# A loop of fewer steps has none to spare for warming up. A longer one spares a tenth of them, up to this many.
+LEAST_TIMED_LOOP = 5
+LONGEST_WARM_UP = 10
+# Less than this is a few of the scheduler's time slices.
+LEAST_TIMED_SECONDS = 0.02
+# Python's and MXNet's first allocations differ by several MB between releases.
+LEAST_PEAK_MB = 16.0
+# From one quarter of a run to the next. The allocator takes memory in pieces of up to this size.
+LEAST_RISE_MB = 1.0
+
 # --- Any number, mostly in multiples of its noise ---
 
 # Healthy losses reach 9.2 times their noise in 20 steps.

@@ -51,6 +51,8 @@ RANKING: dict[type[Difference], VerdictName] = {
     diff.OtherNumberOfUpdates: "diverges",
     diff.ValueDiverges: "diverges",
     diff.SeriesDiverges: "diverges",
+    diff.Leaks: "diverges",
+    diff.CostsMore: "diverges",
     # Nothing diverged, but too little was seen to say that it agrees.
     diff.LacksFeatureLater: "cannot-tell",
     diff.NothingSeen: "cannot-tell",
@@ -60,6 +62,8 @@ RANKING: dict[type[Difference], VerdictName] = {
     diff.BothDifferentiateNaN: "cannot-tell",
     diff.NoLockstep: "cannot-tell",
     diff.TooNoisy: "cannot-tell",
+    diff.TooLittleWork: "cannot-tell",
+    diff.CostUnclear: "cannot-tell",
     # Drift and noise can lead a script down another path, so that path counts only without them.
     diff.CurveDrifts: "drifts",
     diff.NoisyValue: "cannot-tell",
@@ -71,10 +75,12 @@ RANKING: dict[type[Difference], VerdictName] = {
     diff.PrintedLossDiffers: "drifts",
     diff.ValueDrifts: "drifts",
     diff.EditedValue: "drifts",
+    diff.CostsALittleMore: "drifts",
     # Remarks on a run that matches. They come last, or they would mask a difference.
     diff.OtherWords: "matches",
     diff.PrintedMetricsDiffer: "matches",
     diff.PrintedLineDiffers: "matches",
+    diff.CostsNoMore: "matches",
     diff.HooksFailed: "matches",  # any other verdict gets its sentence too
 }
 _RANKS = {kind: rank for rank, kind in enumerate(RANKING)}

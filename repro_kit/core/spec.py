@@ -18,6 +18,7 @@ from repro_kit.core.workloads import WORKLOADS
 OPTIMIZERS = ("sgd", "nag", "adam", "bertadam", "adagrad", "rmsprop", "lamb")
 DEVICES = ("auto", "cpu", "gpu")
 DTYPES = ("float32", "float16")
+JUDGED = ("values", "speed", "memory")
 KVSTORES = ("device", "local")
 CACHED_OP_FLAGS = ("static_alloc", "static_shape", "inline_limit", "forward_bulk_size", "backward_bulk_size")
 MODE_FLAGS = ("hybridize", "static_alloc", "static_shape")  # each needs those before it
@@ -99,6 +100,9 @@ class Spec:
     max_len: int | None = _maths(readers.whole(8, 512), "the most tokens in one of BERT's examples")
     hidden: int | None = _maths(readers.whole(1, 2048), "units in each LSTM layer (64)")
     commit: str | None = _execution(readers.ref, "run a script as this commit of its own repository has it")
+    judge: str | None = _execution(
+        readers.one_of(*JUDGED), "what to judge: values (the default), speed or memory"
+    )
 
     def __post_init__(self) -> None:
         for name, read in [("workload", readers.text), *((name, s.read) for name, s in SETTINGS.items())]:
@@ -123,6 +127,10 @@ class Spec:
     @property
     def is_script(self) -> bool:
         return self.workload not in WORKLOADS
+
+    @property
+    def judges_cost(self) -> bool:
+        return self.judge in ("speed", "memory")
 
     @property
     def module(self) -> str | None:

@@ -5,20 +5,22 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from repro_kit.compare.differences import OfCost
 from repro_kit.core.advice import Option
 from repro_kit.core.doors import ANYWHERE, call_through
 from repro_kit.core.errors import KitError, Unsupported
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec
 from repro_kit.experiment.baselines import BaselineFailed, BaselineRuns, ScriptFails
+from repro_kit.experiment.cost import can_be_measured, measure, require_this_machine
 from repro_kit.experiment.device import likely_device
 from repro_kit.experiment.evidence import Conclusion, TrainBoth
 from repro_kit.experiment.result import FreeRuns, Result
 from repro_kit.experiment.run import Experiment
 from repro_kit.experiment.saved_maths import with_maths_of
 from repro_kit.experiment.sides import plan_sides
-from repro_kit.experiment.wording import concluded, coverage
-from repro_kit.record.baseline import Baseline
+from repro_kit.experiment.wording import concluded, coverage, coverage_of_a_cost, of_a_cost
+from repro_kit.record.baseline import Baseline, Noise
 from repro_kit.record.baseline_file import load_baseline, with_local_parts
 from repro_kit.runs.plan import make_plan
 from repro_kit.runs.train import Kept, start_ahead
@@ -40,13 +42,21 @@ def run_experiment(
     against = dict(against or {})
     if against and baseline:
         raise KitError(f"Give {Option('against')} or {Option('baseline')}, not both.")
+    if "judge" in against:
+        raise KitError(f"Both sides are judged on the same thing. Give that with {Option('judge')}.")
     file = os.path.expanduser(baseline) if isinstance(baseline, str) else None
     saved = load_baseline(baseline) if isinstance(baseline, str) else baseline and with_local_parts(baseline)
     asked = Result(spec, "cannot-tell", "", against=against, baseline_file=file)
     try:
+        if saved and spec.judge == "speed":
+            require_this_machine(saved)
         runs = BaselineRuns(listener, cached_baseline, kept)
         experiment = prepare_experiment(spec, against, saved, runs, cached_run=cached_run)
-        return _result(asked, experiment, experiment.conclude())
+        conclusion = experiment.conclude()
+        result = _result(asked, experiment, conclusion)
+        if spec.judges_cost and can_be_measured(conclusion.verdict):
+            return _with_its_cost(result, experiment, conclusion)
+        return result
     except Unsupported as why:
         return replace(
             asked,
@@ -100,6 +110,37 @@ def _result(asked: Result, experiment: Experiment, conclusion: Conclusion) -> Re
     def in_words() -> tuple[str, str]:
         return concluded(conclusion, experiment.sides.run.spec), coverage(
             result, verdict, experiment.sides.where
+        )
+
+    finding, covered = in_words()
+    return replace(
+        result, finding=finding, coverage=covered, wording_for_anywhere=call_through(ANYWHERE, in_words)
+    )
+
+
+def _with_its_cost(values: Result, experiment: Experiment, conclusion: Conclusion) -> Result:
+    """The verdict and the curves become those of the speed or the memory."""
+    assert values.recording and values.good_side
+    measured = measure(
+        experiment.sides, experiment.saved, conclusion.verdict, experiment.baseline_runs.listener
+    )
+    decisive, (ours, theirs) = measured.verdict.decisive, measured.curves
+    assert isinstance(decisive, OfCost)
+    good = measured.baseline
+    result = replace(
+        values,
+        verdict=measured.verdict.name,
+        first_step=None,
+        differences=measured.verdict.differences,
+        strays=(),
+        free_runs=None,
+        recording=replace(values.recording, curves=ours, cost=decisive.cost, determinism=None),
+        good_side=Baseline(good.spec, good.stack, values.good_side.inputs, theirs, Noise({})),
+    )
+
+    def in_words() -> tuple[str, str]:
+        return of_a_cost(measured, conclusion.verdict), coverage_of_a_cost(
+            values, measured, experiment.sides.where
         )
 
     finding, covered = in_words()

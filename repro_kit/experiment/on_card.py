@@ -52,7 +52,7 @@ def _widened(baseline: Baseline, other: Bands) -> Baseline:
 def where_it_ran(run: Recording, settled: str) -> str:
     """A script chooses its own contexts, whatever device was settled on."""
     contexts = run.readback.get("contexts")
-    if contexts is None or any(each.startswith("gpu") for each in contexts):
+    if contexts is None or run.spec.device != "gpu" or any(each.startswith("gpu") for each in contexts):
         return settled
     return "on the CPU: its build has CUDA, but no array that it read or trained was on the GPU"
 

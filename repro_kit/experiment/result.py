@@ -187,6 +187,7 @@ class Result(Shown):
             **({"changed_files": list(self.changed_files)} if self.changed_files else {}),
             "evened": self._was_made_deterministic(run),
             **({"free_runs": _free_runs_for_json(self.free_runs)} if self.free_runs else {}),
+            **({"cost": run.cost.to_dict()} if run.cost else {}),
             "outputs": {"run": run.outputs or None, "good": self.good_side_outputs or None},
             "seconds": run.seconds,
             "memory_mb": run.memory_mb,

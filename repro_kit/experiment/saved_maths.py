@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path, PurePath
 
 from repro_kit.core.advice import Option
-from repro_kit.core.errors import KitError
+from repro_kit.core.errors import KitError, Unsupported
 from repro_kit.core.spec import Spec, spelled
+from repro_kit.core.text import listed
 from repro_kit.io.paths import ELSEWHERE, portable_path
 from repro_kit.programs import program_of
 from repro_kit.programs.script.files import is_code
@@ -16,7 +18,9 @@ from repro_kit.record.recording import Recording
 from repro_kit.redact.arguments import without_secret_arguments
 from repro_kit.redact.in_text import secrets_in_text, with_stand_ins
 from repro_kit.redact.names import REMOVED
+from repro_kit.runs.plan import without_idle_flags
 
+SAVED_VARIABLES = ("MXNET", "OMP", "MKL", "KMP")
 _COMPARED_BY_CONTENT = ("dataset", "weights")
 
 
@@ -45,6 +49,30 @@ def with_maths_of(saved: Baseline, spec: Spec) -> Spec:
     if "args" in theirs:
         theirs["args"] = [re.sub("(?<![^=])~(?=/)", str(Path.home()), word) for word in theirs["args"]]
     return spec.changed(theirs | ours)
+
+
+def on_this_machine(saved: Spec, ours: Spec) -> Spec:
+    """A stored baseline names its files as they were where it was made. Their contents were found equal."""
+    places = ("workload", "directory", "dataset", "weights", "timeout", "args", "judge")
+    unsaved = {name: text for name, text in (ours.env or {}).items() if not name.startswith(SAVED_VARIABLES)}
+    spec = replace(
+        saved, env=unsaved | dict(saved.env or {}), **{name: getattr(ours, name) for name in places}
+    )
+    spec = without_idle_flags(spec)
+    if any(ELSEWHERE in package for package in saved.packages or ()):
+        return replace(spec, packages=ours.packages)
+    return spec
+
+
+def require_the_saved_code(edited_files: Sequence[str], saved: Baseline) -> None:
+    """For running a saved baseline again. It holds no code, so an edit since has lost that."""
+    if edited_files and not saved.spec.commit:
+        commit = Option("against", setting="commit", placeholder="REF")
+        script = Option("against", setting="script", placeholder="FILE")
+        raise Unsupported(
+            f"the baseline was saved before {listed(edited_files)} changed, and cannot be run again",
+            f"Name the code that it was made from, with {commit} or {script}",
+        )
 
 
 def unlike_arguments(run: Recording, saved: Baseline) -> tuple[str, ...]:

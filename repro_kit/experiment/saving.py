@@ -9,7 +9,7 @@ from repro_kit.core.spec import Spec
 from repro_kit.experiment.baselines import BaselineRuns
 from repro_kit.experiment.comparison import mention_ignored_variables
 from repro_kit.experiment.device import settle_device
-from repro_kit.experiment.saved_maths import saved_word
+from repro_kit.experiment.saved_maths import SAVED_VARIABLES, saved_word
 from repro_kit.experiment.sides import require_support
 from repro_kit.experiment.streams import streams_of
 from repro_kit.io.outputs import BASELINE, Output
@@ -22,9 +22,7 @@ from repro_kit.record.recording import NO_CHECKSUM, Hashes, Variation
 from repro_kit.redact.arguments import without_secret_arguments
 from repro_kit.redact.known_secrets import KnownSecrets
 from repro_kit.runs.plan import make_plan
-from repro_kit.stacks.machine import require_linux
-
-SAVED_VARIABLES = ("MXNET", "OMP", "MKL", "KMP")
+from repro_kit.stacks.machine import describe_machine, require_linux
 
 
 def save_baseline(spec: Spec, out: Path, listener: Listener) -> Baseline:
@@ -35,7 +33,7 @@ def save_baseline(spec: Spec, out: Path, listener: Listener) -> Baseline:
     plan = require_support(make_plan(spec))
     plan = plan.changed({"device": settle_device([plan], listener)[0]})
     runs, program = BaselineRuns(listener, cached=True), plan.program
-    made = runs.baseline(plan)
+    made = replace(runs.baseline(plan), machine=describe_machine())
     if random_sources(made):
         determinism = determinism_for([made], made)
         variation = Variation(determinism=determinism if spec.is_script else None)

@@ -3,18 +3,21 @@
 from collections.abc import Iterator
 
 from repro_kit.compare.chance import dropout_rates
-from repro_kit.compare.differences import Cause, HooksFailed, TooNoisy
+from repro_kit.compare.differences import Cause, HooksFailed, OfCost, TooNoisy
 from repro_kit.compare.verdict import Verdict
+from repro_kit.compare.wording.cost import what_was_measured, what_was_not_judged
 from repro_kit.compare.wording.curves import at
 from repro_kit.compare.wording.finding import finding, smallest_gap_seen
 from repro_kit.compare.wording.sentences import sentence, two_sides
 from repro_kit.core.advice import Option
 from repro_kit.core.spec import OWN_CODE, SETTINGS, Spec
-from repro_kit.core.text import listed
+from repro_kit.core.text import count_of, listed
+from repro_kit.experiment.cost import Measured
 from repro_kit.experiment.evidence import Conclusion, Unsteady
 from repro_kit.experiment.on_card import tensor_core_remarks, where_it_ran
 from repro_kit.experiment.result import Result
 from repro_kit.programs import program_of
+from repro_kit.record.cost import Usage
 from repro_kit.stacks.pins import moved_pins_of
 
 _UNSTEADY = {
@@ -93,9 +96,55 @@ def coverage(result: Result, verdict: Verdict, where: str) -> str:
         _changed_files(result),
         smallest_gap_seen(verdict) if result.verdict in ("matches", "drifts") else None,
         *_limits(result),
+        _of_speed_and_memory(result),
         *(tensor_core_remarks(run, baseline) if spec.device == "gpu" else ()),
         *map(str, moved_pins_of(run.stack, baseline.stack)),
         *program.remarks(spec, run.curves, verdict.aligned.run.trace),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _of_speed_and_memory(result: Result) -> str | None:
+    run, baseline = result.recording, result.good_side
+    assert run and baseline
+    if run.spec.judges_cost:
+        return f"Its {run.spec.judge} was not measured, since that takes two runs that go well."
+    # The kit's own baseline runs imperatively, and a crash or a run in lockstep takes its own time.
+    are_alike = result.against and run.status == "finished" and not result.free_runs
+    usages = (run.usage, baseline.usage) if are_alike else (Usage(), Usage())
+    return what_was_not_judged(*usages, has_passed=result.verdict in ("matches", "drifts"))
+
+
+def of_a_cost(measured: Measured, values: Verdict) -> str:
+    sentences = [finding(measured.verdict)]
+    if stopped := measured.stopped:
+        sentences.append(
+            f"On {stopped.spec.stack_name} {stopped.ending}, so this is on the steps before that."
+        )
+    if values.name in ("drifts", "diverges"):
+        how = "differ" if values.name == "diverges" else "differ a little"
+        sentences.append(
+            f"The two sides' values {how} too, so they may not do the same work. {finding(values)}"
+        )
+    return " ".join(sentences)
+
+
+def coverage_of_a_cost(values: Result, measured: Measured, where: str) -> str:
+    """`values` is the result on what the two sides compute."""
+    run, decisive = values.recording, measured.verdict.decisive
+    assert run and isinstance(decisive, OfCost)
+    spec, program = run.spec, program_of(run.spec)
+    baseline = values.origin if values.against else f"the same run with {measured.baseline.spec.stack_name}"
+    sentences = [
+        f"This covers the {spec.judge} of {program.describe(spec, run.curves, run.trace)}, with {spec.stack_name}, "
+        f"against {baseline}.",
+        f"It ran {where_it_ran(run, where)}, with {count_of(spec.threads or 1, 'thread')}.",
+        what_was_measured(decisive.cost),
+        {"matches": "Their values agree.", "cannot-tell": "Their values could not be compared."}.get(
+            values.verdict
+        ),
+        _changed_files(values),
+        *program.remarks(spec, run.curves, measured.verdict.aligned.run.trace),
     ]
     return " ".join(filter(None, sentences))
 

@@ -6,7 +6,7 @@ import contextlib
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from repro_kit.core.advice import Option
@@ -16,11 +16,9 @@ from repro_kit.core.spec import Spec, change_words, comparison_words, read_chang
 from repro_kit.experiment.comparison import run_experiment
 from repro_kit.experiment.device import settle_device
 from repro_kit.experiment.result import Result
-from repro_kit.experiment.saving import SAVED_VARIABLES
-from repro_kit.io.paths import ELSEWHERE
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.baseline_file import load_baseline
-from repro_kit.runs.plan import Plan, make_plan, without_idle_flags
+from repro_kit.runs.plan import Plan, make_plan
 from repro_kit.runs.train import Kept
 from repro_kit.stacks.build import find_build
 from repro_kit.stacks.gluonnlp import find_gluonnlp
@@ -89,19 +87,6 @@ class Comparison:
         usable = [side.changed({"device": "auto"}) for side in sides if side]
         usable = [side for side in usable if not side.refusal]
         return settle_device(usable, listener) if usable else ("cpu", "on the CPU")
-
-
-def on_this_machine(saved: Spec, ours: Spec) -> Spec:
-    """A stored baseline names its files as they were where it was made. Their contents were found equal."""
-    places = ("workload", "directory", "dataset", "weights", "timeout", "args")
-    unsaved = {name: text for name, text in (ours.env or {}).items() if not name.startswith(SAVED_VARIABLES)}
-    spec = replace(
-        saved, env=unsaved | dict(saved.env or {}), **{name: getattr(ours, name) for name in places}
-    )
-    spec = without_idle_flags(spec)
-    if any(ELSEWHERE in package for package in saved.packages or ()):
-        return replace(spec, packages=ours.packages)
-    return spec
 
 
 def version_name(axis: str, given: str) -> str:

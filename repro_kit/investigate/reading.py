@@ -4,10 +4,7 @@ from collections.abc import Sequence
 
 from repro_kit.compare import differences as diff
 from repro_kit.compare.verdict import RANKING
-from repro_kit.core.advice import Option
 from repro_kit.core.curves import main_metric
-from repro_kit.core.errors import Unsupported
-from repro_kit.core.text import listed
 from repro_kit.experiment.result import FreeRuns, Result
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.recording import Recording
@@ -49,15 +46,3 @@ def step_numbers(side: Recording | Baseline) -> Sequence[float] | None:
     curve = side.curves[str(main_metric(side.curves))]
     has_one_for_each = not side.spec.is_script or side.trace.updates == len(curve.x)
     return curve.x if curve.split == "train" and has_one_for_each else None
-
-
-def require_the_baselines_code(result: Result) -> None:
-    """For a search that runs the baseline again. A saved one holds no code, so an edit since has lost that."""
-    assert result.good_side
-    if result.changed_files and not (result.against or result.good_side.spec.commit):
-        commit = Option("against", setting="commit", placeholder="REF")
-        script = Option("against", setting="script", placeholder="FILE")
-        raise Unsupported(
-            f"The baseline was saved before {listed(result.changed_files)} changed, and cannot be run again",
-            f"Name the code that it was made from, with {commit} or {script}",
-        )

@@ -11,6 +11,7 @@ from repro_kit.core.curves import Curve, Curves
 from repro_kit.core.errors import Refusal
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec
+from repro_kit.record.cost import Lap
 from repro_kit.record.ending import Ending
 from repro_kit.record.messages import Heard
 from repro_kit.record.recording import Hashes
@@ -35,6 +36,9 @@ class Meter:
     def measured(self, message: Message) -> None:
         """Something that the worker measured."""
 
+    def watch(self, pid: int) -> None:
+        """Called many times a second, with the worker's."""
+
     def has_begun(self) -> bool:
         """Whether a failure from here on is a crash, and not a run that could not start."""
         return False
@@ -55,6 +59,9 @@ class Meter:
 
     def trace(self) -> Trace:
         return Trace()
+
+    def laps(self) -> tuple[Lap, ...]:
+        return ()
 
 
 class Workspace:

@@ -14,6 +14,7 @@ from repro_kit.core.spec import Spec
 from repro_kit.io.outputs import BASELINE, Output
 from repro_kit.io.storage import check_format, readable_json
 from repro_kit.record import conversions
+from repro_kit.record.cost import Usage
 from repro_kit.record.determinism import Determinism
 from repro_kit.record.ending import Ending
 from repro_kit.record.formats import baseline as stored_format
@@ -64,6 +65,8 @@ class Baseline:
     streams: Streams = field(default_factory=dict)
     deterministic: Baseline | None = None
     from_format_1: FromFormat1 | None = None
+    machine: Mapping[str, str] = field(default_factory=dict)  # that a saved one was made on
+    usage: Usage = field(default_factory=Usage, compare=False)  # of one that was made here; not stored
 
     @property
     def bands(self) -> Bands:
@@ -134,6 +137,7 @@ def _store(baseline: Baseline) -> stored_format.Baseline:
         bands=dict(noise.bands),
         streams=dict(baseline.streams),
         determinism=conversions.store_determinism(baseline.determinism),
+        machine=dict(baseline.machine),
     )
     if baseline.is_traced:
         stored.ending = conversions.store_ending(baseline.ending)
@@ -172,6 +176,7 @@ def _load(stored: stored_format.Baseline) -> Baseline:
         determinism=conversions.load_determinism(stored.determinism),
         longest_pause=stored.longest_pause,
         streams=stored.streams,
+        machine=stored.machine,
         deterministic=_load(stored.deterministic) if stored.deterministic else None,
         from_format_1=FromFormat1(old.seed_spread, old.shuffles) if old else None,
     )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import cast
 
 from repro_kit.core.curves import Curve, Curves
+from repro_kit.record.cost import Cost
 from repro_kit.record.determinism import Determinism
 from repro_kit.record.ending import Ending
 from repro_kit.record.formats import parts
@@ -55,6 +56,20 @@ def load_ending(ending: parts.Ending) -> Ending:
         ending.missing_modules,
         ending.is_a_slip,
     )
+
+
+def store_cost(cost: Cost | None) -> parts.Cost | None:
+    if cost is None:
+        return None
+    figures = cost.run, cost.baseline, cost.ratio, cost.low, cost.high
+    return parts.Cost(cost.measure, *figures, cost.rounds, cost.steps, cost.growth)
+
+
+def load_cost(cost: parts.Cost | None) -> Cost | None:
+    if cost is None:
+        return None
+    figures = cost.run, cost.baseline, cost.ratio, cost.low, cost.high
+    return Cost(cost.measure, *figures, cost.rounds, cost.steps, cost.growth)
 
 
 def store_determinism(how: Determinism | None) -> parts.Determinism | None:

@@ -24,6 +24,7 @@ How = Literal[
     "hung",
     "killed",  # from outside
     "starved",  # of memory on the card
+    "too large",  # for the machine's memory, so the kit ended it
     "timed-out",
     "described",  # reports and panels before format 3 kept only a sentence
 ]
@@ -63,7 +64,7 @@ class Ending:
     def status(self, *, has_begun: bool) -> Status:
         if self.how in ("finished", "refused", "killed", "timed-out"):
             return self.how
-        if self.how == "starved":
+        if self.how in ("starved", "too large"):
             return "killed"
         if self.how == "lacked" or not has_begun:
             return "failed"
@@ -110,6 +111,8 @@ class Ending:
             case "starved", _:
                 cpu = Option("device", "cpu")
                 return f"the card ran out of memory; wait for room on it, use smaller batches, or use {cpu}"
+            case "too large", size:
+                return f"it was ended at {size:,} MB, before it used up this machine's memory"
             case "hung", seconds:
                 return f"it hung, and was ended after {seconds:.0f} s of silence"
             case "timed-out", seconds:

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from repro_kit.core.curves import Curve, steps_in
 from repro_kit.core.spec import Spec
 from repro_kit.record import conversions
+from repro_kit.record.cost import Cost, Lap, Usage
 from repro_kit.record.determinism import Determinism
 from repro_kit.record.ending import Ending, Status
 from repro_kit.record.formats.run import FORMAT, Run, read_run
@@ -44,6 +45,8 @@ class Variation:
     watch: Depth | None = None
     tape: dict[str, Any] | None = None  # for `explain`: where to tape the operators, and how many passes
     is_bare: bool = False  # a script with no hooks, so nothing but its ending and its output is known
+    laps: Literal["updates", "waits"] | None = None  # it is measured, and these are its steps
+    most_laps: int | None = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,9 @@ class Recording:
     seconds: float = 0.0
     longest_pause: float = 0.0
     memory_mb: int = 0
+    usage: Usage = field(default_factory=Usage)
+    cost: Cost | None = None  # in the result of a verdict on speed or memory
+    laps: tuple[Lap, ...] = field(default=(), repr=False)  # of a run that is measured, which is never stored
 
     @property
     def ends_by_itself(self) -> bool:
@@ -99,6 +105,8 @@ class Recording:
             seconds=self.seconds,
             longest_pause=self.longest_pause,
             memory_mb=self.memory_mb,
+            usage=(self.usage.seconds, self.usage.memory_mb),
+            cost=conversions.store_cost(self.cost),
         ).to_json()
 
     @classmethod
@@ -122,4 +130,6 @@ class Recording:
             seconds=run.seconds,
             longest_pause=run.longest_pause,
             memory_mb=run.memory_mb,
+            usage=Usage(*run.usage),
+            cost=conversions.load_cost(run.cost),
         )

@@ -19,6 +19,17 @@ def reproduces(reported: Result, replayed: Result) -> bool | None:
 
 
 def summary(reported: Result, replayed: Result, where: str) -> str:
+    theirs, ours = (each.recording and each.recording.cost for each in (reported, replayed))
+    verdicts = _of_the_verdicts(reported, replayed, where)
+    if not (theirs and ours):
+        return verdicts
+    ratios = (f"{each.ratio:.2f} (between {each.low:.2f} and {each.high:.2f})" for each in (ours, theirs))
+    return "{} The ratio of its {} to the baseline's is {} here, and {} for the reporter.".format(
+        verdicts, ours.measure, *ratios
+    )
+
+
+def _of_the_verdicts(reported: Result, replayed: Result, where: str) -> str:
     theirs, ours = _what_it_does(reported), _what_it_does(replayed)
     if replayed.verdict == "cannot-tell":
         either = ", and neither could the reporter's" if reported.verdict == "cannot-tell" else ""
@@ -39,6 +50,8 @@ def _what_it_does(result: Result) -> str:
 
 
 def _closeness(reported: Result, replayed: Result) -> str:
+    if reported.spec.judges_cost:  # another machine has other times
+        return ""
     theirs, ours = (result.recording.curves if result.recording else {} for result in (reported, replayed))
     main = main_metric(ours)
     if main is None or main not in theirs or _may_part_by_chaos(reported, replayed, main):

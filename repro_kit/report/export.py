@@ -44,6 +44,7 @@ def kit_version() -> str:
 def export(result: Result, findings: Sequence[Mapping[str, Any]], consent: Consent = _ONLY_CODE) -> Export:
     """First the files that travel are chosen, since what stays behind must then be kept out of every text."""
     as_it_was_run, result = result.command, _with_its_packages_named(result)
+    result = _without_a_needless_baseline(result)
     inventory = Inventory(result)
     consent.require_among(inventory.paths())
     known = _known_secrets(result, inventory)
@@ -95,6 +96,13 @@ def _with_its_packages_named(result: Result) -> Result:
             "gluonnlp": good.gluonnlp,
         }
     return replace(result, spec=with_pinned_releases(spec), against=against)
+
+
+def _without_a_needless_baseline(result: Result) -> Result:
+    """For a cost, a saved baseline gave only its settings, and another machine would refuse it."""
+    return (
+        _against_its_settings(result) if result.spec.judges_cost and uses_saved_baseline(result) else result
+    )
 
 
 def _working_folders(inventory: Inventory) -> list[str]:

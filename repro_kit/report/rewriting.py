@@ -12,6 +12,7 @@ from repro_kit.inputs.datasets import DATASETS
 from repro_kit.logs import metric_kind
 from repro_kit.programs.script.files import is_code
 from repro_kit.record.baseline import Bands, Baseline
+from repro_kit.record.cost import COST_CURVES
 from repro_kit.record.recording import NO_CHECKSUM, Recording
 from repro_kit.record.trace import MEASURED
 from repro_kit.redact.arguments import without_secret_arguments
@@ -111,9 +112,15 @@ class Rewriter:
 
     def _curves(self, spec: Spec, curves: Curves) -> Curves:
         if self._text.is_guarded:  # any printed name and number is read as a metric, also a row of data
-            named = {n: c for n, c in curves.items() if n in MEASURED or metric_kind(n) != "other"}
-            return {n: c for n, c in named.items() if self._text.typed(n) == self._scrubber.text(n)}
-        if not spec.is_script and spec.steps and spec.steps > _EVERY_METRIC_UP_TO:
+            named = {
+                n: c for n, c in curves.items() if n in (*MEASURED, *COST_CURVES) or metric_kind(n) != "other"
+            }
+            return {
+                n: c
+                for n, c in named.items()
+                if n in COST_CURVES or self._text.typed(n) == self._scrubber.text(n)
+            }
+        if not (spec.is_script or spec.judges_cost) and spec.steps and spec.steps > _EVERY_METRIC_UP_TO:
             return {name: curve for name, curve in curves.items() if curve.role != "shown"}
         return curves
 
@@ -178,4 +185,4 @@ def _with_names_cleaned(good: Baseline, clean: Callable[[str], str]) -> Baseline
 
 
 def _renamed(entries: Mapping[str, Any], rename: Callable[[str], str]) -> dict[str, Any]:
-    return {rename(name): value for name, value in entries.items()}
+    return {name if name in COST_CURVES else rename(name): value for name, value in entries.items()}

@@ -15,6 +15,7 @@ from repro_kit.record.recording import Recording
 from repro_kit.runs.hangs import HangWatch
 from repro_kit.runs.plan import Plan
 from repro_kit.runs.process import Worker
+from repro_kit.runs.spare_memory import exhausts_the_machine
 from repro_kit.worker.protocol import Done, JobRefused, Raised
 
 DEFAULT_TIMEOUT = 600.0
@@ -69,6 +70,9 @@ class Supervision:
         while self.heard.end is None and self._worker.exit_code is None:
             listener.raise_if_stopped()
             self._read(0.05)
+            self._meter.watch(self._worker.pid)
+            if self._plan.spec.judges_cost and (size := exhausts_the_machine(self._worker.pid)):
+                return Ending("too large", size)
             if self._meter.has_news():
                 show(self._meter.curves())
                 if self._meter.has_enough():

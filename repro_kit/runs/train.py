@@ -13,6 +13,8 @@ from repro_kit.core.advice import Command, Option
 from repro_kit.core.curves import Curves, steps_in
 from repro_kit.core.events import Listener
 from repro_kit.programs.interface import Meter
+from repro_kit.programs.laps import LapMeter
+from repro_kit.record.cost import Usage
 from repro_kit.record.ending import Ending
 from repro_kit.record.messages import Heard
 from repro_kit.record.recording import RUNS_IN_LOCKSTEP, Recording, Variation
@@ -87,6 +89,8 @@ def _run_afresh(
 
     job = {"spec": spec.to_dict() | {"flags": spec.cached_op_flags}, "variation": asdict(variation)}
     meter, started = program.meter(spec), time.time()
+    if variation.laps:
+        meter = LapMeter(variation.most_laps, reads_memory=spec.judge == "memory")
     pause = program.usual_pause if known_pause is None else known_pause
     launch, turns = _launch(plan, listener), 1
     if variation.link:  # the runs wait for each other, and should still get as far as each did alone
@@ -104,7 +108,7 @@ def _run_afresh(
         ending = space.ending(ending, [*meter.complaints, followed.last_words()])
     ending = _unless_every_error_aborts(ending, plan, listener)
     heard, trace = followed.heard, meter.trace()
-    if all(hook.what != STACK_FACTS for hook in trace.failed_hooks):
+    if not variation.laps and all(hook.what != STACK_FACTS for hook in trace.failed_hooks):
         ending = plan.unless_a_flag_was_idle(ending, heard.readback)
     has_an_error = ending.how != "finished" or trace.child_errors
     run = Recording(
@@ -124,6 +128,8 @@ def _run_afresh(
         seconds=round(time.time() - started, 3),
         longest_pause=round(followed.hangs.longest_pause, 3),
         memory_mb=round(heard.end.memory_mb) if isinstance(heard.end, Done) else 0,
+        usage=Usage(*heard.end.usage) if isinstance(heard.end, Done) else Usage(),
+        laps=meter.laps(),
     )
     if is_judged and not variation.link:  # it stays on show while the runs that it calls for are made
         listener.steps(run.curves)
@@ -133,6 +139,8 @@ def _run_afresh(
 def _progress_text(variation: Variation, stack: str) -> str:
     if variation.link:
         return "Comparing each step from the same weights"
+    if variation.laps:
+        return f"Measuring on {stack}"
     if variation.is_bare:
         return f"Checking with no hooks on {stack}"
     return f"{'Measuring noise' if variation.nudge_seed else 'Training'} on {stack}"

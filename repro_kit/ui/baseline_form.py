@@ -140,7 +140,8 @@ def _menu(
 
 
 def _what_can_differ(spec: Spec) -> list[str]:
-    return [*settings_of(spec), *([OTHER_SCRIPT] if spec.is_script else [])]
+    settings = (name for name in settings_of(spec) if name != "judge")
+    return [*settings, *([OTHER_SCRIPT] if spec.is_script else [])]
 
 
 def _on_against_off(name: str) -> str:

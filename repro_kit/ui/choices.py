@@ -8,7 +8,7 @@ from typing import Any
 from repro_kit.core.advice import label_of
 from repro_kit.core.errors import CausedError, KitError, Refusal
 from repro_kit.core.releases import short_name
-from repro_kit.core.spec import DEVICES, DTYPES, KVSTORES, MODE_FLAGS, OPTIMIZERS, SETTINGS, Spec
+from repro_kit.core.spec import DEVICES, DTYPES, JUDGED, KVSTORES, MODE_FLAGS, OPTIMIZERS, SETTINGS, Spec
 from repro_kit.core.workloads import WORKLOADS
 from repro_kit.programs import program_of
 from repro_kit.runs.plan import make_plan
@@ -19,6 +19,14 @@ SWITCHES = {
     "env.MXNET_SAFE_ACCUMULATION": ("0", "1"),
     "env.MXNET_MKLDNN_ENABLED": ("0", "1"),
     "env.MXNET_ENGINE_TYPE": ("NaiveEngine", "ThreadedEngine", "ThreadedEnginePerDevice"),
+}
+_MENUS = {
+    "optimizer": OPTIMIZERS,
+    "device": DEVICES,
+    "dtype": DTYPES,
+    "kvstore": KVSTORES,
+    "judge": JUDGED,
+    **SWITCHES,
 }
 _FLAGS = (*MODE_FLAGS, "update_on_kvstore")
 ON_AND_OFF: dict[str, tuple[Any, Any]] = {
@@ -40,9 +48,7 @@ def menu(name: str, spec: Spec) -> Sequence[Any]:
         return WORKLOADS[spec.workload].datasets
     if name in _FLAGS:
         return True, False
-    return {"optimizer": OPTIMIZERS, "device": DEVICES, "dtype": DTYPES, "kvstore": KVSTORES, **SWITCHES}.get(
-        name, ()
-    )
+    return _MENUS.get(name, ())
 
 
 def objection(spec: Spec, name: str, value: Any) -> Refusal | None:

@@ -36,6 +36,7 @@ _DATASET_NAMES = {
 _LEFT_OPEN = {
     "gluonnlp": "newest that fits",
     "device": "GPU if there is one",
+    "judge": "values (the default)",
     **dict.fromkeys(SWITCHES, "MXNet's default"),
 }
 _SWITCH_HELP = "one of MXNet's environment switches"

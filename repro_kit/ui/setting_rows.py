@@ -15,6 +15,7 @@ _GROUPS = {
     SCRIPT: ("args", "packages", "directory", "commit"),
     COMMON: (
         "workload",
+        "judge",
         "gluonnlp",
         "device",
         "steps",

@@ -7,6 +7,7 @@ import resource
 import sys
 from typing import List
 
+from . import usage
 from .channel import Channel, Refused
 from .failure import describe_error
 from .protocol import Done, JobRefused
@@ -36,6 +37,8 @@ def main(descriptor: int, import_ahead: List[str]) -> None:
     except BaseException as error:
         channel.send(describe_error(error))
     else:
-        channel.send(Done(memory_mb=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024))
+        channel.send(
+            Done(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, usage.since_the_import())
+        )
     if kind != "script":  # a script may still have files to flush
         os._exit(0)

@@ -74,6 +74,7 @@ class Alive(NamedTuple):
 
 class Done(NamedTuple):
     memory_mb: float
+    usage: Tuple[float, float]  # the seconds and the MB since MXNet's import
 
 
 class JobRefused(NamedTuple):
@@ -118,6 +119,17 @@ class Strayed(NamedTuple):
     distance: float
     size: float  # the larger of the two gradients, or of the two moves
     norm: float  # of the gradient or the weight
+
+
+class Lap(NamedTuple):
+    """From a run that is measured, after a step or at its end. All is counted from MXNet's import."""
+
+    step: int
+    seconds: float
+    memory_mb: float
+    peak_mb: float
+    card_mb: float
+    is_the_end: bool
 
 
 # From a built-in workload.
@@ -251,7 +263,7 @@ class TrialEnded(NamedTuple):
 
 
 Message = Union[
-    StackFacts, Readback, Alive, Done, JobRefused, Raised, Dropout, Strayed, Step,
+    StackFacts, Readback, Alive, Done, JobRefused, Raised, Dropout, Strayed, Lap, Step,
     Update, FirstWeight, ArrayRead, LinePrinted, LineSeen, ErrorSeen, HookFailed,
     Adaptation, SeedSet, RandomSource, Draw, Shuffle,
     Probing, WrongAnswer, TrialEnded,

@@ -8,7 +8,7 @@ import repro_kit
 from repro_kit import Spec
 from repro_kit.cli.main import main
 from repro_kit.core.events import Listener
-from repro_kit.investigate.comparison import on_this_machine
+from repro_kit.experiment.saved_maths import on_this_machine
 from repro_kit.runs.plan import make_plan
 from repro_kit.runs.train import train
 

@@ -196,6 +196,7 @@ def test_a_card_that_the_reference_has_no_build_for():
     ("device", "context", "where"),
     [
         ("gpu", "gpu(0)", "as settled"),
+        ("cpu", "cpu(0)", "as settled"),
         (
             "gpu",
             "cpu(0)",

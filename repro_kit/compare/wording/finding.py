@@ -10,8 +10,10 @@ from repro_kit.compare.curve_gaps import Overlay
 from repro_kit.compare.tolerance import Level
 from repro_kit.compare.unseen import failed_hooks
 from repro_kit.compare.verdict import Verdict, decide
+from repro_kit.compare.wording.cost import of_cost
 from repro_kit.compare.wording.curves import as_judged, curves_agree, curves_differ
 from repro_kit.compare.wording.sentences import sentence
+from repro_kit.compare.wording.sides import sides_of
 from repro_kit.core.text import count_of, listed
 from repro_kit.record.trace import LOSS
 from repro_kit.worker.protocol import GRADIENTS, WEIGHTS
@@ -25,6 +27,8 @@ _IN_THE_CURVES = diff.CurveDiverges | diff.BlowsUpLater
 
 def finding(verdict: Verdict) -> str:
     decisive = verdict.decisive
+    if isinstance(decisive, diff.OfCost):
+        return of_cost(decisive, sides_of(verdict.aligned))
     if isinstance(decisive, diff.Doubt):
         undoubted = decide(verdict.differences[1:], verdict.aligned)
         return f"{finding(undoubted)} {sentence(decisive, verdict)}"

@@ -203,7 +203,8 @@ class _Releases(Trials):
         for position in outward(len(self._line.names), bad):
             self._announce(position)
             # One run rules most releases out. The one that stays needs reruns for a band of its own.
-            if itself.verdict in PASSING:
+            # A release that costs less passes against the bad end, so for a cost that rules nothing out.
+            if itself.verdict in PASSING and not self._spec.judges_cost:
                 result = self._against(bad).judge(self._at(position), self._listener)
                 if result.verdict != "diverges":
                     continue

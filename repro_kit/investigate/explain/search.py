@@ -11,6 +11,7 @@ from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec, as_spec
 from repro_kit.experiment.device import settle_device
 from repro_kit.experiment.result import Result
+from repro_kit.experiment.saved_maths import on_this_machine
 from repro_kit.experiment.sides import plan_sides
 from repro_kit.investigate.answer import NOT_FOUND, Answer
 from repro_kit.investigate.comparison import (
@@ -19,7 +20,6 @@ from repro_kit.investigate.comparison import (
     Against,
     Comparison,
     SavedBaseline,
-    on_this_machine,
 )
 from repro_kit.investigate.explain import rows, wording
 from repro_kit.investigate.explain.causes.diagnosis import diagnose_one_stack, diagnose_two_sides

@@ -6,17 +6,19 @@ from dataclasses import replace
 from typing import Any
 
 from repro_kit.compare.tensor_gaps import TensorGap
-from repro_kit.core.errors import Unsupported
+from repro_kit.core.advice import Option
+from repro_kit.core.errors import KitError, Unsupported
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec, as_spec
 from repro_kit.core.text import count_of
 from repro_kit.experiment.result import Result
+from repro_kit.experiment.saved_maths import require_the_saved_code
 from repro_kit.investigate.comparison import Against, Comparison, SavedBaseline
 from repro_kit.investigate.interface import FollowUp, on_the_same_run
 from repro_kit.investigate.locate.in_lockstep import watch_in_lockstep
 from repro_kit.investigate.locate.result import Location
 from repro_kit.investigate.locate.watching import Watched, watch
-from repro_kit.investigate.reading import cause_of, require_the_baselines_code
+from repro_kit.investigate.reading import cause_of
 
 _TENSOR = {"forward": "the output of {}", "backward": "the gradient of {}", "update": "the weight {}"}
 _PLACE = {"forward": "the forward pass", "backward": "the backward pass", "update": "the update"}
@@ -38,6 +40,10 @@ def locate(
 ) -> Location:
     """Name the first block output, gradient or updated weight that differs from the baseline's."""
     spec, comparison = as_spec(workload, settings), Comparison.read(against, baseline)
+    if spec.judges_cost:
+        raise KitError(
+            f"locate compares tensors, and has no use for {Option('judge', spec.judge)}. Try explain."
+        )
     listener = listener or Listener()
     device, where = comparison.settle_device([spec], listener)
     listener.progress("search", "Judging the run")
@@ -59,7 +65,7 @@ def locate(
     try:
         seen = _watch(result, listener)
     except Unsupported as why:
-        return saying("No tensor is named.", str(why), verdict, scope)
+        return saying("No tensor is named.", str(why)[0].upper() + str(why)[1:], verdict, scope)
 
     own_count = "Updates are counted from 1, since they do not map onto the steps that the script prints."
     limits = [own_count if seen.counts_updates else "", seen.limit]
@@ -76,7 +82,9 @@ def locate(
 
 def follow_up(result: Result) -> FollowUp | None:
     has_updates = result.recording and (result.recording.trace.updates or not result.spec.is_script)
-    applies = result.verdict == "diverges" and has_updates and not cause_of(result)
+    applies = (
+        result.verdict == "diverges" and has_updates and not (cause_of(result) or result.spec.judges_cost)
+    )
     return on_the_same_run("locate", result) if applies else None
 
 
@@ -100,7 +108,8 @@ def _first_gap(seen: Watched) -> tuple[float, TensorGap, Sequence[TensorGap]] | 
 
 def _watch(result: Result, listener: Listener) -> Watched:
     assert result.recording and result.good_side
-    require_the_baselines_code(result)
+    if not result.against:
+        require_the_saved_code(result.changed_files, result.good_side)
     if result.free_runs:
         return watch_in_lockstep(result, listener)
     return watch(result.recording, result.good_side, listener, is_against=bool(result.against))

@@ -13,7 +13,7 @@ from repro_kit.core.errors import Unsupported
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import MAX_STEPS
 from repro_kit.experiment.baselines import BaselineRuns
-from repro_kit.investigate.comparison import on_this_machine
+from repro_kit.experiment.saved_maths import on_this_machine
 from repro_kit.investigate.reading import step_numbers
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.recording import Depth, Recording, Variation

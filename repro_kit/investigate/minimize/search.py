@@ -74,7 +74,8 @@ class _Reduction:
         unsure = [extra.name for extra in extras_left if not self._passes({extra.name: extra.plain})]
         self._spell_out_flags(needed)
         if not self._comparison.baseline:
-            self._shorten()
+            if not self._spec.judges_cost:  # which takes steps to be measured
+                self._shorten()
             if self._spec.args and "args" not in self._comparison.against:
                 self._drop_options()
         if self._spec.args:

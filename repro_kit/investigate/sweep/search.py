@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from repro_kit.core.advice import AGAINST_A_RELEASE
 from repro_kit.core.doors import call_through, current_door
 from repro_kit.core.errors import KitError, Stopped
 from repro_kit.core.events import Listener
@@ -41,6 +42,9 @@ def sweep(
     spec, comparison = as_spec(workload, settings), Comparison.read(against, baseline)
     listener, grid = listener or Listener(), read_grid(over)
     cells = plan_cells(spec, grid)
+    has_no_baseline = comparison.is_reference and not program_of(spec).has_reference
+    if has_no_baseline and any(cell.spec and cell.spec.judges_cost for cell in cells):
+        raise KitError(f"A speed or a size is judged against another. Add {AGAINST_A_RELEASE}.")
     words = [w for name, each in grid.items() for w in ("--over", f"{name}={','.join(map(spelled, each))}")]
     words += ["--scheduler", scheduler] if scheduler else []
     empty = Sweep(
@@ -59,12 +63,12 @@ def sweep(
         else:
             require_linux()
             device, where = _settle(specs, comparison, grid, listener)
-            is_alone = "gpu" in (device, *grid.get("device", ()))
+            is_alone = "gpu" in (device, *grid.get("device", ())) or any(each.judges_cost for each in specs)
             at_once = 1 if is_alone else max(1, cores() // max(each.threads or 1 for each in specs))
             relay = Relay(listener)
             executor = stack.enter_context(local_cores(at_once, relay))
         judging = _Judging(executor, device, relay, listener)
-        if comparison.is_reference and not program_of(spec).has_reference:
+        if has_no_baseline:
             grouping = in_groups(len(cells), partial(judging.against_a_cell, cells, comparison))
             summary = f"{described(grouping)} They ran {where}."
             return replace(

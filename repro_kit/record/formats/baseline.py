@@ -53,6 +53,7 @@ class Baseline(_InEveryFormat, kw_only=True):
     determinism: Determinism | None = None
     deterministic: "Baseline | None" = None
     from_format_1: FromFormat1 | None = None
+    machine: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         judged = {name: len(curve.y) for name, curve in self.curves.items() if curve.role != "shown"}

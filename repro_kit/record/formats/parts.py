@@ -33,7 +33,7 @@ class Curve(Stored):
 class Ending(Stored):
     how: Literal[
         "finished", "refused", "lacked", "raised", "exited", "prompted",
-        "died", "hung", "killed", "starved", "timed-out", "described",
+        "died", "hung", "killed", "starved", "too large", "timed-out", "described",
     ] = "finished"  # fmt: skip
     detail: str | int | float = ""
     place: str = ""
@@ -45,10 +45,22 @@ class Ending(Stored):
     is_a_slip: bool = False
 
     def __post_init__(self) -> None:
-        if self.how in ("hung", "timed-out") and isinstance(self.detail, str):
-            raise ValueError("an ending lacks its seconds")
+        if self.how in ("hung", "timed-out", "too large") and isinstance(self.detail, str):
+            raise ValueError("an ending lacks its figure")
         if self.how in ("died", "killed") and self.detail not in range(1, 65):
             raise ValueError("an ending lacks its signal")
+
+
+class Cost(Stored):
+    measure: Literal["time", "memory", "card memory"]
+    run: float
+    baseline: float
+    ratio: float
+    low: float
+    high: float
+    rounds: int
+    steps: int
+    growth: tuple[float, float] | None = None
 
 
 class Determinism(Stored):

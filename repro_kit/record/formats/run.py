@@ -8,6 +8,7 @@ from repro_kit.io.storage import validated
 from repro_kit.record.formats.parts import (
     DETERMINISM_OF,
     Computed2,
+    Cost,
     Curve,
     Determinism,
     Ending,
@@ -40,6 +41,8 @@ class Run(_InEveryFormat, kw_only=True):
     ending: Ending
     trace: Trace
     determinism: Determinism | None = None
+    usage: tuple[float, float] = (0.0, 0.0)  # seconds and MB
+    cost: Cost | None = None
 
 
 class _Run2(_InEveryFormat, kw_only=True):

@@ -8,7 +8,7 @@ from typing import Dict, Iterable, Iterator, List, Optional, Tuple
 
 import numpy as np
 
-from .. import compat, describe
+from .. import compat, describe, usage
 from ..channel import Channel, Job
 from ..dropouts import Dropouts
 from ..explain.taping import start_taping
@@ -16,6 +16,7 @@ from ..guard import Guard
 from ..lockstep import Lockstep, join_lockstep
 from ..protocol import Alive, Readback, Sketch, StackFacts, Step
 from ..sketch import norm, nudged, sketch
+from ..stopwatch import Stopwatch
 from .learner import Batch, Learner, Metrics, Tensors
 
 
@@ -23,6 +24,7 @@ def run(job: Job, channel: Channel) -> None:
     spec, model, variation = job["spec"], job["model"], job["variation"]
     channel.send(StackFacts(describe.stack_facts()))
     describe.refuse_unread_switches(list(spec.get("env", ())))
+    usage.begin()
     arrays = np.load(job["inputs"])
 
     def batches(split: str, count: int) -> Iterable[Batch]:
@@ -36,7 +38,8 @@ def run(job: Job, channel: Channel) -> None:
         channel.send(Readback({"nudged": True}))
     guard, step = Guard(channel), 0
     lockstep = join_lockstep(variation, channel, guard)
-    if spec["dropout"]:
+    stopwatch = Stopwatch(job, channel, guard) if variation["laps"] else None
+    if spec["dropout"] and not stopwatch:
         Dropouts(channel, guard, lambda: step, reseed=None)
     if variation["tape"]:
         start_taping(variation["tape"])
@@ -55,6 +58,9 @@ def run(job: Job, channel: Channel) -> None:
         channel.send(Step("eval", step, totals))
 
     ends = model.get("epoch_ends") or [spec["steps"]]
+    if stopwatch:
+        _train_measured(learner, list(batches("train", ends[-1])), job, stopwatch)
+        return
     for step in train(learner, batches("train", ends[-1]), job, channel, lockstep):
         if step in ends:
             evaluate(step)
@@ -97,6 +103,17 @@ def train(
             seen += [sketch("update", name, weight) for name, weight in learner.watched_weights().items()]
         channel.send(Step("train", step, metrics, seen))
         yield step
+
+
+def _train_measured(learner: Learner, batches: List[Batch], job: Job, stopwatch: Stopwatch) -> None:
+    """With none of the kit's readings of gradients and weights."""
+    spec = job["spec"]
+    scale = spec.get("loss_scale", 1.0)
+    for step, batch in enumerate(batches, 1):
+        learner.forward_backward(batch, scale)
+        learner.update(rate_at(step, spec, job["model"]), scale)
+        stopwatch.step()
+    stopwatch.stop()
 
 
 def _gradients(learner: Learner, batch: Batch, scale: float) -> Tuple[Metrics, Tensors, float]:

@@ -13,6 +13,9 @@ _LIBRARIES = {
 }
 _STANDARD = (os.path.dirname(os.__file__) + os.sep, "<frozen ")
 CELL = "<cell {}>"
+# The methods through which a script reads an array. What MXNet reads for itself differs between releases.
+_READERS = {"asnumpy", "asscalar", "asscipy", "item", "tolist", "__repr__", "__str__", "__format__"}
+_READERS |= {"__float__", "__int__", "__index__", "__bool__", "__nonzero__"}
 
 
 def owner(frame: Frame) -> str:
@@ -56,3 +59,9 @@ def user_behind(may_pass: Callable[[Frame], bool]) -> Optional[Frame]:
 
 def is_python(frame: Frame) -> bool:
     return owner(frame) == "python"
+
+
+def is_reading(frame: Frame) -> bool:
+    whose = owner(frame)
+    is_shown_by_a_cell = whose == "kit" and frame.f_code.co_name == "display"
+    return whose == "python" or is_shown_by_a_cell or (whose == "mxnet" and frame.f_code.co_name in _READERS)

@@ -8,8 +8,9 @@ import runpy
 import sys
 import threading
 from importlib.machinery import SourceFileLoader
-from typing import Any, Callable, Optional
+from typing import Any, Callable, List, Optional
 
+from .. import usage
 from ..channel import Channel, Job, Refused
 from ..failure import note_printed_errors
 from ..protocol import CLOCK, MXNETS_QUEUE, PRINTED_LINES, SEEDS
@@ -67,6 +68,8 @@ def run(job: Job, channel: Channel) -> None:
     _hook_files(files, watches_files)  # before NumPy's import, which stores some of those functions
     _set_python_up(job, recorder)
 
+    stopwatches: List[Any] = []  # one, in a run that is measured
+
     def mxnet_imported() -> None:
         from .hooks import install_hooks, set_mxnet_up
         from .mxnet_files import hook_mxnet_files
@@ -77,6 +80,11 @@ def run(job: Job, channel: Channel) -> None:
                 hook_mxnet_files(files)
         if not variation["is_bare"]:
             install_hooks(job, recorder)
+        usage.begin()
+        if variation["laps"]:
+            from .laps import hook_laps
+
+            stopwatches.append(hook_laps(job, recorder))
 
     sys.meta_path.insert(0, _AfterImport("mxnet", mxnet_imported))
     _do_without_a_screen(recorder)
@@ -98,6 +106,8 @@ def run(job: Job, channel: Channel) -> None:
         # The script never met an error that it did not read.
         with recorder.guard(MXNETS_QUEUE), contextlib.suppress(Exception):
             mxnet.nd.waitall()  # a queued operator may still abort
+    for stopwatch in stopwatches:
+        stopwatch.stop()
 
 
 def _hook_files(files: Files, watches: bool) -> None:

@@ -8,13 +8,10 @@ import numpy as np
 from ..protocol import ARRAYS_READ, LOSSES, PREDICTIONS, ArrayRead
 from ..sketch import Array, signed_sums
 from ..wrapping import argument, replace
-from .callers import Frame, owner, place, user_behind
+from .callers import Frame, is_reading, place, user_behind
 from .operators import wrap_operators
 from .recorder import Recorder
 
-# The methods through which a script reads an array. What MXNet reads for itself differs between releases.
-_READERS = {"asnumpy", "asscalar", "asscipy", "item", "tolist", "__repr__", "__str__", "__format__"}
-_READERS |= {"__float__", "__int__", "__index__", "__bool__", "__nonzero__"}
 _WHOLE_IN_TRAINING, _WHOLE = 16, 1024  # elements; a larger array travels as a sketch
 _ROOM_FOR_WHOLE_ARRAYS = 100_000
 _SHOWN = 6
@@ -36,7 +33,7 @@ class Values:
             values = plain(*args, **kwargs)
             if not self._recorder.guard.is_on:
                 with self._recorder.guard(ARRAYS_READ):
-                    self.keep("read", user_behind(_is_reading), values)
+                    self.keep("read", user_behind(is_reading), values)
             return values
 
         replace(mx.nd.NDArray, "asnumpy", asnumpy)
@@ -114,9 +111,3 @@ class Values:
             return update(*args, **kwargs)
 
         return scored
-
-
-def _is_reading(frame: Frame) -> bool:
-    whose = owner(frame)
-    is_shown_by_a_cell = whose == "kit" and frame.f_code.co_name == "display"
-    return whose == "python" or is_shown_by_a_cell or (whose == "mxnet" and frame.f_code.co_name in _READERS)
