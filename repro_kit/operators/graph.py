@@ -42,7 +42,8 @@ class Operator:
     arguments: tuple[str, ...] = ()  # MXNet's names for its inputs
     defaults: Mapping[str, str] = field(default_factory=dict)  # of those attributes, as MXNet declares them
     numpy_name: str | None = None  # where it was called on `mx.np` arrays
-    line: str = ""
+    line: str = ""  # that calls it, which may be in a library's block
+    own_line: str = ""  # the user's innermost line on the way there. A built-in workload has none
     block: str = ""
     is_public: bool = False  # spelled as a user would, and not by its registered name
 
@@ -50,6 +51,11 @@ class Operator:
     def name(self) -> str:
         """As MXNet's documentation has it: `where`, and not `_npi_where_lscalar`."""
         return re.sub(r"^_np[ix]?_(.*?)(_[lr]?scalar2?)?$", r"\1", self.op)
+
+    @property
+    def place(self) -> str:
+        """The line that an answer gives."""
+        return self.own_line or self.line
 
     @property
     def kind(self) -> str | None:

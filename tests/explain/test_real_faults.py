@@ -152,7 +152,7 @@ def test_an_intended_change_blames_nobody_and_names_its_block():
         cause, found = explained_in(session)
     assert isinstance(cause, GraphDivergence)
     assert (found.wrong, found.operators, found.block) == (None, ["sum", "mean"], "KLDivLoss")
-    assert found.line.startswith("mxnet/gluon/loss.py:") and "mx.gluon.loss.KLDivLoss(" in found.reproducer
+    assert found.line.startswith("train.py:") and "mx.gluon.loss.KLDivLoss(" in found.reproducer
 
 
 def test_kinks_and_ties_raise_no_alarm():

@@ -50,12 +50,11 @@ def test_a_fault_fills_the_line_the_cause_and_the_side():
 def test_a_ready_made_block_and_an_optimizer_are_traced_to_the_users_own_line():
     Path("model.py").write_text("# PReLU()\nblock = nn.PReLU()\n")
     script("import model\nTrainer(weights, 'adam')\n")
-    in_gluon = {"line": "mxnet/gluon/nn/activations.py:9"}
-    assert (
-        explained(called(block="PReLU", **in_gluon)).answer.line
-        == "model.py:2, where a `PReLU` block is made."
-    )
-    assert explained(called(block="GELU", **in_gluon)).answer.line.endswith("outside your own files.")
+    in_gluon = {"line": "mxnet/gluon/nn/activations.py:9", "own_line": "model.py:7"}
+    found = explained(called(block="PReLU", **in_gluon))
+    assert found.line == "model.py:7"
+    assert found.answer.line == "model.py:2, where a `PReLU` block is made. It is run at model.py:7."
+    assert explained(called(block="GELU", **in_gluon)).answer.line == "model.py:7, which runs a `GELU` block."
     assert (
         explained(stage(case=ADAM)).answer.line
         == "train.py:2 (`Trainer(weights, 'adam')`), where `Adam` is chosen."

@@ -76,7 +76,7 @@ def _of_fault(fault: Fault, reproducer: Reproducer, specs: Specs) -> Explanation
     )
     if not stage.operator:
         return found
-    return replace(found, block=stage.operator.block or None, line=stage.operator.line or None)
+    return replace(found, block=stage.operator.block or None, line=stage.operator.place or None)
 
 
 def _of_divergence(divergence: GraphDivergence, reproducer: Reproducer | None, specs: Specs) -> Explanation:
@@ -88,7 +88,7 @@ def _of_divergence(divergence: GraphDivergence, reproducer: Reproducer | None, s
         phase="forward",
         operators=list(dict.fromkeys([ours.name, theirs.name])),
         block=ours.block or None,
-        line=ours.line or None,
+        line=ours.place or None,
         reproducer=reproducer.code if reproducer else None,
         _graph=diagram.divergence_boxes(divergence, specs),
         _values=diagram.shown_values(reproducer.stage, specs) if reproducer else {},

@@ -138,6 +138,11 @@ def is_clean(cause: Cause) -> bool:
     return isinstance(cause, NoFault) and not cause.unfinished
 
 
+def clears_mxnet(cause: Cause) -> bool:
+    """Then there is no release and no workaround to look for."""
+    return is_clean(cause)
+
+
 @dataclass(frozen=True)
 class Confirmed:
     scripts: Mapping[Label, str]  # of each side that can run it

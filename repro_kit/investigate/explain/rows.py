@@ -65,15 +65,19 @@ def _operator_of(cause: Cause, stage: Stage | None) -> Operator | None:
             operator = cause.raising
         case _:
             operator = stage.operator if stage else None
-    return operator if operator and operator.line else None
+    return operator if operator and operator.place else None
 
 
 def _of_call(operator: Operator, spec: Spec) -> str:
-    if not (spec.is_script and operator.line.startswith(("mxnet/", "gluonnlp/"))):
-        return f"{wording.place_of(replace(operator, line=_quoted([operator.line], spec)))}."
-    if lines := lines_naming(spec, operator.block):
-        return f"{_quoted(lines, spec)}, where a `{operator.block}` block is made."
-    return f"{wording.place_of(operator)}. That is outside your own files."
+    called = _quoted([operator.place], spec)
+    if operator.place == operator.line:
+        return f"{wording.place_of(replace(operator, own_line=called))}."
+    if not operator.block:
+        return f"{called}, which leads to {operator.line}."
+    made = lines_naming(spec, operator.block)
+    if not made or made == [operator.place]:
+        return f"{called}, which runs a `{operator.block}` block."
+    return f"{_quoted(made, spec)}, where a `{operator.block}` block is made. It is run at {operator.place}."
 
 
 def _quoted(places: Sequence[str], spec: Spec) -> str:

@@ -136,7 +136,9 @@ def record_tape(
     as_judged = Variation(determinism=judged.recording.determinism if judged and judged.recording else None)
     first_bad_step = (judged and judged.first_step) or 0
     folder = Path(tempfile.mkdtemp(dir=scratch))
-    request = TapeRequest(str(folder), max(_TAPED_PASSES, int(4 * first_bad_step)), wanted, synchronous)
+    stack, most = plan.stack(listener), max(_TAPED_PASSES, int(4 * first_bad_step))
+    libraries = tuple(map(str, (*stack.python_path, *stack.site)))
+    request = TapeRequest(str(folder), most, wanted, synchronous, libraries)
     tape = read_tape(folder, train(plan, listener, replace(as_judged, tape=msgspec.to_builtins(request))))
     if tape.has_failed and not synchronous:
         # The tape may have taken an error or caused one, so only a run without it shows how this one really ends.

@@ -24,6 +24,7 @@ class TapeRequest(msgspec.Struct, frozen=True):
     most: int  # backward passes
     wanted: tuple[int, ...]  # backward passes to keep whole, however large
     synchronous: bool  # wait for each call, which is slow, so that the one which fails is known
+    libraries: tuple[str, ...]  # the folders of the installed packages
     unreplayable: tuple[OpInfo, ...] = _rows_with(Trait.UNREPLAYABLE)
     only_fills: tuple[OpInfo, ...] = _rows_with(Trait.ONLY_FILLS)
 

@@ -147,7 +147,7 @@ def _with_its_kind(operator: Operator) -> str:
 def place_of(operator: Operator) -> str:
     """Such as "train.py:12, in the block `Net`". A block that is named after its operator adds nothing."""
     has_a_block = operator.block not in ("", operator.name)
-    return f"{operator.line}, in the block `{operator.block}`" if has_a_block else operator.line
+    return f"{operator.place}, in the block `{operator.block}`" if has_a_block else operator.place
 
 
 def _call_site(operator: Operator) -> str:
@@ -201,7 +201,7 @@ def _left_out(items: Iterable[LeftOut | CoarseGradient | str]) -> str:
 def of_fault(whole: Replayable, reproducer: Reproducer, specs: Specs) -> list[str]:
     stage = reproducer.stage
     sentences = [claim(stage, specs), of_evidence(stage, specs), of_size(whole, stage.case)]
-    if stage.operator and stage.operator.line:
+    if stage.operator and stage.operator.place:
         sentences.append(f"{_with_its_kind(stage.operator)} is called at {place_of(stage.operator)}.")
     return [*sentences, *of_reproducer(reproducer, specs)]
 
@@ -466,8 +466,7 @@ def _of_agreement(cause: ReplaysAgree) -> list[str]:
         ]
     return [
         agreed,
-        "So the difference may lie outside the operators, as in an initializer, a data iterator or a metric, "
-        "or need more of the run's past than a replay has.",
+        "So the difference may lie outside the operators, or need more of the run's past than a replay has.",
     ]
 
 
@@ -522,3 +521,7 @@ def of_nothing_explained(why: Exception) -> str:
 
 def of_written_file(name: object) -> str:
     return f"The reproducer is in {name}."
+
+
+def of_written_data(name: object) -> str:
+    return f"It loads {name}, which holds values of your own run. Share that file only if they may be public."

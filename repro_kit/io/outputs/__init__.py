@@ -9,6 +9,7 @@ from repro_kit.io.outputs.kinds import (
     REPORT,
     REPRODUCER,
     TABLE,
+    VALUES,
     Kind,
 )
 
@@ -20,6 +21,7 @@ __all__ = [
     "REPORT",
     "REPRODUCER",
     "TABLE",
+    "VALUES",
     "Kind",
     "Output",
     "free_name",

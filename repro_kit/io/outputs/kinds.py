@@ -105,4 +105,5 @@ REPORT = _Marked("report", "part of a report")  # .ipynb, .png and .md
 REPRODUCER = _Marked("reproducer", "a reproducer")  # .py
 BASELINE = _Stored("baseline", "a baseline")
 TABLE = _Recorded("table", "a table")
+VALUES = _Recorded("values", "a reproducer's data")  # .npz
 MYSTERY = _Recorded("mystery", "a mystery")

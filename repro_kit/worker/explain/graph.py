@@ -9,6 +9,7 @@ import numpy as np
 
 from ..sketch import Array
 from . import library, opinfo
+from .sites import site
 
 _NOT_MATHS = ("ctx", "name", "num_args", "lr_mult", "wd_mult", "ctx_group", "force_mirroring", "mirror_stage")
 _numbers = itertools.count()
@@ -99,13 +100,14 @@ def expand(
         return tuple(map(int, inferred[number, output]))
 
     made: List[List[Value]] = []
+    run_at = site()  # for a symbol that was loaded from a file
     for number, entry in enumerate(described["nodes"]):
         if entry["op"] == "null":
             made.append([inputs[entry["name"]]])
             continue
         attributes = entry.get("attrs") or entry.get("attr") or entry.get("param") or {}
-        site = called_at or symbol_sites.get(entry["name"], {"line": "", "block": ""})
-        facts = facts_of(library.operator_handle(entry["op"]), attributes, site)
+        made_at = called_at or symbol_sites.get(entry["name"]) or run_at
+        facts = facts_of(library.operator_handle(entry["op"]), attributes, made_at)
         taken = [made[source][output] for source, output, *_ in entry["inputs"]]
         if is_dropping(facts, run["training"]):
             made.append(taken[:1] * 2)
