@@ -11,7 +11,7 @@ import traceback
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from repro_kit.core.errors import CANNOT_TELL, KitError, Stopped, Unsupported
+from repro_kit.core.errors import CANNOT_TELL, INTERRUPTED, KitError, Stopped, Unsupported
 from repro_kit.core.text import printable
 from repro_kit.investigate.registry import SEARCHES
 from repro_kit.io import paths
@@ -34,7 +34,7 @@ EXIT_CODES = """exit codes:
     1  diverges or crashes
   125  cannot-tell
   128  bad arguments or a failed set-up, which stops `git bisect run`"""
-_KIT_ERROR, _INTERRUPTED = 128, 130
+_KIT_ERROR = 128
 
 
 class _Parser(argparse.ArgumentParser):
@@ -61,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _dispatch(own, passed_on)
     except (KeyboardInterrupt, Stopped):
-        code, message = _INTERRUPTED, "Stopped."
+        code, message = INTERRUPTED, "Stopped."
     except Unsupported as error:
         code, message = CANNOT_TELL, f"cannot-tell: {error}"
     except (KitError, OSError) as error:

@@ -4,6 +4,7 @@ import signal
 from typing import NamedTuple
 
 CANNOT_TELL = 125  # the exit code that `git bisect run` skips
+INTERRUPTED = 130
 
 
 class KitError(Exception):

@@ -50,3 +50,17 @@ class Listener:
     def raise_if_stopped(self) -> None:
         if self._stop.is_set():
             raise Stopped("Stopped.")
+
+
+class Silent(Listener):
+    """For work whose steps are of no interest, but which stops with the rest."""
+
+    def __init__(self, outer: Listener) -> None:
+        super().__init__()
+        self._outer = outer
+
+    def stop(self) -> None:
+        self._outer.stop()
+
+    def raise_if_stopped(self) -> None:
+        self._outer.raise_if_stopped()

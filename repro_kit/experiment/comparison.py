@@ -20,7 +20,7 @@ from repro_kit.experiment.sides import plan_sides
 from repro_kit.experiment.wording import concluded, coverage
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.baseline_file import load_baseline, with_local_parts
-from repro_kit.runs.plan import make_plan
+from repro_kit.runs.plan import PatchLines, make_plan
 from repro_kit.runs.train import Kept, start_ahead
 from repro_kit.stacks.machine import require_linux
 
@@ -34,8 +34,12 @@ def run_experiment(
     cached_run: bool = False,
     cached_baseline: bool = True,
     kept: Kept | None = None,
+    patch: PatchLines | None = None,
 ) -> Result:
-    """Judge `spec` against the same spec with the changes in `against`, a saved baseline, or the reference."""
+    """Judge `spec` against the same spec with the changes in `against`, a saved baseline, or the reference.
+
+    Only the judged side gets the `patch`.
+    """
     require_linux()
     against = dict(against or {})
     if against and baseline:
@@ -46,6 +50,7 @@ def run_experiment(
     try:
         runs = BaselineRuns(listener, cached_baseline, kept)
         experiment = prepare_experiment(spec, against, saved, runs, cached_run=cached_run)
+        experiment.sides = replace(experiment.sides, run=replace(experiment.sides.run, patch=patch))
         return _result(asked, experiment, experiment.conclude())
     except Unsupported as why:
         return replace(asked, finding=f"Nothing was judged: {why.clause}.", good_side_output=why.details)

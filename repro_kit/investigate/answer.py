@@ -47,6 +47,7 @@ class Answer:
     release: str | None = None  # that broke or fixed it
     workaround: str | None = None
     reproducer: str | None = None  # Python source
+    diff: str | None = None  # of the functions that changed
     patch: str | None = None  # Python lines for the user's own script
     # These fold away.
     evidence: tuple[str, ...] = ()  # paragraphs
@@ -71,6 +72,14 @@ def aligned(rows: Iterable[Row], width: int = sys.maxsize) -> str:
     indent = " " * (2 + max(map(len, LABELS.values())))
     wrapper = TextWrapper(width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
     return "\n".join(wrapper.fill(label.ljust(len(indent)) + text) for label, text in rows)
+
+
+def unfinished(answer: Answer, why: str) -> Answer:
+    """With the first row that was not reached saying why."""
+    missing = [name for name in LABELS if not getattr(answer, name)]
+    rows: dict[str, Any] = dict.fromkeys(missing, "Not reached.")
+    rows |= dict.fromkeys(missing[:1], f"Not reached, since {why}.")
+    return replace(answer, **rows)
 
 
 def of_result(result: Result) -> Answer:
@@ -115,6 +124,7 @@ def _with_explanation(answer: Answer, found: Found) -> Answer:
     if not (isinstance(table, Mapping) and any(table.values())):  # it was stored before there was a table
         return replace(answer, cause=_text(found, "summary"))
     rows: dict[str, Any] = {name: _text(table, name) or getattr(answer, name) for name in (*LABELS, "patch")}
+    rows["diff"] = _text(found, "diff")
     # The table stays true to the verdict that it is shown under.
     rows["differs"] = answer.differs or rows["differs"]
     return replace(answer, **rows)

@@ -19,7 +19,7 @@ from repro_kit.experiment.saving import SAVED_VARIABLES
 from repro_kit.io.paths import ELSEWHERE
 from repro_kit.record.baseline import Baseline
 from repro_kit.record.baseline_file import load_baseline
-from repro_kit.runs.plan import Plan, make_plan, without_idle_flags
+from repro_kit.runs.plan import PatchLines, Plan, make_plan, without_idle_flags
 from repro_kit.runs.train import Kept
 from repro_kit.stacks.build import find_build
 from repro_kit.stacks.gluonnlp import find_gluonnlp
@@ -66,9 +66,13 @@ class Comparison:
             return f"the same run with {' '.join(change_words(self.against))}"
         return "the saved baseline" if self.baseline else "the kit's own baseline"
 
-    def judge(self, spec: Spec, listener: Listener, *, cached: bool = True) -> Result:
+    def judge(
+        self, spec: Spec, listener: Listener, *, cached: bool = True, patch: PatchLines | None = None
+    ) -> Result:
         listener.raise_if_stopped()
-        return run_experiment(spec, listener, self.against, self.baseline, cached_run=cached, kept=self.kept)
+        return run_experiment(
+            spec, listener, self.against, self.baseline, cached_run=cached, kept=self.kept, patch=patch
+        )
 
     def settle_device(self, specs: Iterable[Spec], listener: Listener) -> tuple[str, str]:
         """`cpu` or `gpu` for a whole search, and why. Stacks that will be skipped anyway have no say."""

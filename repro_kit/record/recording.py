@@ -43,6 +43,7 @@ class Variation:
     determinism: Determinism | None = None
     watch: Depth | None = None
     tape: dict[str, Any] | None = None  # for `explain`: where to tape the operators, and how many passes
+    calls: str | None = None  # for `explain`: the journal of the library's functions that run
     is_bare: bool = False  # a script with no hooks, so nothing but its ending and its output is known
 
 

@@ -47,6 +47,7 @@ def opening(contents: Contents) -> str:
     rest = paragraphs(prose(result.finding.removeprefix(answer.differs or "")), prose(result.scope))
     return paragraphs(
         table(["Verdict", result.verdict], answer.rows()),
+        *(["The diff:", block(answer.diff, "diff")] if answer.diff else []),
         *(["The workaround, as code:", block(answer.patch, "python")] if answer.patch else []),
         folded("What was compared", rest) if rest else None,
     )

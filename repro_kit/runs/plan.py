@@ -6,7 +6,7 @@ import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError, Refusal, Unsupported
@@ -25,11 +25,19 @@ from repro_kit.stacks.machine import cores
 from repro_kit.stacks.stack import Stack
 
 
+class PatchLines(NamedTuple):
+    """Python that runs as soon as the package has been imported."""
+
+    package: str
+    text: str
+
+
 @dataclass(frozen=True)
 class Plan:
     program: Program = field(compare=False)
     build: Build = field(compare=False)
     spec: Spec  # its device stays open until it is settled for all the stacks of a comparison at once
+    patch: PatchLines | None = None
     _stacks: dict[object, Stack] = field(default_factory=dict, compare=False, repr=False)
 
     @property

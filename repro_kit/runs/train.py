@@ -47,21 +47,27 @@ def train(
     """
     program, spec = plan.program, plan.spec
     inputs, stack = program.inputs(spec, listener), plan.stack(listener)
-    entry = cache.entry_for(spec, variation, inputs, stack.identity, describe_machine())
+    identity = stack.identity + (plan.patch.text if plan.patch else "")
+    entry = cache.entry_for(spec, variation, inputs, identity, describe_machine())
     if cached and (run := (kept or {}).get(entry) or cache.load(entry, program.still_holds)):
         return run
     limit = size_limit()
     run, proof = _run_afresh(plan, listener, variation, is_judged, known_pause, good_side)
     run = replace(run, inputs={**inputs, **run.inputs})
-    # A hang is one only beside its good side, and files may be read where no hook sees it.
-    is_lasting = run.status == "finished" or (run.status == "crashed" and run.ending.how != "hung")
+    # Files may be read where no hook sees it.
     may_have_read_more = variation.is_bare or run.trace.failed_hooks or (proof and plan.build.brings_python)
-    if is_lasting and not (variation.tape or variation.link) and proof is not None and not may_have_read_more:
+    if _is_lasting(run, variation) and proof is not None and not may_have_read_more:
         cache.store(entry, run, proof)
     elif kept is not None and (run.status == "finished" or not (is_judged or run.status == "killed")):
         kept[entry] = run
     tidy_cache(limit, entry, run.outputs)
     return run
+
+
+def _is_lasting(run: Recording, variation: Variation) -> bool:
+    """A hang is one only beside its good side, and some runs are made for what they leave elsewhere."""
+    has_ended = run.status == "finished" or (run.status == "crashed" and run.ending.how != "hung")
+    return has_ended and not (variation.tape or variation.link or variation.calls)
 
 
 def _run_afresh(
@@ -85,13 +91,14 @@ def _run_afresh(
         elif is_judged:
             listener.steps(curves)
 
-    job = {"spec": spec.to_dict() | {"flags": spec.cached_op_flags}, "variation": asdict(variation)}
+    settings = spec.to_dict() | {"flags": spec.cached_op_flags}
+    job = {"spec": settings, "variation": asdict(variation), "patch": plan.patch}
     meter, started = program.meter(spec), time.time()
     pause = program.usual_pause if known_pause is None else known_pause
     launch, turns = _launch(plan, listener), 1
     if variation.link:  # the runs wait for each other, and should still get as far as each did alone
         launch, pause, turns = replace(launch, pipes=variation.link.descriptors), None, RUNS_IN_LOCKSTEP
-    is_plain = variation == Variation(determinism=variation.determinism)
+    is_plain = variation == Variation(determinism=variation.determinism) and not plan.patch
     with (
         program.workspace(spec, stack.python_path, listener, keeps_files=is_plain) as space,
         closing(take_worker(launch)) as worker,

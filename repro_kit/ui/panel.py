@@ -17,6 +17,7 @@ from repro_kit.core.doors import ANYWHERE, PANEL, call_through, through
 from repro_kit.core.errors import KitError, Stopped
 from repro_kit.core.events import Listener
 from repro_kit.experiment.result import Result
+from repro_kit.investigate.explain.partial import StoppedEarly
 from repro_kit.ui import state_format, work
 from repro_kit.ui.answers import ERROR, STOPPED, Answer, answer_for
 from repro_kit.ui.cell import Place
@@ -196,7 +197,7 @@ class Panel(ABC):
 
     def _ended(self, outcome: object) -> None:
         try:
-            answer = self._stopped() if isinstance(outcome, Stopped) else _answer_or_error(outcome)
+            answer = self._stopped(outcome) if isinstance(outcome, Stopped) else _answer_or_error(outcome)
         except Exception as error:  # or the panel would stay busy for ever
             answer = _answer_or_error(error)
         with self._lock:
@@ -211,7 +212,9 @@ class Panel(ABC):
                 self._change(state)
                 self._get_ready()
 
-    def _stopped(self) -> Answer:
+    def _stopped(self, stop: Stopped) -> Answer:
+        if isinstance(stop, StoppedEarly):
+            return answer_for(stop.so_far)
         news = self._listener.news
         traces = [Trace("stopped", news.curves, lockstep=news.lockstep)]
         chart = unfinished_chart(news, traces) if news.curves else None

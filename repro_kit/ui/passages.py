@@ -140,14 +140,16 @@ def _folds(details: Mapping[str, str], *, is_open: bool = False) -> list[str]:
 
 
 def _code(table: tables.Answer) -> str:
-    return markup.to_copy("The patch", table.patch or "") + markup.to_copy(
-        "The reproducer", table.reproducer or ""
+    return (
+        markup.to_copy("The diff", table.diff or "", is_open=True)
+        + markup.to_copy("The patch", table.patch or "")
+        + markup.to_copy("The reproducer", table.reproducer or "")
     )
 
 
 def _table_text(table: tables.Answer, rows: Sequence[tables.Row]) -> str:
     lines = "\n".join(f"{row.label}: {row.text}" for row in rows)
-    return "\n\n".join(filter(None, [lines, table.patch, table.reproducer]))
+    return "\n\n".join(filter(None, [lines, table.diff, table.patch, table.reproducer]))
 
 
 def _steps(result: Result, metric: str | None) -> str:

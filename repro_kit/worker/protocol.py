@@ -222,6 +222,16 @@ class TrialEnded(NamedTuple):
     text: str = ""
 
 
+class FirstCall(NamedTuple):
+    """Of a function of MXNet or GluonNLP. It goes into a journal, as its fields alone."""
+
+    folder: str  # of the package
+    version: str
+    file: str
+    line: int
+    users_line: str
+
+
 Message = Union[
     StackFacts, Readback, Alive, Done, JobRefused, Raised, Dropout, Strayed, Step,
     Update, FirstWeight, ArrayRead, LinePrinted, ErrorSeen, HookFailed,

@@ -14,6 +14,14 @@ from repro_kit.programs.script.source import code_or_nothing, main_file, own_mod
 _LONGEST_QUOTE = 120
 
 
+def own_line(spec: Spec, place: str) -> str:
+    """A verdict's `line 8`, `model.py, line 8` or `cell 2, line 8`, as FILE:NUMBER."""
+    where, _, number = place.rpartition("line ")
+    main = main_file(spec) if spec.is_script else None
+    file = where.removesuffix(", ") or (main.name if main else "")
+    return f"{file}:{number}" if file and number else ""
+
+
 def script_line(spec: Spec, place: str) -> str:
     """Only the script itself is quoted, since a module beside it may have to stay out of a report."""
     main = main_file(spec) if spec.is_script else None

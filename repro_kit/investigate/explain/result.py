@@ -7,6 +7,7 @@ from typing import Any
 from repro_kit.core.errors import CANNOT_TELL
 from repro_kit.core.text import printable
 from repro_kit.investigate.answer import Answer
+from repro_kit.investigate.explain.data_file import DataFile
 from repro_kit.investigate.interface import SearchResult
 
 REPRODUCER = "The reproducer"
@@ -15,7 +16,7 @@ _MOST_SUSPECTS_PRINTED = 10
 
 @dataclass(frozen=True, repr=False)
 class Explanation(SearchResult):
-    """The operators at fault, the side that is wrong, a few lines that show it, and a workaround."""
+    """The operators or functions at fault, the side that is wrong, a few lines that show it, and a workaround."""
 
     summary: str
     command: str
@@ -30,21 +31,40 @@ class Explanation(SearchResult):
     workaround: str | None = None  # flags to add to the run's command
     suspects: Sequence[Mapping[str, str]] = ()  # each with its commit, date and subject
     answer: Answer = field(default_factory=Answer)  # the same, as a short table
+    functions: Sequence[str] = ()  # of MXNet's or GluonNLP's Python, whose exchange cures the run
+    leads: Sequence[str] = ()  # functions that ran and differ, where no exchange showed them to be the cause
+    update: int | None = None  # at which the first NaN arose
+    data_file: DataFile | None = None  # the run's own values, which the reproducer loads
+    is_partial: bool = False  # the search was stopped, or ran out of time
+    _growth: Mapping[str, Sequence[float]] = field(default_factory=dict)
     _graph: Sequence[Mapping[str, Any]] = ()
     _values: Mapping[str, Sequence[float | str | None]] = field(default_factory=dict)
     _blamed: Sequence[str] = ()  # of those
 
+    @property
+    def diff(self) -> str | None:
+        return self.answer.diff
+
+    @property
+    def patch(self) -> str | None:
+        return self.answer.patch
+
     def exit_code(self) -> int:
-        return 0 if self.operators or self.wrong else CANNOT_TELL
+        return 0 if self.operators or self.functions or self.wrong else CANNOT_TELL
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints. The picture is drawn from `graph`, each side's `values`, and those `blamed`."""
         plain = ("wrong", "evidence", "phase", "block", "line", "reproducer", "workaround", "verdict")
         return {
             "kind": "explain",
-            **{name: getattr(self, name) for name in plain},
+            **{name: getattr(self, name) for name in (*plain, "diff", "patch", "update")},
             "answer": self.answer.to_dict(),
             "operators": list(self.operators),
+            "functions": list(self.functions),
+            "leads": list(self.leads),
+            "partial": self.is_partial,
+            "data_file": self.data_file and self.data_file.name,
+            "growth": {name: list(values) for name, values in self._growth.items()},
             "suspects": [dict(commit) for commit in self.suspects],
             "graph": [dict(box) for box in self._graph],
             "values": {name: list(values) for name, values in self._values.items()},
@@ -55,7 +75,9 @@ class Explanation(SearchResult):
 
     def __str__(self) -> str:
         table = self.answer.as_text() or self.summary
-        return printable("\n\n".join([table, *exhibits(self.to_dict()).values()]))
+        return printable(
+            "\n\n".join([table, *filter(None, [self.diff, self.patch]), *exhibits(self.to_dict()).values()])
+        )
 
 
 def exhibits(found: Mapping[str, Any]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from repro_kit.core.advice import Option
-from repro_kit.core.errors import KitError, Unsupported
+from repro_kit.core.errors import KitError, Stopped, Unsupported
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec, as_spec
 from repro_kit.experiment.device import settle_device
@@ -23,20 +23,23 @@ from repro_kit.investigate.comparison import (
 )
 from repro_kit.investigate.explain import rows, wording
 from repro_kit.investigate.explain.causes.diagnosis import diagnose_one_stack, diagnose_two_sides
+from repro_kit.investigate.explain.causes.function.only_nan import only_nan
+from repro_kit.investigate.explain.causes.function.wording import with_only_nan
 from repro_kit.investigate.explain.explanation import explanation_of, first_row, with_rows, with_sentences
 from repro_kit.investigate.explain.findings import (
     Cause,
     Fault,
     FoundByTheVerdict,
     GraphDivergence,
+    clears_mxnet,
     fault_of,
-    is_clean,
 )
-from repro_kit.investigate.explain.leads.follow import Leads
+from repro_kit.investigate.explain.leads.follow import Leads, is_a_kernels
 from repro_kit.investigate.explain.own_lines import library_line
+from repro_kit.investigate.explain.partial import Progress, StoppedEarly
 from repro_kit.investigate.explain.reproducer import write_reproducer
 from repro_kit.investigate.explain.result import Explanation
-from repro_kit.investigate.explain.session import Session, open_session
+from repro_kit.investigate.explain.session import Session, Tapes, open_session
 from repro_kit.investigate.interface import FollowUp, on_the_same_run
 from repro_kit.investigate.locate.search import first_tensor
 from repro_kit.investigate.reading import cause_of
@@ -61,29 +64,40 @@ def explain(
     listener: Listener | None = None,
     **settings: Any,
 ) -> Explanation:
-    """Cut a failure down to its operators, say which side is wrong, and find the release and a workaround.
+    """Cut a failure down to its operators or functions, say which side is wrong, and find the release and a workaround.
 
     A script with no baseline is checked on its one release. The reproducer is also written to `out`.
     `repo` is a clone of MXNet or GluonNLP, in which to look for suspects.
+    A `timeout` also limits all that follows the verdict. The answer is then partial.
     """
     require_linux()
     spec, comparison = as_spec(workload, settings), Comparison.read(against, baseline)
-    listener = listener or Listener()
     target = None if out is None else _output(out, spec)
     clone = None if repo is None else Clone.at(Path(repo))
     asked = Result(spec, "cannot-tell", "", against=comparison.against, baseline_file=_file_of(comparison))
+    progress = Progress(listener or Listener())
+    was_stopped = False
     try:
-        found = _explain(spec, comparison, clone, listener)
+        found = _explain(spec, comparison, clone, progress)
     except (Unsupported, _NotJudged) as why:
         summary = wording.of_nothing_explained(why)
         found = Explanation(summary, "", answer=Answer(cause=f"{NOT_FOUND}. {summary}"))
+    except (Stopped, KeyboardInterrupt):
+        if not progress.so_far:
+            raise
+        found, was_stopped = progress.partial(), not progress.is_out_of_time
     if target and found.reproducer:
         target.write(found.reproducer)
         found = with_sentences(found, wording.of_written_file(out))
+        if found.data_file:
+            found = with_sentences(found, wording.of_written_data(found.data_file.write_beside(target.path)))
     command, answer = asked.command_for("explain"), found.answer
     evidence = [each for each in (*answer.evidence, found.summary) if each not in (answer.cause or "")]
     found = with_rows(found, evidence=tuple(evidence), commands={**answer.commands, "explain": command})
-    return replace(found, command=command)
+    found = replace(found, command=command)
+    if was_stopped:
+        raise StoppedEarly(found)
+    return found
 
 
 def follow_up(result: Result) -> FollowUp:
@@ -102,7 +116,7 @@ def _output(out: str | os.PathLike[str], spec: Spec) -> Output:
     return Output.at(out, REPRODUCER, [spec.workload])
 
 
-def _explain(spec: Spec, comparison: Comparison, clone: Clone | None, listener: Listener) -> Explanation:
+def _explain(spec: Spec, comparison: Comparison, clone: Clone | None, listener: Progress) -> Explanation:
     run, good, judged = _plans(spec, comparison, listener)
     if good and good.refusal:
         raise Unsupported(f"the baseline cannot run: {good.refusal}")
@@ -111,20 +125,27 @@ def _explain(spec: Spec, comparison: Comparison, clone: Clone | None, listener: 
         if good and not judged:
             listener.progress("search", "Judging the run")
             judged = comparison.judge(replace(spec, device=run.spec.device), listener)
-        listener.found(Explanation(wording.LOOKING, "", answer=first_row(session.specs, judged)).to_dict())
-        cause, session = _diagnose(session, judged)
+        listener.limit_to(spec.timeout)
+        first = first_row(session.specs, judged)
+        listener.tell(Explanation(wording.LOOKING, "", judged.verdict if judged else None, answer=first))
+        cause, session, tapes = _diagnose(session, judged)
         if isinstance(cause, GraphDivergence):
             cause = _with_source_lines(cause, session)
         fault = fault_of(cause)
         reproducer = write_reproducer(fault, session) if fault else None
         found = explanation_of(cause, reproducer, session.specs, judged)
-        if not found.answer.cause:
-            found = _with_the_first_tensor(found, cause, session, judged)
-        needs_a_workaround = found.operators or found.verdict in FAILING
-        if is_clean(cause) or not needs_a_workaround:
-            return with_rows(found, release=rows.NOTHING_TO_LOOK_FOR, workaround=rows.NOTHING_TO_LOOK_FOR)
-        listener.found(found.to_dict())
-        return Leads(found, cause, reproducer, session, comparison, judged).follow(clone)
+        has_a_cause = bool(found.answer.cause)
+        if clears_mxnet(cause) or not (found.operators or found.verdict in FAILING):
+            found = with_rows(found, release=rows.NOTHING_TO_LOOK_FOR, workaround=rows.NOTHING_TO_LOOK_FOR)
+        else:
+            if judged and not (found.wrong or is_a_kernels(cause)) and (nan := only_nan(judged, tapes)):
+                found = with_only_nan(found, nan, session.specs)
+            listener.tell(found)
+            found = Leads(found, cause, reproducer, session, comparison, judged, listener.tell).follow(clone)
+        if has_a_cause or found.functions:
+            return found
+        listener.tell(found)
+        return _with_the_first_tensor(found, cause, session, judged)
 
 
 def _with_source_lines(cause: GraphDivergence, session: Session) -> GraphDivergence:
@@ -139,10 +160,13 @@ def _with_source_lines(cause: GraphDivergence, session: Session) -> GraphDiverge
 def _with_the_first_tensor(
     found: Explanation, cause: Cause, session: Session, judged: Result | None
 ) -> Explanation:
-    """Where no operator is at fault, `locate` may still know where the difference starts."""
+    """Where no operator and no function is at fault, `locate` may still know where the difference starts."""
     if judged and (sentence := first_tensor(judged, session.listener)):
-        return with_rows(with_sentences(found, sentence), cause=rows.of_first_tensor(sentence))
-    return with_rows(found, cause=rows.of_no_cause(cause, session.specs, found.verdict))
+        found, row = with_sentences(found, sentence), rows.of_first_tensor(sentence)
+    else:
+        row = rows.of_no_cause(cause, session.specs, found.verdict)
+    leads = found.answer.cause
+    return with_rows(found, cause=f"{row} {leads}" if leads else row)
 
 
 def _plans(spec: Spec, comparison: Comparison, listener: Listener) -> tuple[Plan, Plan | None, Result | None]:
@@ -164,22 +188,23 @@ def _plans(spec: Spec, comparison: Comparison, listener: Listener) -> tuple[Plan
     return planned.run, planned.good.changed({"device": planned.good.spec.device or "cpu"}), None
 
 
-def _diagnose(session: Session, judged: Result | None) -> tuple[Cause, Session]:
+def _diagnose(session: Session, judged: Result | None) -> tuple[Cause, Session, Tapes]:
     """With the session whose sides showed it.
 
     Two sides can differ in their stacks, in their cached-op settings, or in both. The stacks are compared first, on
     graphs as they were taped, and then each side replays them under its own settings.
     """
     if not judged or judged.verdict in PASSING:
-        return diagnose_one_stack(session, session.tapes(["run"], judged)), session
+        tapes = session.tapes(["run"], judged)
+        return diagnose_one_stack(session, tapes), session, tapes
     if cause_of(judged):
-        return FoundByTheVerdict(judged.finding), session
+        return FoundByTheVerdict(judged.finding), session, {}
     tapes = session.tapes(["run", "good"], judged)
     in_own_modes = session.in_own_modes()
     if not in_own_modes:
-        return diagnose_two_sides(session, tapes), session
+        return diagnose_two_sides(session, tapes), session, tapes
     if session.sides["run"].replayer.launch != session.sides["good"].replayer.launch:
         cause = diagnose_two_sides(session, tapes)
         if isinstance(cause, Fault) or (isinstance(cause, GraphDivergence) and not cause.differing_input):
-            return cause, session
-    return diagnose_two_sides(in_own_modes, tapes), in_own_modes
+            return cause, session, tapes
+    return diagnose_two_sides(in_own_modes, tapes), in_own_modes, tapes

@@ -9,11 +9,13 @@ from typing import Dict, Iterable, Iterator, List, Optional, Tuple
 import numpy as np
 
 from .. import compat, describe
+from ..calls import note_calls
 from ..channel import Channel, Job
 from ..dropouts import Dropouts
 from ..explain.taping import start_taping
 from ..guard import Guard
 from ..lockstep import Lockstep, join_lockstep
+from ..patching import apply_patch
 from ..protocol import Alive, Readback, Sketch, StackFacts, Step
 from ..sketch import norm, nudged, sketch
 from .learner import Batch, Learner, Metrics, Tensors
@@ -23,6 +25,7 @@ def run(job: Job, channel: Channel) -> None:
     spec, model, variation = job["spec"], job["model"], job["variation"]
     channel.send(StackFacts(describe.stack_facts()))
     describe.refuse_unread_switches(list(spec.get("env", ())))
+    apply_patch(job["patch"])
     arrays = np.load(job["inputs"])
 
     def batches(split: str, count: int) -> Iterable[Batch]:
@@ -40,6 +43,8 @@ def run(job: Job, channel: Channel) -> None:
         Dropouts(channel, guard, lambda: step, reseed=None)
     if variation["tape"]:
         start_taping(variation["tape"])
+    if variation["calls"]:
+        note_calls(variation["calls"], guard)
     learner = importlib.import_module("." + model["module"], __package__).build(spec, model, weights)
     if variation["watch"] == "blocks":
         learner.watch_blocks()

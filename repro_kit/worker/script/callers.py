@@ -31,6 +31,17 @@ def place(frame: Frame, line: int = 0) -> str:
     return where if is_main else "{}, {}".format(os.path.basename(file), where)
 
 
+def users_line(frame: Frame) -> str:
+    """The innermost one that led to this frame, as `train.py:12`. Empty where there is none."""
+    while frame and (owner(frame) != "user" or "-packages/" in frame.f_code.co_filename):
+        frame = frame.f_back
+    return (
+        "{}:{}".format(os.path.basename(frame.f_code.co_filename).strip("<>"), frame.f_lineno)
+        if frame
+        else ""
+    )
+
+
 def user_behind(may_pass: Callable[[Frame], bool]) -> Optional[Frame]:
     """The user's frame that led to the calling hook, if only frames that `may_pass` lie between them."""
     frame: Frame = sys._getframe(1).f_back  # none where C code called the hook

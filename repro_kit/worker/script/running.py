@@ -9,8 +9,10 @@ import threading
 from importlib.machinery import SourceFileLoader
 from typing import Any, Callable, Optional
 
+from ..calls import note_calls
 from ..channel import Channel, Job, Refused
 from ..failure import note_printed_errors
+from ..patching import apply_patch
 from ..protocol import CLOCK, MXNETS_QUEUE, PRINTED_LINES, SEEDS
 from .confinement import enter_overlay, forbid_writes
 from .files import Files
@@ -68,12 +70,19 @@ def run(job: Job, channel: Channel) -> None:
         from .mxnet_files import hook_mxnet_files
 
         set_mxnet_up(job, recorder)
+        if patched == "mxnet":  # before the hooks, which then watch the patched functions
+            apply_patch(job["patch"])
         if watches_files:
             with files.guarding_writes():
                 hook_mxnet_files(files)
         if not variation["is_bare"]:
             install_hooks(job, recorder)
+        if variation["calls"]:
+            note_calls(variation["calls"], recorder.guard)
 
+    patched = job["patch"] and job["patch"][0]
+    if patched == "gluonnlp":
+        sys.meta_path.insert(0, _AfterImport(patched, lambda: apply_patch(job["patch"])))
     sys.meta_path.insert(0, _AfterImport("mxnet", mxnet_imported))
     os.chdir(places["copy"] + spec["directory"])
     os.environ["PWD"] = os.getcwd()

@@ -1,18 +1,24 @@
-"""Adding a workaround, the release and suspects to an explanation."""
+"""Adding the release, the function, a workaround and suspects to an explanation."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from repro_kit.core.spec import SETTINGS, Spec
+from repro_kit.core.events import Listener
+from repro_kit.core.spec import SETTINGS, Spec, comparison_words
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.boundary import Mark
-from repro_kit.investigate.comparison import FAILING, PASSING, Comparison
+from repro_kit.investigate.comparison import AXES, FAILING, PASSING, Comparison
 from repro_kit.investigate.explain import rows, wording
 from repro_kit.investigate.explain.causes.diagnosis import diagnose_one_stack
+from repro_kit.investigate.explain.causes.function.findings import ChangedFunctions, FunctionFinding
+from repro_kit.investigate.explain.causes.function.search import FunctionSearch
+from repro_kit.investigate.explain.causes.function.wording import with_functions, with_the_patch
 from repro_kit.investigate.explain.explanation import with_rows, with_sentences
 from repro_kit.investigate.explain.findings import (
     Boundary,
     Cause,
     Change,
+    Fault,
     GraphDivergence,
     NoSuspects,
     Reproducer,
@@ -20,12 +26,19 @@ from repro_kit.investigate.explain.findings import (
     Workaround,
     fault_of,
 )
-from repro_kit.investigate.explain.leads.suspects import suspect_commits
+from repro_kit.investigate.explain.leads.suspects import commits_of_lines, suspect_commits
 from repro_kit.investigate.explain.leads.workaround import WorkaroundSearch, as_flags
 from repro_kit.investigate.explain.result import Explanation
 from repro_kit.investigate.explain.session import Session, open_session
+from repro_kit.operators.graph import Graph
 from repro_kit.runs.plan import Plan, make_plan
 from repro_kit.stacks.clone import Clone
+
+
+def is_a_kernels(cause: Cause) -> bool:
+    """The same operators give another result. Other Python might avoid them, and would not be the cause."""
+    case = cause.smallest.case if isinstance(cause, Fault) else None
+    return isinstance(case, Graph) and not any(each.is_gluon_block for each in case.operators)
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,7 @@ class Leads:
     session: Session
     comparison: Comparison
     judged: Result | None
+    tell: Callable[[Explanation], None]  # what has been found so far
 
     def follow(self, clone: Clone | None) -> Explanation:
         found = self.found
@@ -48,22 +62,84 @@ class Leads:
             self._try_change,
             self.session,
         )
-        change = search.find()
-        workaround = Workaround(change, "good" if found.wrong == "good" else "run", search.settings_in_vain)
-        row = rows.of_workaround(workaround, search.case, self.session.specs)
-        found = with_sentences(found, wording.of_workaround(change, faulty.spec))
-        found = with_rows(found, workaround=row, patch=rows.patch_of(change))
-        if change and workaround.side == "run":  # the flags are for the run's own command
-            found = replace(found, workaround=as_flags(change))
-        self.session.listener.found(found.to_dict())
+        if towards_the_baseline := search.towards_the_baseline():
+            found = with_rows(found, release=self._release_row(search, [towards_the_baseline]))
+            self.tell(found)
+        functions = self._functions(found, search.axis, towards_the_baseline)
+        if functions:
+            found = with_functions(found, functions, self.session.specs["run"])
+            self.tell(found)
+        change = search.find(tries_settings=not found.functions)
+        found = self._with_workaround(found, change, search)
+        self.tell(found)
         boundaries = search.boundaries(change)
         found = with_rows(found, release=self._release_row(search, boundaries))
-        if clone and found.operators:
-            suspects = self._suspects(clone, search, boundaries)
+        if clone and (found.operators or found.functions):
+            suspects = self._suspects(clone, search, boundaries, functions)
             found = with_sentences(found, wording.of_suspects(suspects))
             if isinstance(suspects, Suspects):
                 found = replace(found, suspects=suspects.commits)
         return found
+
+    def _functions(self, so_far: Explanation, axis: str, boundary: Boundary | None) -> FunctionFinding | None:
+        """Between two neighbouring releases. A build of the user's own has no neighbour but the other side."""
+        faulty, good = self._plans()
+        if is_a_kernels(self.cause) or not (
+            good and self._can_judge and self.judged and self.judged.recording
+        ):
+            return None
+        own, theirs = getattr(faulty.spec, axis), getattr(good.spec, axis)
+        failing, healthy = (boundary.first_bad, boundary.last_good) if boundary else (own, theirs)
+        has_other_python = boundary.suspects if boundary else own and theirs and own != theirs
+        if not has_other_python or self._try_change({axis: healthy}) != "good":
+            return None
+        search = FunctionSearch(
+            axis,
+            self._judge,
+            self.comparison.kept,
+            self.judged.recording.determinism,
+            self._places(),
+            self.session,
+            lambda finding: self.tell(with_functions(so_far, finding, self.session.specs["run"])),
+        )
+        neighbours = (
+            make_plan(faulty.spec.changed({axis: name}), faulty.program) for name in (failing, healthy)
+        )
+        return search.find(faulty, *neighbours)
+
+    def _places(self) -> list[str]:
+        """In the library's source, where the two sides' graphs part."""
+        if not isinstance(self.cause, GraphDivergence):
+            return []
+        return [(self.cause.theirs if self.found.wrong == "good" else self.cause.ours)[-1].line]
+
+    def _with_workaround(
+        self, found: Explanation, change: Change | None, search: WorkaroundSearch
+    ) -> Explanation:
+        workaround = Workaround(change, "good" if found.wrong == "good" else "run", search.settings_in_vain)
+        row = rows.of_workaround(workaround, search.case, self.session.specs)
+        found = with_sentences(found, wording.of_workaround(change, search.plan.spec))
+        if found.answer.patch:
+            found = with_rows(found, workaround=with_the_patch(row if change else "", search.axis))
+        else:
+            found = with_rows(found, workaround=row, patch=rows.patch_of(change))
+        if change and workaround.side == "run":  # the flags are for the run's own command
+            found = replace(found, workaround=as_flags(change, self._to_hold_the_baseline(change)))
+        return found
+
+    def _to_hold_the_baseline(self, change: Change) -> list[str]:
+        """A flag reaches the baseline too. These words keep it from there, where the command would then fail."""
+        faulty, good = self._plans()
+        changed, against = faulty.spec.changed(change), self.comparison.against
+        if not (good and against and self._can_judge):
+            return []
+        held = _same_good_side(self.comparison, changed, good.spec).against
+        more = {
+            name: value for name, value in held.items() if getattr(changed.changed(against), name) != value
+        }
+        if not more or self.comparison.judge(changed, self.session.listener).verdict in PASSING:
+            return []
+        return comparison_words(more, None)
 
     def _release_row(self, search: WorkaroundSearch, boundaries: list[Boundary]) -> str:
         if not boundaries:
@@ -84,42 +160,57 @@ class Leads:
         """Whose releases are tried."""
         if self.reproducer:  # which uses MXNet alone
             return "mxnet"
-        if (self.found.line or "").startswith("gluonnlp/"):
+        if any(place.startswith("gluonnlp/") for place in self._places()):
             return "gluonnlp"
-        if good and good.spec.mxnet == faulty.spec.mxnet and good.spec.gluonnlp != faulty.spec.gluonnlp:
-            return "gluonnlp"
-        return "mxnet"
+        unlike = [axis for axis in AXES if good and getattr(good.spec, axis) != getattr(faulty.spec, axis)]
+        if good and len(unlike) > 1 and self._can_judge and not is_a_kernels(self.cause):
+            return "gluonnlp" if self._try_change({"gluonnlp": good.spec.gluonnlp}) == "good" else "mxnet"
+        return unlike[0] if unlike else "mxnet"
+
+    @property
+    def _can_judge(self) -> bool:
+        """Whether a changed run has a healthy side to be held to. Only an `against` can be turned round."""
+        has_departed = self.judged and self.judged.verdict in FAILING
+        wrong = self.found.wrong
+        return bool(has_departed and wrong != "both" and (wrong != "good" or self.comparison.against))
+
+    def _judge(self, plan: Plan, listener: Listener) -> Mark:
+        _, good = self._plans()
+        assert good
+        comparison = _same_good_side(self.comparison, plan.spec, good.spec)
+        verdict = comparison.judge(plan.spec, listener, patch=plan.patch).verdict
+        return "good" if verdict in PASSING else "bad" if verdict in FAILING else "skip"
 
     def _try_change(self, change: Change) -> Mark:
         """A run that departed from its baseline has to match it. Any other has to finish and pass the checks."""
         faulty, good = self._plans()
-        changed, listener = faulty.spec.changed(change), self.session.listener
-        has_departed = self.judged and self.judged.verdict in FAILING
-        # Only an `against` can be turned round, to judge a faulty baseline by the run.
-        has_a_good_side = self.found.wrong != "both" and (
-            self.found.wrong != "good" or self.comparison.against
-        )
-        if good and has_departed and has_a_good_side:
-            comparison = _same_good_side(self.comparison, changed, good.spec)
-            verdict = comparison.judge(changed, listener).verdict
-            return "good" if verdict in PASSING else "bad" if verdict in FAILING else "skip"
-        with open_session(make_plan(changed), None, listener) as session:
+        changed, listener = make_plan(faulty.spec.changed(change)), self.session.listener
+        if good and self._can_judge:
+            return self._judge(changed, listener)
+        with open_session(changed, None, listener) as session:
             tapes = session.tapes(["run"], self.judged)
             if fault_of(diagnose_one_stack(session, tapes)):
                 return "bad"
             return "good" if tapes["run"].run.can_be_a_baseline else "skip"
 
     def _suspects(
-        self, clone: Clone, search: WorkaroundSearch, boundaries: list[Boundary]
+        self,
+        clone: Clone,
+        search: WorkaroundSearch,
+        boundaries: list[Boundary],
+        functions: FunctionFinding | None,
     ) -> Suspects | NoSuspects:
         axis = search.axis
         if clone.axis != axis:
             return NoSuspects("other_project", axis)
         if not boundaries:
             return NoSuspects("no_good_release", axis)
-        is_baseline_newer = bool(search.good and search.is_newer(getattr(search.good.spec, axis) or ""))
-        boundary = boundaries[-1 if is_baseline_newer else 0]
+        boundary = search.towards_the_baseline() or boundaries[0]
         ends = boundary.last_good, boundary.first_bad
+        if isinstance(functions, ChangedFunctions):
+            return commits_of_lines(
+                clone, ends, functions.healthy_edits if boundary.is_a_fix else functions.failing_edits
+            )
         words = [*self.found.operators, self.found.block or ""]
         if isinstance(self.cause, GraphDivergence):
             lines = [self.cause.ours[-1].line, self.cause.theirs[-1].line]

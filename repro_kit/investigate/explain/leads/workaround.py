@@ -2,7 +2,7 @@
 
 import itertools
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from repro_kit.core.errors import KitError, Stopped
@@ -10,7 +10,7 @@ from repro_kit.core.spec import SETTINGS, Spec
 from repro_kit.experiment.baselines import runs_beside
 from repro_kit.investigate.boundary import Mark, find_boundary
 from repro_kit.investigate.explain import wording
-from repro_kit.investigate.explain.findings import Boundary, Change, Reproducer, Stage
+from repro_kit.investigate.explain.findings import Boundary, Change, Confirmed, Reproducer, Stage
 from repro_kit.investigate.explain.leads.releases import nearest_releases, release_line
 from repro_kit.investigate.explain.reproducer import shows_the_fault
 from repro_kit.investigate.explain.session import Session
@@ -26,6 +26,7 @@ from repro_kit.stacks.install import is_installed
 # Each with the value that turns an optimisation off, or a safeguard on.
 _SWITCHES = {
     "MXNET_MKLDNN_ENABLED": "0",
+    "MXNET_USE_MKLDNN_RNN": "0",
     "MXNET_SAFE_ACCUMULATION": "1",
     "MXNET_ELIMINATE_COMMON_EXPR": "0",
     "MXNET_EXEC_INPLACE_GRAD_SUM_CAP": "1",
@@ -57,8 +58,9 @@ class WorkaroundSearch:
     def _script(self) -> str | None:
         return self.reproducer.code if self.reproducer else None
 
-    def find(self) -> Change | None:
-        candidates = itertools.chain(filter(self._plan_with, self._settings()), self._releases())
+    def find(self, *, tries_settings: bool) -> Change | None:
+        settings = filter(self._plan_with, self._settings()) if tries_settings else ()
+        candidates = itertools.chain(settings, self._releases())
         for change in itertools.islice(candidates, _MOST_RUNS):
             if self._heals(change):
                 return change
@@ -66,6 +68,10 @@ class WorkaroundSearch:
                 self.settings_in_vain.append(change)
         last = self._as_on_the_good_side()
         return last if self._plan_with(last) and self._heals(last) else None
+
+    def towards_the_baseline(self) -> Boundary | None:
+        baselines = getattr(self.good.spec, self.axis) if self.good else None
+        return self._boundary(baselines) if baselines and baselines != self._own else None
 
     def boundaries(self, workaround: Change | None) -> list[Boundary]:
         """Where it came in, and where it went, as far as a good release is known on that side. The older first."""
@@ -132,6 +138,10 @@ class WorkaroundSearch:
 
     def _releases(self) -> Iterator[Change]:
         """The nearest first. With a reproducer, only those on which it passes."""
+        if boundary := self.towards_the_baseline():
+            yield from (
+                {self.axis: each.last_good} for each in (self._as_near_a_fix(boundary), boundary) if each
+            )
         if not self._script and self.axis not in self._as_on_the_good_side():
             return  # nothing points at the release
         names, at_once = list(self._affordable_releases()), min(2, self.plan.runs_at_once)
@@ -143,6 +153,15 @@ class WorkaroundSearch:
                 batch = [name for name, mark in zip(batch, marks, strict=True) if mark == "good"]
             for name in batch:
                 yield {self.axis: name}
+
+    def _as_near_a_fix(self, broke: Boundary) -> Boundary | None:
+        """A later release is the better one to move to, where it is no further off than the earlier good one."""
+        if not self._script or self.is_newer(broke.last_good) or not broke.suspects:
+            return None
+        line = release_line(self.axis, self._own)
+        own = line.index(self._own)
+        later = line[own + 1 : 2 * own - line.index(broke.last_good) + 1]
+        return self._boundary(later[-1]) if later else None
 
     def _affordable_releases(self) -> Iterator[str]:
         downloads = 0
@@ -196,6 +215,8 @@ class WorkaroundSearch:
             return "skip"
         if not (self.reproducer and self._script):
             return self._on_the_users_run({self.axis: release})
+        if self.good and plan.spec == self.good.spec and self._has_passed_on_the_good_side():
+            return "good"
         self.session.listener.progress("search", f"Running the reproducer on {plan.spec.stack_name}")
         try:
             failure = run_script(plan, self._script, self.session.folder, self.session.listener)
@@ -206,6 +227,16 @@ class WorkaroundSearch:
         if not failure:
             return "good"
         return "bad" if shows_the_fault(self.reproducer.stage, failure) else "skip"
+
+    def _has_passed_on_the_good_side(self) -> bool:
+        outcome = self.reproducer and self.reproducer.outcome
+        if not isinstance(outcome, Confirmed):
+            return False
+        return any(
+            script == self._script
+            for label, script in outcome.scripts.items()
+            if label not in outcome.failing
+        )
 
 
 def cached_op_changes(case: Replayable) -> Iterator[Change]:
@@ -237,6 +268,6 @@ def _switch_helps(side: Side, stage: Stage, variables: Mapping[str, str]) -> boo
     return bool(clear_mismatch(stage.case, key, before.values[key], after.values[key]))
 
 
-def as_flags(change: Change) -> str:
+def as_flags(change: Change, more: Sequence[str] = ()) -> str:
     """What to add to the command."""
-    return shlex.join(Spec("any").changed(change).flags())
+    return shlex.join([*Spec("any").changed(change).flags(), *more])
