@@ -1,4 +1,4 @@
-"""The picture of `explain`: the cut-down graph, and under it what each side gives."""
+"""The picture of `explain`: the cut-down graph, and under it what each side gives. For a NaN, what had grown."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import altair as alt
 
-from repro_kit.charts.render import WIDTH, plain_title
+from repro_kit.charts.render import COLOURS, WIDTH, plain_title
 from repro_kit.core.text import clipped
 
 Found = Mapping[str, Any]
 _ROW, _BOX_HEIGHT, _WIDEST_BOX = 72, 42, 240
+_FEW_POINTS = 60
 _LETTER = 6.7  # pixels
 
 
@@ -30,12 +31,45 @@ _PLAIN = {"input": _Look("#FFFFFF"), "operator": _Look("#EDEDED")}
 
 
 def explanation_chart(found: Found) -> alt.TopLevelMixin | None:
-    if not found["graph"]:
-        return None
-    parts = [_graph(found)]
-    if found["values"]:
+    parts = [_graph(found)] if found["graph"] else []
+    if found["graph"] and found["values"]:
         parts.append(_values(found))
-    return alt.vconcat(*parts, spacing=24)
+    if found.get("growth"):  # older findings lack it
+        parts.append(_growth(found))
+    return alt.vconcat(*parts, spacing=24) if parts else None
+
+
+def _growth(found: Found) -> alt.LayerChart | alt.FacetChart:
+    growth, names, last = found["growth"], ["weights", "gradients"], int(found["update"])
+    points = [
+        {"update": update, "norm": norm, "of": name}
+        for name in names
+        for update, norm in zip(growth[f"updates of {name}"], growth[name], strict=True)
+    ]
+    across = alt.X(
+        "update:Q", title="update", axis=alt.Axis(tickMinStep=1, format="d"), scale=alt.Scale(zero=False)
+    )
+    lines = (
+        alt.Chart(alt.InlineData(points))
+        .mark_line(point=len(points) < _FEW_POINTS)
+        .encode(
+            across,
+            alt.Y(
+                "norm:Q", title="norm", scale=alt.Scale(type="log"), axis=alt.Axis(format="~g", tickCount=6)
+            ),
+            alt.Color("of:N", title=None, scale=alt.Scale(domain=names, range=list(COLOURS[:2]))).legend(
+                orient="top"
+            ),
+            tooltip=["of:N", "update:Q", "norm:Q"],
+        )
+    )
+    end = (
+        alt.Chart(alt.InlineData([{"update": last}]))
+        .mark_rule(color="#444444", strokeDash=[4, 3])
+        .encode(across)
+    )
+    heading = f"The weights and gradients up to the first NaN or infinity, at update {last}"
+    return alt.layer(lines, end).properties(width=WIDTH, height=220, title=heading)
 
 
 def _rows(boxes: Sequence[Mapping[str, Any]]) -> dict[str, int]:
@@ -152,6 +186,10 @@ def _values(found: Found) -> alt.LayerChart | alt.FacetChart:
     what = {"backward": f"The gradient of {marked}", "update": "The weight afterwards"}.get(
         found["phase"], "The output"
     )
+    if found["phase"] != "backward" and any(
+        box["differs"] and box["kind"] == "input" for box in found["graph"]
+    ):
+        what = f"The input {marked} after the call"
     chart = alt.layer(
         table.mark_rect(stroke="white").encode(alt.Fill("fill:N", scale=None)),
         table.mark_text(fontSize=13).encode(alt.Color("ink:N", scale=None), text="value:N"),

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from repro_kit.operators.graph import UPDATED_WEIGHT, Graph, Key, Leaf, Replayable, Tensors
 from repro_kit.operators.opinfo import Trait
 from repro_kit.operators.spelling import call_of, literal
@@ -158,7 +160,7 @@ class _GraphWriter(ABC):
             read = f"{self.gradient(name)}.asnumpy()"
             is_added_to_one = graph.used_buffers and graph.leaves[name].grad == "add"
             reads[Key("backward", name)] = f"{read} - 1" if is_added_to_one else read
-        return reads
+        return reads | {key: f"{self.variables[key.name]}.asnumpy()" for key in graph.kept_inputs()}
 
     def calls(self, module: str, variables: Mapping[str, str]) -> Iterator[str]:
         for operator in self.graph.operators:
@@ -175,6 +177,24 @@ class _GraphWriter(ABC):
         for name in self.graph.differentiated:
             verb = "add to" if self.graph.leaves[name].grad == "add" else "overwrite"
             yield f"{self.gradient(name)}[:] = 1  # as if left by an earlier step; backward must {verb} it"
+
+    def _changeable(self) -> list[str]:
+        """The inputs that may be weights or data. Whole numbers may say where to look."""
+        graph = self.graph
+        differentiable = graph.differentiable_inputs()
+        return [
+            self.variables[name]
+            for name, leaf in graph.leaves.items()
+            if name in differentiable and leaf.storage == "default" and np.modf(leaf.values)[0].any()
+        ]
+
+    def _on_other_values(self, call: str) -> Iterator[str]:
+        """They are changed in place, as an update changes a weight. An operator may know an array by its memory."""
+        changeable = self._changeable()
+        negations = [f"for each in [{', '.join(changeable)}]:", "    each *= -1"] if changeable else []
+        yield from negations
+        yield f"{call}  # an inference call{', on other values' * bool(negations)}"
+        yield from negations
 
     def _array(self, name: str, leaf: Leaf) -> str:
         arguments = [leaf.expression or f"given[{name!r}]"]
@@ -242,6 +262,9 @@ class _AutogradWriter(_GraphWriter):
 
     def _earlier_calls(self) -> Iterator[str]:
         graph = self.graph
+        if graph.earlier and not graph.differentiated and self._changeable():
+            yield from self._on_other_values(f"net({', '.join(self.inputs)})")
+            return
         negated = graph.differentiated or list(graph.leaves)[:1]
         others = ", ".join(
             f"-{self.variables[name]}" if name in negated else self.variables[name] for name in graph.leaves
@@ -298,7 +321,7 @@ class _SymbolWriter(_GraphWriter):
             if call == "training":
                 yield from self._step()
             else:
-                yield "run.forward(is_train=False)"
+                yield from self._on_other_values("run.forward(is_train=False)")
         yield from self.fill_buffers()
         yield from self._step()
 

@@ -9,13 +9,21 @@ from typing import Any, Literal, NamedTuple
 
 from numpy.typing import NDArray
 
-from repro_kit.operators.attributes import is_default
-from repro_kit.operators.opinfo import INDEX_ARGUMENTS, KIND_ATTRIBUTES, STATE_ARGUMENTS, Trait, has_trait
+from repro_kit.operators.attributes import Attribute, is_default, parsed
+from repro_kit.operators.opinfo import (
+    HINT_ATTRIBUTES,
+    INDEX_ARGUMENTS,
+    KIND_ATTRIBUTES,
+    STATE_ARGUMENTS,
+    Trait,
+    has_trait,
+)
 from repro_kit.operators.updates import Updates
 
 Tensor = NDArray[Any]
 Tensors = Mapping[str, Tensor]  # by the names of a graph's values
 Phase = Literal["forward", "backward", "update"]
+Part = Phase | Literal["input"]
 Mode = Literal["imperative", "hybridized", "symbol"]
 GradReq = Literal["null", "write", "add"]
 
@@ -23,9 +31,9 @@ PLACEHOLDER = "_mul_scalar"  # which stands in where any operator would do
 
 
 class Key(NamedTuple):
-    """One result of a replay: an output, the gradient of an input, or the weight after its updates."""
+    """One result of a replay: an output, an input's gradient, the updated weight, or an input as the call left it."""
 
-    phase: Phase
+    phase: Part
     name: str
 
 
@@ -76,6 +84,13 @@ class Operator:
             if name not in self.defaults or not is_default(text, self.defaults[name])
         }
 
+    @property
+    def maths(self) -> dict[str, Attribute]:
+        """The attributes that can change a value, however they are spelled."""
+        return {
+            name: parsed(text) for name, text in self.own_attributes.items() if name not in HINT_ATTRIBUTES
+        }
+
     def has(self, trait: Trait) -> bool:
         return has_trait(self.op, self.attributes, trait)
 
@@ -87,6 +102,12 @@ class Operator:
         if position == 0 and self.has(Trait.LOOKUP):
             return True
         return bool(INDEX_ARGUMENTS.fullmatch(self.argument(position)))
+
+    def may_write(self, position: int) -> bool:
+        """An update writes its states. Its new weight is its output, and the gradient is not its to change."""
+        if self.has(Trait.WRITES_INPUTS):
+            return self.argument(position) not in ("weight", "grad")
+        return self.has(Trait.AUX_STATES)
 
     @property
     def differentiable_inputs(self) -> list[str]:
@@ -161,6 +182,14 @@ class Graph:
 
     def has(self, trait: Trait) -> bool:
         return any(operator.has(trait) for operator in self.operators)
+
+    def kept_inputs(self) -> dict[Key, Tensor]:
+        """Of a single operator: those that it must leave as they are."""
+        if len(self.operators) != 1:
+            return {}
+        (operator,) = self.operators
+        written = {name for at, name in enumerate(operator.inputs) if operator.may_write(at)}
+        return {Key("input", name): each for name, each in self.leaf_values.items() if name not in written}
 
     def inputs(self) -> set[str]:
         """The values that some operator takes."""

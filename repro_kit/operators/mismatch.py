@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from repro_kit.operators.graph import Graph, Key, Phase, Replayable, Results, Tensor
+from repro_kit.operators.graph import Graph, Key, Part, Replayable, Results, Tensor
 from repro_kit.operators.replay import Failure
 from repro_kit.operators.shapes import holds_indices
 from repro_kit.operators.updates import Updates
@@ -22,8 +23,8 @@ _ROUNDING = 3e-6  # what is left of a sum whose true value is zero
 
 @dataclass(frozen=True)
 class Mismatch:
-    phase: Phase
-    name: str = ""  # of the output, or of the input whose gradient it is
+    phase: Part
+    name: str = ""  # of the output, or of the input
     gap: float = np.inf
     ours: Tensor = field(default_factory=lambda: np.zeros(0))
     theirs: Tensor = field(default_factory=lambda: np.zeros(0))
@@ -63,6 +64,16 @@ def is_all_finite(tensor: Tensor) -> bool:
     return bool(np.isfinite(tensor).all())
 
 
+def moderate_range(dtype: np.dtype[Any]) -> tuple[float, float]:
+    """The sizes of which a product of four still fits into that type."""
+    most = float(np.finfo(dtype).max) ** 0.25
+    return 1 / most, most
+
+
+def is_huge(tensor: Tensor) -> bool:
+    return tensor.dtype.kind == "f" and largest(tensor) > moderate_range(tensor.dtype)[1]
+
+
 def distances(one: Tensor, other: Tensor) -> Tensor:
     """Infinite where only one is finite. Two NaNs agree."""
     one, other = one.astype("float64"), other.astype("float64")
@@ -98,7 +109,7 @@ def first_mismatch(case: Replayable, ours: Results, theirs: Results, least: floa
     """In the earliest phase that has a gap of over `least`, the widest."""
     if _is_half_precision(case, ours):
         least = max(least, _HALF_PRECISION_GAP)
-    for phase in ("forward", "backward", "update"):
+    for phase in ("forward", "backward", "update", "input"):
         keys = [key for key in ours if key in theirs and key.phase == phase]
         if found := list(_mismatches(case, keys, ours, theirs, least)):
             return max(found, key=lambda mismatch: mismatch.gap)

@@ -15,15 +15,13 @@ import numpy as np
 
 from repro_kit.operators.attributes import parsed
 from repro_kit.operators.graph import Graph, Key, Operator, Results, Tensor
+from repro_kit.operators.mismatch import SMALLEST_GAP, distances, largest
+from repro_kit.operators.numpy_rnn import fused_rnn, sigmoid
 from repro_kit.operators.opinfo import HINT_ATTRIBUTES, Trait
 
 
 class _NoReference(Exception):
     pass
-
-
-def _sigmoid(x: Tensor) -> Any:
-    return 1 / (1 + np.exp(-x))
 
 
 _AS_IN_NUMPY = (
@@ -33,7 +31,7 @@ _AS_IN_NUMPY = (
 _UNARY: dict[str, Callable[[Tensor], Any]] = {
     **{name: getattr(np, name) for name in _AS_IN_NUMPY.split()},
     "relu": lambda x: np.maximum(x, 0),
-    "sigmoid": _sigmoid,
+    "sigmoid": sigmoid,
     "softrelu": lambda x: np.logaddexp(0, x),
     "softsign": lambda x: x / (1 + np.abs(x)),
     "rsqrt": lambda x: 1 / np.sqrt(x),
@@ -64,6 +62,10 @@ def _reduced(
 
 def _log_softmax(x: Tensor, *, axis: int = -1, temperature: float | None = None) -> Any:
     if temperature is not None and temperature <= 0:
+        raise _NoReference
+    if not np.isfinite(
+        x.max(axis)
+    ).all():  # a mask of minus infinity has one meaning, unless it hides a whole row
         raise _NoReference
     shifted = (x - x.max(axis, keepdims=True)) / (temperature or 1)
     return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
@@ -107,6 +109,40 @@ def _convolution(
     windows = windows[(slice(None), slice(None), *(slice(None, None, each) for each in (*stride, *dilate)))]
     summed = np.tensordot(windows, weight, ([1, *range(x.ndim, windows.ndim)], range(1, weight.ndim)))
     return np.moveaxis(summed + (0 if bias is None else bias), -1, 1)
+
+
+def _rnn(
+    x: Tensor, packed: Tensor, *states: Tensor, mode: str, state_size: int, num_layers: int,
+    bidirectional: Any = False, state_outputs: Any = False,
+) -> Any:  # fmt: skip
+    def computed_in(dtype: str) -> list[Tensor]:
+        first_states = tuple(each.astype(dtype) for each in states)
+        return fused_rnn(
+            x.astype(dtype), packed.astype(dtype), first_states, mode, num_layers, 1 + bool(bidirectional)
+        )
+
+    exact, rounded = computed_in("float64"), computed_in("float32")
+    if not distances(exact[0], rounded[0]).max() <= SMALLEST_GAP * largest(
+        exact[0]
+    ):  # rounding piles up over time
+        raise _NoReference
+    return exact if state_outputs else exact[0]
+
+
+def _sgd_update(
+    weight: Tensor, grad: Tensor, velocity: Any = 0, *, lr: float, momentum: float = 0, wd: float = 0,
+    rescale_grad: float = 1, lazy_update: Any = True,
+) -> Any:  # fmt: skip
+    return weight + momentum * velocity - lr * (rescale_grad * grad + wd * weight)
+
+
+def _adam_update(
+    weight: Tensor, grad: Tensor, mean: Tensor, var: Tensor, *, lr: float, beta1: float = 0.9, beta2: float = 0.999,
+    epsilon: float = 1e-8, wd: float = 0, rescale_grad: float = 1, lazy_update: Any = True,
+) -> Any:  # fmt: skip
+    grad = rescale_grad * grad + wd * weight
+    mean, var = beta1 * mean + (1 - beta1) * grad, beta2 * var + (1 - beta2) * grad**2
+    return weight - lr * mean / (np.sqrt(var) + epsilon)
 
 
 def _indices(indices: Tensor, count: int) -> Tensor:
@@ -175,6 +211,9 @@ _ACCUMULATING: dict[str, Callable[..., Any]] = {
     "FullyConnected": _dense,
     "Convolution": _convolution,
     "LayerNorm": _layer_norm,
+    "RNN": _rnn,
+    **dict.fromkeys(("sgd_update", "sgd_mom_update"), _sgd_update),
+    "adam_update": _adam_update,
     "dot": functools.partial(_product, 2),
     "batch_dot": functools.partial(_product, 3),
     "einsum": lambda *operands, subscripts: np.einsum(subscripts, *operands),
@@ -210,13 +249,13 @@ def _keywords(operator: Operator) -> dict[str, Any]:
     return keywords
 
 
-def _apply(operator: Operator, inputs: list[Tensor]) -> Tensor:
+def _apply(operator: Operator, inputs: list[Tensor]) -> list[Tensor]:
     name, keywords = _plain_name(operator.op), _keywords(operator)
     dtype, *other_dtypes = {each.dtype for at, each in enumerate(inputs) if not operator.takes_indices(at)}
     if other_dtypes or dtype.kind != "f" or (dtype == "float16" and name in _ACCUMULATING):
         raise _NoReference
     function = keywords.get("act_type") if name == "Activation" else name
-    is_defined_on_nonfinite = function in _UNARY or operator.has(Trait.IEEE_ARITHMETIC)
+    is_defined_on_nonfinite = function in (*_UNARY, "softmax") or operator.has(Trait.IEEE_ARITHMETIC)
     factors = {key: dtype.type(keywords[key]) for key in ("scalar", "slope") if key in keywords}
     keywords |= {key: float(rounded) for key, rounded in factors.items()}  # as MXNet has them
     operands = [*inputs, *factors.values()]
@@ -225,17 +264,21 @@ def _apply(operator: Operator, inputs: list[Tensor]) -> Tensor:
     if not all(each.size for each in inputs):
         raise _NoReference
     exact = _REFERENCES[name](*(each.astype("float64") for each in inputs), **keywords)
-    return np.asarray(exact).astype(dtype)
+    return [np.asarray(each).astype(dtype) for each in (exact if isinstance(exact, list) else [exact])]
 
 
 def numpy_forward(graph: Graph) -> Results | None:
     """None where the kit has no reference for one of its operators."""
     values = graph.leaf_values
+    if graph.has(Trait.WRITES_INPUTS) and (
+        graph.earlier or any(leaf.storage != "default" for leaf in graph.leaves.values())
+    ):
+        return None  # its states have moved on, or it may pass over empty rows
     try:
         with np.errstate(all="ignore"):
             for operator in graph.operators:
-                (output,) = operator.outputs
-                values[output] = _apply(operator, [values[name] for name in operator.inputs])
+                outputs = _apply(operator, [values[name] for name in operator.inputs])
+                values.update(zip(operator.outputs, outputs, strict=True))
     except (_NoReference, LookupError, TypeError, ValueError, ArithmeticError):
         return None
     return {Key("forward", name): values[name] for name in graph.heads}

@@ -78,7 +78,7 @@ OPINFO = (
     # State
     OpInfo("BatchNorm|Dropout", Trait.TWO_MODES, unless=("use_global_stats", _TRUE)),
     OpInfo("BatchNorm", Trait.AUX_STATES),
-    OpInfo("_update", Trait.WRITES_INPUTS),
+    OpInfo("_update|reset_arrays", Trait.WRITES_INPUTS),
     # Inputs
     OpInfo("Embedding", Trait.LOOKUP),
     OpInfo("scatter_(set_)?nd$|index_(copy|update)$", Trait.SCATTERS),

@@ -30,6 +30,7 @@ Answers = Mapping[Label, Tensor]
 class Oracle(enum.Enum):
     GRADCHECK = enum.auto()
     NUMPY = enum.auto()
+    AS_GIVEN = enum.auto()  # of an input, which an operator must leave alone
     # The rest are the same build, run in another way.
     FIRST_CALL = enum.auto()
     FLOAT64 = enum.auto()
@@ -39,7 +40,7 @@ class Oracle(enum.Enum):
 
 @dataclass(frozen=True)
 class Contradicted:
-    """By finite differences or by NumPy."""
+    """By finite differences, by NumPy, or by the input as it was given."""
 
     position: int  # where that shows
 
@@ -174,7 +175,10 @@ def _by_gradcheck(graph: Graph, mismatch: Mismatch, answers: Answers, sides: Sid
 
 def _by_numpy(case: Replayable, mismatch: Mismatch, answers: Answers) -> Evidence | None:
     key = mismatch.key
-    right = numpy_updates(case) if isinstance(case, Updates) else (numpy_forward(case) or {}).get(key)
+    if isinstance(case, Updates):
+        right = numpy_updates(case)
+    else:
+        right = (case.kept_inputs() if key.phase == "input" else numpy_forward(case) or {}).get(key)
     if right is None or any(values.size != right.size for values in answers.values()):
         return None
     misses = {
@@ -186,7 +190,8 @@ def _by_numpy(case: Replayable, mismatch: Mismatch, answers: Answers) -> Evidenc
     if not misses:
         return None
     reason = Contradicted(int(next(iter(misses.values())).positions[0]))
-    return Evidence(_as_wrong(misses), reason, answers, Oracle.NUMPY, right.reshape(mismatch.ours.shape))
+    oracle = Oracle.AS_GIVEN if key.phase == "input" else Oracle.NUMPY
+    return Evidence(_as_wrong(misses), reason, answers, oracle, right.reshape(mismatch.ours.shape))
 
 
 def _by_itself(graph: Graph, key: Key, answers: Answers, sides: Sides) -> Evidence | None:

@@ -44,7 +44,9 @@ class Side:
         return self.replayer.finish()
 
     def probe(self, graph: Graph, probes: Sequence[Probe]) -> Responses | None:
-        return self.replayer.probe(self.code(graph), self.environment, probes)
+        code = self.code(graph)
+        outputs = {key: read for key, read in code.reads.items() if key.phase == "forward"}
+        return self.replayer.probe(replace(code, reads=outputs), self.environment, probes)
 
     def every_value(self, graph: Graph) -> Tensors | None:
         """What each operator puts out, and the leaves. None if this side cannot run the graph."""

@@ -13,6 +13,7 @@ class Updates:
     devices: int = 1
     size: int = 3  # of the weight
     scale: float = 1.0  # of the gradients
+    line: str = ""  # the user's, that asks for them
 
     @property
     def names(self) -> list[str]:

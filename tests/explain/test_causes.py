@@ -6,13 +6,17 @@ from pathlib import Path
 import msgspec
 
 from repro_kit import Spec
-from repro_kit.investigate.explain.causes.divergence import find_divergence
+from repro_kit.investigate.explain.causes.divergence import Computed, find_divergence
 from repro_kit.investigate.explain.causes.optimizer import optimizer_cases, optimizer_mismatch
 from repro_kit.investigate.explain.findings import OptimizerClass, OptimizerMismatch
 from repro_kit.investigate.explain.tape import read_tape
 from repro_kit.investigate.explain.tape_format import LeftOutEntry, UpdateEntry
 from repro_kit.record.recording import Recording
 from tests.explain.graphs import chain, every_value
+
+
+def divergence_of(ours, theirs):
+    return find_divergence(Computed(ours, every_value(ours)), Computed(theirs, every_value(theirs)))
 
 
 def update(rate=0.01, module="mxnet.optimizer.optimizer", device=0, decay=0.0):
@@ -28,7 +32,7 @@ def test_a_tape_that_was_cut_off_and_holds_a_nan_is_read():
 
 def test_two_graphs_part_where_their_values_do_and_not_where_their_spelling_does():
     ours, theirs = chain("negative", "negative", "abs", "sin", "exp"), chain("abs", "cos", "exp")
-    found = find_divergence(ours, every_value(ours), theirs, every_value(theirs))
+    found = divergence_of(ours, theirs)
     assert (found.ours[-1], found.theirs[-1]) == (ours.operators[3], theirs.operators[1])
     assert not found.differing_input
 
@@ -36,8 +40,8 @@ def test_two_graphs_part_where_their_values_do_and_not_where_their_spelling_does
 def test_one_graph_on_other_values_differs_in_its_input():
     ours = chain("sin", "exp")
     theirs = chain("sin", "exp", start=ours.leaves["v0"].values + 1)
-    assert find_divergence(ours, every_value(ours), theirs, every_value(theirs)).differing_input == "data"
-    assert find_divergence(ours, every_value(ours), ours, every_value(ours)) is None
+    assert divergence_of(ours, theirs).differing_input == "data"
+    assert divergence_of(ours, ours) is None
 
 
 def test_taped_updates_become_large_steps_on_the_same_schedule():

@@ -67,11 +67,17 @@ def test_the_attributes_on_which_numpy_abstains_are_known(registry):
     assert unmodelled == {
         "dtype",
         "initial",
+        "lstm_state_clip_max",
+        "lstm_state_clip_min",
+        "lstm_state_clip_nan",
         "num_group",
         "ord",
         "out_dtype",
         "output_mean_var",
+        "p",
+        "projection_size",
         "use_length",
+        "use_sequence_length",
     }
 
 

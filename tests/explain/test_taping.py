@@ -20,7 +20,7 @@ def explained(script):
 def test_a_gradient_in_float16_is_not_blamed_and_is_named_as_unchecked():
     found = explained(HERE / "half_precision_batchnorm.py")
     assert found.wrong == "neither"
-    assert "It could not check the gradient of BatchNorm in float16." in found.summary
+    assert "the gradient of BatchNorm in float16" in found.answer.cause
 
 
 def test_settings_in_an_unusual_spelling_are_checked_and_not_blamed():

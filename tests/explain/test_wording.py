@@ -20,10 +20,16 @@ from repro_kit.investigate.explain.findings import (
     Reproducer,
     Stage,
     Suspects,
+    Unchecked,
     Unconfirmed,
 )
 from repro_kit.investigate.explain.reproducer import script_of
-from repro_kit.investigate.explain.tape_format import HigherOrderEntry, LeftOutEntry, TroubleEntry
+from repro_kit.investigate.explain.tape_format import (
+    HigherOrderEntry,
+    LeftOutEntry,
+    SparseEntry,
+    TroubleEntry,
+)
 from repro_kit.operators.codegen import generate_code
 from repro_kit.operators.mismatch import Mismatch
 from repro_kit.operators.oracles import (
@@ -162,7 +168,6 @@ def test_what_a_reproducer_showed(scripts, specs, words):
 @pytest.mark.parametrize(
     ("why", "words"),
     [
-        (Unconfirmed.NEEDS_USER_DATA, "only with the run's own values"),
         (Unconfirmed.NO_RIGHT_VALUE, "no right value to assert"),
         (Unconfirmed.NOT_REPEATED, "did not repeat the fault"),
     ],
@@ -235,7 +240,18 @@ def test_where_two_graphs_part():
             NoFault("run", 3),
             "in the 3 kinds of operator and optimizer that the kit checked. Finite differences, ",
         ),
-        (NoFault("run", 3, [LeftOutEntry("Custom"), "RNN"]), "It could not check Custom and RNN."),
+        (
+            NoFault("run", 3, [LeftOutEntry("Custom"), SparseEntry("dot")]),
+            "It could not check Custom and dot on sparse arrays.",
+        ),
+        (
+            NoFault(
+                "run",
+                3,
+                [Unchecked("forward", "A"), Unchecked("update", "SGD", "float16"), Unchecked("forward", "B")],
+            ),
+            "There was no independent check of the output of A and B; nor of the update of SGD in float16.",
+        ),
         (
             NothingChecked(unseen=[TroubleEntry("an operator", "MemoryError", False)]),
             "checked, since the run's record lacks an operator that the kit failed to read (MemoryError).",

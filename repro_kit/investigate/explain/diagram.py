@@ -79,13 +79,20 @@ def _graph_boxes(graph: Graph, mismatch: Mismatch) -> list[Box]:
 
 def divergence_boxes(divergence: GraphDivergence, specs: wording.Specs) -> list[Box]:
     names = wording.side_names(specs)
-    return _chain(names["run"], divergence.ours, is_the_run=True) + _chain(names["good"], divergence.theirs)
+    shown = divergence.other_attributes
+    return _chain(names["run"], divergence.ours, shown, is_the_run=True) + _chain(
+        names["good"], divergence.theirs, shown
+    )
 
 
-def _chain(side: str, path: Sequence[Operator], *, is_the_run: bool = False) -> list[Box]:
+def _chain(
+    side: str, path: Sequence[Operator], attributes: Sequence[str], *, is_the_run: bool = False
+) -> list[Box]:
     boxes = [_box(side, side, path[-1].block, "input")]
     for at, operator in enumerate(path):
         note, above, is_last = PurePosixPath(operator.line).name, boxes[-1]["id"], operator is path[-1]
+        if is_last and attributes:
+            note = ", ".join(f"{name}={operator.attributes.get(name, 'default')}" for name in attributes)
         marks = {"differs": is_last, "at_fault": is_last and is_the_run}
         boxes.append(_box(f"{side} {at}", operator.name, note, "operator", [above], **marks))
     return boxes

@@ -7,9 +7,12 @@ from repro_kit.experiment.result import Result
 from repro_kit.investigate.answer import Answer, of_result
 from repro_kit.investigate.comparison import FAILING
 from repro_kit.investigate.explain import diagram, rows, wording
+from repro_kit.investigate.explain.causes.nonfinite import growth
+from repro_kit.investigate.explain.causes.nonfinite import wording as nan_wording
 from repro_kit.investigate.explain.findings import (
     Cause,
     Fault,
+    FirstNaN,
     GraphDivergence,
     ReplaysAgree,
     Reproducer,
@@ -27,12 +30,16 @@ def explanation_of(
         found = _of_fault(cause, reproducer, specs)
     elif isinstance(cause, GraphDivergence):
         found = _of_divergence(cause, reproducer, specs)
+    elif isinstance(cause, FirstNaN):
+        found = _of_first_nan(cause)
     else:
         summary = " ".join(wording.of_no_operator(cause, specs))
         found = Explanation(summary, "", wrong="neither" if is_clean(cause) else None, evidence=summary)
     stage = reproducer.stage if reproducer else None
     found = with_rows(
-        replace(found, answer=first_row(specs, judged)),
+        replace(
+            found, answer=first_row(specs, judged), line=rows.line_of(cause, stage, specs["run"], judged)
+        ),
         line=rows.of_line(cause, stage, specs["run"], judged),
         cause=rows.of_cause(cause, stage, specs, judged),
         wrong=rows.of_wrong(cause, stage, specs, judged),
@@ -67,16 +74,39 @@ def _of_fault(fault: Fault, reproducer: Reproducer, specs: Specs) -> Explanation
         "",
         wrong=stage.evidence.wrong,
         evidence=wording.of_evidence(stage, specs),
-        phase=stage.mismatch.phase,
+        phase=stage.phase,
+        block=(stage.operator and stage.operator.block) or None,
         operators=stage.case.names,
         reproducer=reproducer.code,
+        data_file=reproducer.data_file,
         _graph=diagram.case_boxes(stage),
         _values=diagram.shown_values(stage, specs),
         _blamed=diagram.blamed_rows(stage, specs),
     )
-    if not stage.operator:
+    if not fault.first_nan:
         return found
-    return replace(found, block=stage.operator.block or None, line=stage.operator.place or None)
+    place = nan_wording.of_place(fault.first_nan)
+    return _with_growth(
+        replace(with_sentences(found, place), evidence=f"{found.evidence} {place}"), fault.first_nan
+    )
+
+
+def _of_first_nan(nan: FirstNaN) -> Explanation:
+    operator, evidence = nan.operator, nan_wording.of_evidence(nan)
+    found = Explanation(
+        evidence,
+        "",
+        wrong="neither" if nan.clears_mxnet else None,
+        evidence=evidence,
+        phase=nan.phase,
+        operators=[operator.name] if operator else [],
+        block=(operator and operator.block) or None,
+    )
+    return _with_growth(found, nan)
+
+
+def _with_growth(found: Explanation, nan: FirstNaN) -> Explanation:
+    return replace(found, update=nan.update, _growth=growth.chart_data(nan))
 
 
 def _of_divergence(divergence: GraphDivergence, reproducer: Reproducer | None, specs: Specs) -> Explanation:
@@ -88,8 +118,8 @@ def _of_divergence(divergence: GraphDivergence, reproducer: Reproducer | None, s
         phase="forward",
         operators=list(dict.fromkeys([ours.name, theirs.name])),
         block=ours.block or None,
-        line=ours.place or None,
         reproducer=reproducer.code if reproducer else None,
+        data_file=reproducer.data_file if reproducer else None,
         _graph=diagram.divergence_boxes(divergence, specs),
         _values=diagram.shown_values(reproducer.stage, specs) if reproducer else {},
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from repro_kit.core.doors import thread_pool
 from repro_kit.investigate.explain import wording
+from repro_kit.investigate.explain.data_file import DataFile
 from repro_kit.investigate.explain.findings import Confirmed, Fault, Reproducer, Stage, Unconfirmed
 from repro_kit.investigate.explain.session import Session
 from repro_kit.operators.codegen import GeneratedCode
@@ -27,11 +28,9 @@ class _Expected(NamedTuple):
 
 
 def write_reproducer(fault: Fault, session: Session) -> Reproducer:
-    """The smallest stage whose script fails on the wrong side and passes on the other."""
-    why = Unconfirmed.NEEDS_USER_DATA
-    for stage in fault.stages:
-        if stage.holds_user_data:
-            continue
+    """The smallest stage whose script fails on the wrong side and passes on the other. Made-up values come first."""
+    why = Unconfirmed.NOT_REPEATED
+    for stage in sorted(fault.stages, key=lambda stage: stage.holds_user_data):
         if not stage.mismatch.failure and not _expected(stage.evidence):
             why = Unconfirmed.NO_RIGHT_VALUE
         elif confirmed := _confirm(stage, session):
@@ -52,11 +51,13 @@ def _confirm(stage: Stage, session: Session) -> Confirmed | None:
     able = set(stage.evidence.answers)
     if stage.mismatch.failure:
         able |= failing
-    scripts = {
-        label: script_of(stage, sides[label].code(stage.case), title) for label in sides if label in able
-    }
-    if stage.failing_side not in scripts:
+    if stage.failing_side not in able:
         return None
+    codes = {label: sides[label].code(stage.case) for label in sides if label in able}
+    data_file = _data_file(stage, codes[stage.failing_side]) if stage.holds_user_data else None
+    if data_file:
+        (session.folder / data_file.name).write_bytes(data_file.content)
+    scripts = {label: script_of(stage, code, title, data_file) for label, code in codes.items()}
 
     def does_as_claimed(label: Label) -> bool:
         failure = run_script(sides[label].plan, scripts[label], session.folder, session.listener)
@@ -64,16 +65,29 @@ def _confirm(stage: Stage, session: Session) -> Confirmed | None:
 
     with thread_pool() as pool:
         checks = list(pool.map(does_as_claimed, scripts))
-    return Confirmed(scripts, failing) if all(checks) else None
+    return Confirmed(scripts, failing, data_file) if all(checks) else None
 
 
-def script_of(stage: Stage, code: GeneratedCode, title: str) -> str:
+def _data_file(stage: Stage, code: GeneratedCode) -> DataFile:
+    """The right answer goes there too, since it is computed from the user's values."""
+    expected = None if stage.mismatch.failure else _expected(stage.evidence)
+    return DataFile.of({**code.given, **({"right": expected.values} if expected else {})})
+
+
+def script_of(stage: Stage, code: GeneratedCode, title: str, data_file: DataFile | None = None) -> str:
     if stage.mismatch.failure:
         ending = ["mx.nd.waitall()"]
     else:
-        ending = _assertion(stage.evidence, code.reads[stage.mismatch.key])
+        ending = _assertion(stage.evidence, code.reads[stage.mismatch.key], is_in_a_file=bool(data_file))
+    if stage.mismatch.phase == "input":
+        ending.insert(0, "mx.nd.waitall()  # since MXNet does not know that the input is written to")
     lines = [f"# {line}" for line in textwrap.wrap(title, _WIDTH - 2)]
-    for line in [*code.source.replace("\n\n\n", "\n\n").splitlines(), *ending]:
+    source = code.source.replace("\n\n\n", "\n\n")
+    if data_file:
+        imports, _, rest = source.partition("\n\n")
+        loading = f'given = np.load(os.path.join(os.path.dirname(__file__), "{data_file.name}"))'
+        source = "\n".join(["import os", imports, "", f"# {wording.OWN_VALUES}", loading, rest])
+    for line in [*source.splitlines(), *ending]:
         lines += _wrapped(line)
     return "\n".join(lines) + "\n"
 
@@ -89,7 +103,7 @@ def _expected(evidence: Evidence) -> _Expected | None:
     return _Expected(evidence.right, wording.origin_in_an_oracle(evidence))
 
 
-def _assertion(evidence: Evidence, read: str) -> list[str]:
+def _assertion(evidence: Evidence, read: str, *, is_in_a_file: bool) -> list[str]:
     """Lines that read the result and hold it to the right value.
 
     Of a large result, or one that is known only in places, they pick the worst entries. The tolerance is a fraction
@@ -101,12 +115,12 @@ def _assertion(evidence: Evidence, read: str) -> list[str]:
     wrong = evidence.answers.get("good" if evidence.wrong == "good" else "run", right)
     if differ_in_shape(wrong, right):
         return [f"got = {read}", f"assert got.shape == {right.shape}, got.shape  # {expected.origin}"]
-    wrong = wrong.reshape(right.shape)
+    wrong, stored = wrong.reshape(right.shape), 'given["right"]'
     if right.size > _MOST_ASSERTED_WHOLE or (known is not None and not known.all()):
         picked = sorted(worst_positions(wrong, right, known)[:_MOST_ASSERTED_PICKED].tolist())
         right, wrong = right.ravel()[picked], wrong.ravel()[picked]
         operand = f"({read})" if " " in read else read
-        read = f"{operand}.ravel()[{picked}]"
+        read, stored = f"{operand}.ravel()[{picked}]", f"{stored}.ravel()[{picked}]"
     with np.errstate(invalid="ignore"):
         gap = largest(wrong.astype("float64") - right) or np.inf
     tolerance = min(gap / 4, 0.03 * (largest(right) or 1))
@@ -114,7 +128,9 @@ def _assertion(evidence: Evidence, read: str) -> list[str]:
     without_dust = np.where(np.abs(right) < tolerance / 30, 0, right)
     return [
         f"got = {read}",
-        *_commented(f"right = {array_literal(without_dust, digits)}", expected.origin),
+        *_commented(
+            f"right = {stored if is_in_a_file else array_literal(without_dust, digits)}", expected.origin
+        ),
         f"np.testing.assert_allclose(got, right, rtol=0, atol={tolerance:.1g})",
     ]
 

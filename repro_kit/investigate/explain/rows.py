@@ -9,11 +9,13 @@ from repro_kit.core.text import count_of, listed
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.answer import NOT_FOUND, release_names
 from repro_kit.investigate.explain import wording
+from repro_kit.investigate.explain.causes.nonfinite import wording as nan_wording
 from repro_kit.investigate.explain.findings import (
     Boundary,
     Cause,
     Change,
     Fault,
+    FirstNaN,
     GraphDivergence,
     NoFault,
     NothingChecked,
@@ -26,9 +28,10 @@ from repro_kit.investigate.explain.own_lines import lines_naming, script_line
 from repro_kit.investigate.explain.wording import Specs
 from repro_kit.operators.graph import Operator, Replayable
 from repro_kit.operators.updates import Updates
+from repro_kit.programs.script.source import main_file
 from repro_kit.stacks import catalog
 
-NOTHING_TO_LOOK_FOR = "Not looked for, since no fault was found."
+NOTHING_TO_LOOK_FOR = "Not looked for, since no fault of MXNet's was found."
 _HYBRIDIZE = {
     "hybridize": "net.hybridize(False)  # in place of each call of hybridize",
     "static_alloc": "net.hybridize(static_alloc=False, static_shape=False)  # in each call of hybridize",
@@ -50,11 +53,30 @@ def of_line(cause: Cause, stage: Stage | None, spec: Spec, judged: Result | None
         name = stage.case.optimizer
         if lines := lines_naming(spec, name, is_optimizer=True):
             return f"{_quoted(lines, spec)}, where `{name}` is chosen."
-    if place := _place_in_the_verdict(judged):
+    if line := _line_of_the_cause(cause, stage):
+        return f"{_quoted([line], spec)}."
+    if place := _place_where_it_shows(cause, judged):
         return f"It shows at {_quoted([place], spec)}."
     if is_clean(cause):
         return "None."
     return f"{NOT_FOUND}." if spec.is_script else "None, since the model is built in."
+
+
+def line_of(cause: Cause, stage: Stage | None, spec: Spec, judged: Result | None) -> str | None:
+    """As FILE:NUMBER."""
+    if line := _line_of_the_cause(cause, stage):
+        return line
+    file, _, number = _place_where_it_shows(cause, judged).rpartition("line ")
+    main = main_file(spec) if number and spec.is_script else None
+    return f"{file.removesuffix(', ') or main.name}:{number}" if main else None
+
+
+def _line_of_the_cause(cause: Cause, stage: Stage | None) -> str | None:
+    if operator := _operator_of(cause, stage):
+        return operator.place
+    if isinstance(cause, FirstNaN | OptimizerMismatch):
+        return cause.line or None
+    return (stage and stage.line) or None
 
 
 def _operator_of(cause: Cause, stage: Stage | None) -> Operator | None:
@@ -63,6 +85,8 @@ def _operator_of(cause: Cause, stage: Stage | None) -> Operator | None:
             operator: Operator | None = cause.ours[-1]
         case NoFault() | NothingChecked():
             operator = cause.raising
+        case FirstNaN():
+            operator = cause.operator
         case _:
             operator = stage.operator if stage else None
     return operator if operator and operator.place else None
@@ -86,7 +110,9 @@ def _quoted(places: Sequence[str], spec: Spec) -> str:
     return f"{places[0]} (`{text}`)" if text else listed(places, 3)
 
 
-def _place_in_the_verdict(judged: Result | None) -> str:
+def _place_where_it_shows(cause: Cause, judged: Result | None) -> str:
+    if isinstance(cause, NoFault | NothingChecked) and cause.unfinished:
+        return cause.unfinished.ending.place
     if judged and judged.recording and judged.verdict == "crashes":
         return judged.recording.ending.place
     for each in judged.differences if judged else ():
@@ -108,7 +134,10 @@ def of_cause(cause: Cause, stage: Stage | None, specs: Specs, judged: Result | N
     match cause:
         case Fault():
             assert stage
-            return wording.with_conditions(wording.claim(stage, specs, with_kinds=True), stage.case)
+            claim = wording.with_conditions(wording.claim(stage, specs, with_kinds=True), stage.case)
+            return f"{claim} {nan_wording.of_place(cause.first_nan)}" if cause.first_nan else claim
+        case FirstNaN():
+            return nan_wording.of_place(cause)
         case GraphDivergence() if not cause.differing_input:
             return _of_two_graphs(cause, specs)
         case OptimizerMismatch():
@@ -116,7 +145,9 @@ def of_cause(cause: Cause, stage: Stage | None, specs: Specs, judged: Result | N
         case NoFault(raising=Operator() as operator) | NothingChecked(raising=Operator() as operator):
             return f"The operator `{operator.name}` raises an error on {specs['run'].stack_name}."
         case NoFault(checked=checked, unfinished=None):
-            return f"No fault was found in {count_of(checked, 'kind')} of operator and optimizer."
+            none_found = f"No fault was found in {count_of(checked, 'kind')} of operator and optimizer."
+            given = [nan_wording.of_place(cause.given_nan)] if cause.given_nan else []
+            return " ".join([none_found, *wording.of_unchecked(cause), *given])
     return _known_to_the_verdict(judged, specs)
 
 
@@ -129,13 +160,15 @@ def of_no_cause(cause: Cause, specs: Specs, verdict: str | None) -> str:
         return wording.of_differing_input(cause)
     if verdict == "crashes":
         return f"{NOT_FOUND} in any one operator, so the error above is the best lead."
-    assert not isinstance(cause, Fault)
+    assert not isinstance(cause, Fault | FirstNaN)
     return f"{NOT_FOUND}. {' '.join(wording.of_no_operator(cause, specs))}"
 
 
 def _of_two_graphs(cause: GraphDivergence, specs: Specs) -> str:
     ours, theirs, on = cause.ours[-1], cause.theirs[-1], wording.side_places(specs)
-    where = f"In the block `{ours.block}`" if ours.block else "In the model"
+    where = f"In the block `{ours.block}`" if ours.block not in ("", ours.name) else "In the model"
+    if cause.other_attributes:
+        return f"{where}, `{ours.name}` {wording.of_attributes(cause, specs)}."
     what, way = (f"the {cause.feeds} comes", "from") if cause.feeds else ("the computation goes", "through")
     return f"{where}, {what} {way} `{ours.name}` {on['run']}, but {way} `{theirs.name}` {on['good']}."
 
@@ -171,6 +204,8 @@ def of_wrong(cause: Cause, stage: Stage | None, specs: Specs, judged: Result | N
     if isinstance(cause, Fault) and stage and stage.evidence.wrong:
         who = listed(wording.culprit(label, specs) for label in specs if stage.evidence.blames(label))
         return f"{who}. {wording.of_evidence(stage, specs)}"
+    if isinstance(cause, FirstNaN):
+        return nan_wording.of_blame(cause)
     if is_clean(cause):
         return "Nothing, as far as repro-kit could check."
     if _is_gluonnlps(cause, specs):

@@ -10,7 +10,8 @@ from repro_kit.core.events import Listener
 from repro_kit.core.spec import CACHED_OP_FLAGS, Spec
 from repro_kit.experiment.baselines import runs_beside
 from repro_kit.experiment.result import Result
-from repro_kit.investigate.explain.tape import Tape, differing, record_tape
+from repro_kit.investigate.explain.tape import Tape, differing, record_tape, watch_again
+from repro_kit.investigate.explain.tape_format import SymptomEntry, WatchRequest
 from repro_kit.investigate.reading import first_bad_update, parts_by_chaos
 from repro_kit.io.temporary import temporary_folder
 from repro_kit.operators.graph import Graph
@@ -49,6 +50,11 @@ class Session:
             for label, again in self._record(failed, judged, synchronous=True).items():
                 tapes[label] = replace(tapes[label], failed_calls=again.failed_calls)
         return tapes
+
+    def watch(self, label: Label, tape: Tape, symptom: SymptomEntry, since: int) -> Tape:
+        self.listener.progress("search", "Running again, to follow a NaN or an infinity back to its start")
+        request = WatchRequest(symptom.kind, since)
+        return watch_again(self.sides[label].plan, tape, request, self.folder, self.listener)
 
     def _in_chaos(self, tape: Tape, judged: Result) -> Tape:
         """With the passes of the update at which the verdict, from the same weights, first saw a gap."""

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -12,15 +13,18 @@ from repro_kit.core.events import Listener
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.explain.tape_format import (
     NONFINITE_NORM,
-    HigherOrderEntry,
-    LeftOutEntry,
+    LeftOut,
+    OriginEntry,
     OutcomeEntry,
     PassEntry,
     Role,
+    SizesEntry,
+    SymptomEntry,
     TapedGraph,
     TapeRequest,
     TroubleEntry,
     UpdateEntry,
+    WatchRequest,
     read_entries,
     read_failed_calls,
 )
@@ -31,7 +35,6 @@ from repro_kit.runs.train import train
 
 _LARGE = 50  # operators
 _TAPED_PASSES = 200  # backward passes, unless the run first departs later than that
-LeftOut = LeftOutEntry | HigherOrderEntry | TroubleEntry
 
 
 @dataclass(frozen=True)
@@ -65,11 +68,24 @@ class Pass:
 
 
 @dataclass(frozen=True)
+class Origin:
+    entry: OriginEntry
+    arrays: Path
+
+    def graph(self) -> Graph:
+        assert self.entry.graph
+        return _loaded(self.entry.graph, self.arrays)
+
+
+@dataclass(frozen=True)
 class Tape:
     run: Recording
     passes: Sequence[Pass] = ()
     updates: Sequence[UpdateEntry] = ()
     left_out: Sequence[LeftOut] = ()
+    sizes: Sequence[SizesEntry] = ()
+    symptoms: Sequence[SymptomEntry] = ()  # in the order of the run
+    origins: Sequence[Origin] = ()  # of the symptom that was watched for
     has_failed: bool = False  # the run crashed, or an operator's error was raised at the kit's own read
     failed_calls: Sequence[Graph] = ()  # the last first, if it was synchronous
     # Where chaos parts the two tapes, so that they say nothing of each other: the turns that the verdict points at.
@@ -81,6 +97,10 @@ class Tape:
 
     def of(self, role: Role) -> list[Pass]:
         return [each for each in self.passes if each.entry.role == role]
+
+    def repeats(self, one: Pass) -> bool:
+        """Whether the run comes to that call more than once."""
+        return any(each.entry.turn and each.entry.key == one.entry.key for each in self.of(one.entry.role))
 
     def distinct(self, role: Role) -> list[Pass]:
         """The first of each kind, and the first whose output is not finite."""
@@ -119,6 +139,9 @@ def differing(ours: Tape, theirs: Tape, role: Role) -> Iterator[tuple[Pass, Pass
     others = {(each.entry.key, each.entry.turn): each for each in theirs.of(role)}
     for one in ours.of(role):
         other = others.get((one.entry.key, one.entry.turn))
+        if other and one.entry.in_a_thread and not one.starts_like(other):
+            alike = (each for each in others.values() if each.entry.key == one.entry.key)
+            other = next(filter(one.starts_like, alike), other)
         if other and not one.ends_like(other):
             yield one, other
 
@@ -134,16 +157,23 @@ def record_tape(
 ) -> Tape:
     """With the same draws and order as the runs that were judged. The keywords are as in `TapeRequest`."""
     as_judged = Variation(determinism=judged.recording.determinism if judged and judged.recording else None)
-    first_bad_step = (judged and judged.first_step) or 0
-    folder = Path(tempfile.mkdtemp(dir=scratch))
-    stack, most = plan.stack(listener), max(_TAPED_PASSES, int(4 * first_bad_step))
-    libraries = tuple(map(str, (*stack.python_path, *stack.site)))
-    request = TapeRequest(str(folder), most, wanted, synchronous, libraries)
-    tape = read_tape(folder, train(plan, listener, replace(as_judged, tape=msgspec.to_builtins(request))))
+    most = max(_TAPED_PASSES, int(4 * ((judged and judged.first_step) or 0)))
+    tape = _taped(plan, as_judged, scratch, listener, most=most, wanted=wanted, synchronous=synchronous)
     if tape.has_failed and not synchronous:
         # The tape may have taken an error or caused one, so only a run without it shows how this one really ends.
         return replace(tape, run=train(plan, listener, as_judged))
     return tape
+
+
+def watch_again(plan: Plan, first: Tape, watch: WatchRequest, scratch: Path, listener: Listener) -> Tape:
+    """The run that gave `first`, as far as its symptom."""
+    return _taped(plan, Variation(determinism=first.run.determinism), scratch, listener, watch=watch)
+
+
+def _taped(plan: Plan, variation: Variation, scratch: Path, listener: Listener, **asked: Any) -> Tape:
+    folder, stack = Path(tempfile.mkdtemp(dir=scratch)), plan.stack(listener)
+    request = TapeRequest(str(folder), tuple(map(str, (*stack.python_path, *stack.site))), **asked)
+    return read_tape(folder, train(plan, listener, replace(variation, tape=msgspec.to_builtins(request))))
 
 
 def read_tape(folder: Path, run: Recording) -> Tape:
@@ -160,6 +190,13 @@ def read_tape(folder: Path, run: Recording) -> Tape:
         ],
         updates=[each for each in entries if isinstance(each, UpdateEntry)],
         left_out=list(dict.fromkeys(each for each in entries if isinstance(each, LeftOut))),
+        sizes=[each for each in entries if isinstance(each, SizesEntry)],
+        symptoms=[each for each in entries if isinstance(each, SymptomEntry)],
+        origins=[
+            Origin(each, folder / f"origin{each.number}.npz")
+            for each in entries
+            if isinstance(each, OriginEntry)
+        ],
         has_failed=has_crashed or has_taken_an_error,
         failed_calls=[_loaded(graph, arrays) for graph, arrays in read_failed_calls(folder)],
     )

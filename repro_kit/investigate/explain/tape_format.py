@@ -19,12 +19,22 @@ def _rows_with(trait: Trait) -> tuple[OpInfo, ...]:
     return tuple(row for row in OPINFO if trait in row.traits)
 
 
+# A NaN or an infinity in a loss, a weight after its update, or a gradient. Or a NaN in what the script reads.
+SymptomKind = Literal["loss", "infinite_loss", "weight", "gradient", "read"]
+
+
+class WatchRequest(msgspec.Struct, frozen=True):
+    symptom: SymptomKind  # at which the run ends
+    since: int  # the backward passes that go by unwatched
+
+
 class TapeRequest(msgspec.Struct, frozen=True):
     folder: str
-    most: int  # backward passes
-    wanted: tuple[int, ...]  # backward passes to keep whole, however large
-    synchronous: bool  # wait for each call, which is slow, so that the one which fails is known
     libraries: tuple[str, ...]  # the folders of the installed packages
+    most: int = 0  # backward passes
+    wanted: tuple[int, ...] = ()  # backward passes to keep whole, however large
+    synchronous: bool = False  # wait for each call, which is slow, so that the one which fails is known
+    watch: WatchRequest | None = None  # follow a symptom back, and keep no pass
     unreplayable: tuple[OpInfo, ...] = _rows_with(Trait.UNREPLAYABLE)
     only_fills: tuple[OpInfo, ...] = _rows_with(Trait.ONLY_FILLS)
 
@@ -58,6 +68,7 @@ class PassEntry(_Entry, frozen=True, tag="pass"):
     turn: int
     inputs: list[float]  # their norms
     graph: TapedGraph | None = None  # None where it was too large to keep
+    in_a_thread: bool = False  # so its turn may be another on each run
 
 
 class OutcomeEntry(_Entry, frozen=True, tag="outcome"):
@@ -75,12 +86,55 @@ class UpdateEntry(_Entry, frozen=True, tag="update"):
     device: int
     rate: float
     decay: float
+    dtype: str = "float32"  # of the weight
+    is_sparse: bool = False  # the weight or its gradient
+    own_line: str = ""
+
+
+class SizesEntry(_Entry, frozen=True, tag="sizes"):
+    """Norms after a backward pass, of the entries that are finite."""
+
+    update: int
+    weights: float
+    gradients: float
+
+
+class SymptomEntry(_Entry, frozen=True, tag="symptom"):
+    """The first of its kind."""
+
+    kind: SymptomKind
+    is_nan: bool  # or else only infinite
+    update: int
+    finite_until: int  # the backward passes that had been made when the weights were last seen finite
+    line: str
+
+
+class OriginEntry(_Entry, frozen=True, tag="origin"):
+    """A call that gave worse values than it got, or with no graph, an array that came from outside."""
+
+    number: int  # it names the file of its arrays
+    kind: Literal["forward", "backward", "update", "numpy", "unseen"]
+    is_nan: bool
+    update: int
+    line: str
+    graph: TapedGraph | None
+    sources: dict[str, int]  # for its leaves that are not finite, the numbers of their own origins
 
 
 class LeftOutEntry(_Entry, frozen=True, tag="left_out"):
     """An operator of the run that no replay will have."""
 
     op: str
+
+
+class SparseEntry(_Entry, frozen=True, tag="sparse"):
+    """An operator took a sparse array or wrote a sparse gradient, where its check has a dense one."""
+
+    op: str
+
+
+class OtherProcessEntry(_Entry, frozen=True, tag="other_process"):
+    """A child process calls operators, as a data loader's does."""
 
 
 class HigherOrderEntry(_Entry, frozen=True, tag="higher_order"):
@@ -95,7 +149,8 @@ class TroubleEntry(_Entry, frozen=True, tag="trouble"):
     is_mxnet_error: bool
 
 
-TapeEntry = PassEntry | OutcomeEntry | UpdateEntry | LeftOutEntry | HigherOrderEntry | TroubleEntry
+LeftOut = LeftOutEntry | SparseEntry | OtherProcessEntry | HigherOrderEntry | TroubleEntry
+TapeEntry = PassEntry | OutcomeEntry | UpdateEntry | SizesEntry | SymptomEntry | OriginEntry | LeftOut
 
 
 def read_entries(folder: Path) -> list[TapeEntry]:

@@ -8,11 +8,11 @@ from repro_kit.core.advice import AGAINST_A_RELEASE
 from repro_kit.core.releases import short_name
 from repro_kit.core.spec import Spec, spelled
 from repro_kit.core.text import count_of, listed
+from repro_kit.investigate.explain.causes.nonfinite import wording as nan_wording
 from repro_kit.investigate.explain.findings import (
     MOST_LINES,
     MOST_OPERATORS,
     Change,
-    CoarseGradient,
     Confirmed,
     FoundByTheVerdict,
     GraphDivergence,
@@ -27,10 +27,18 @@ from repro_kit.investigate.explain.findings import (
     Reproducer,
     Stage,
     Suspects,
+    Unchecked,
     Unconfirmed,
 )
-from repro_kit.investigate.explain.tape import LeftOut
-from repro_kit.investigate.explain.tape_format import HigherOrderEntry, LeftOutEntry, TroubleEntry
+from repro_kit.investigate.explain.tape_format import (
+    HigherOrderEntry,
+    LeftOut,
+    LeftOutEntry,
+    OtherProcessEntry,
+    SparseEntry,
+    TroubleEntry,
+)
+from repro_kit.operators.attributes import parsed
 from repro_kit.operators.graph import Graph, Operator, Replayable
 from repro_kit.operators.oracles import (
     Aborts,
@@ -50,8 +58,16 @@ from repro_kit.stacks import catalog
 Specs = Mapping[Label, Spec]
 
 ROLES: Mapping[Label, str] = {"run": "the run", "good": "the baseline"}
+OWN_VALUES = (
+    "This file holds values of the run itself, such as its data and weights. Made-up ones hide the fault."
+)
 LOOKING = "Looking for the cause."
 _RESULTS = {"forward": "output", "backward": "gradient", "update": "update"}
+_ORACLES = {
+    Oracle.GRADCHECK: "finite differences",
+    Oracle.NUMPY: "NumPy",
+    Oracle.AS_GIVEN: "the input as given",
+}
 _OTHER_WAYS = {
     Oracle.FIRST_CALL: "on a first call into clean buffers",
     Oracle.FLOAT64: "in float64",
@@ -76,7 +92,6 @@ _UNDECIDED = {
     Undecided.NO_ORACLE: "No independent computation decides between the two, so the change may be intended.",
 }
 _UNCONFIRMED = {
-    Unconfirmed.NEEDS_USER_DATA: "It shows only with the run's own values, which a reproducer must not hold.",
     Unconfirmed.NO_RIGHT_VALUE: "There is no right value to assert.",
     Unconfirmed.NOT_REPEATED: "Its script did not repeat the fault in a fresh process.",
 }
@@ -137,7 +152,7 @@ def oracle_name(oracle: Oracle | None) -> str:
     assert oracle
     if oracle in _OTHER_WAYS:
         return f"the same build {_OTHER_WAYS[oracle]}"
-    return "finite differences" if oracle is Oracle.GRADCHECK else "NumPy"
+    return _ORACLES[oracle]
 
 
 def _with_its_kind(operator: Operator) -> str:
@@ -166,6 +181,9 @@ def _subject(stage: Stage, *, with_kinds: bool = False) -> str:
     operators = case.original_operators if isinstance(case, Graph) else []
     names = [_with_its_kind(each) if with_kinds else f"`{each.name}`" for each in operators]
     names = names or [f"`{name}`" for name in case.names]
+    if stage.mismatch.phase == "input":
+        argument = operators[0].argument(operators[0].inputs.index(stage.mismatch.name))
+        return f"The input `{argument}`, which {names[0]} overwrites,"
     return f"The {_RESULTS[stage.mismatch.phase]} of {listed(dict.fromkeys(names), 6)}"
 
 
@@ -179,20 +197,35 @@ def _ending(run: Recording) -> str:
     return str(run.ending)
 
 
-def _left_out(items: Iterable[LeftOut | CoarseGradient | str]) -> str:
-    def name(item: LeftOut | CoarseGradient | str) -> str:
+def _left_out(items: Iterable[LeftOut]) -> str:
+    def name(item: LeftOut) -> str:
         match item:
+            case SparseEntry(op):
+                return f"{op} on sparse arrays"
+            case OtherProcessEntry():
+                return "what child processes compute"
             case HigherOrderEntry():
                 return "gradients of gradients"
             case LeftOutEntry(op):
                 return op
             case TroubleEntry(what, error):
                 return f"{what} that the kit failed to read ({error})"
-            case CoarseGradient(operator, dtype):
-                return f"the gradient of {operator} in {dtype}"
-        return item
 
     return listed(map(name, items), 6)
+
+
+def of_unchecked(cause: NoFault) -> list[str]:
+    """Every one is named, since "no fault" says nothing of it."""
+    names: dict[tuple[str, str], list[str]] = {}
+    for each in cause.unchecked:
+        if isinstance(each, Unchecked):
+            how = " on sparse arrays" * each.is_sparse + f" in {each.dtype}" * bool(each.dtype)
+            names.setdefault((_RESULTS[each.phase], how), []).append(each.name)
+    results = [f"the {what} of {listed(group, len(group))}{how}" for (what, how), group in names.items()]
+    sentences = [f"There was no independent check of {'; nor of '.join(results)}."] if results else []
+    if left_out := [each for each in cause.unchecked if not isinstance(each, Unchecked)]:
+        sentences.append(f"It could not check {_left_out(left_out)}.")
+    return sentences
 
 
 # A fault
@@ -254,6 +287,8 @@ def _of_contradiction(stage: Stage, position: int, names: Mapping[Label, str]) -
     assert evidence.right is not None
     if evidence.oracle is Oracle.GRADCHECK:
         oracle_gives = "finite differences of the forward pass give a gradient of"
+    elif evidence.oracle is Oracle.AS_GIVEN:
+        oracle_gives = "an entry that goes in must still be"
     elif isinstance(stage.case, Updates):
         oracle_gives = "the same updates in NumPy leave a weight of"
     else:
@@ -339,7 +374,7 @@ def origin_in_a_side(evidence: Evidence) -> str:
 
 
 def origin_in_an_oracle(evidence: Evidence) -> str:
-    return f"by {oracle_name(evidence.oracle)}"
+    return "as it was given" if evidence.oracle is Oracle.AS_GIVEN else f"by {oracle_name(evidence.oracle)}"
 
 
 def of_reproducer(reproducer: Reproducer, specs: Specs) -> list[str]:
@@ -354,6 +389,10 @@ def of_reproducer(reproducer: Reproducer, specs: Specs) -> list[str]:
     ]
     length = max(script.count("\n") for script in outcome.scripts.values())
     sentences = [f"In a fresh process, the reproducer of {length} lines {listed(seen)}."]
+    if outcome.data_file:
+        sentences.append(
+            f"Only the run's own values show the fault, so it loads them from {outcome.data_file.name}."
+        )
     if len(set(outcome.scripts.values())) > 1:
         sentences.append("Each side ran it in its own mode, and in its own release's way of writing a block.")
     sentences += [
@@ -371,6 +410,10 @@ def of_divergence(divergence: GraphDivergence, reproducer: Reproducer | None, sp
     ours, theirs = _call_site(divergence.ours[-1]), _call_site(divergence.theirs[-1])
     if divergence.differing_input:
         finding = of_differing_input(divergence)
+    elif divergence.other_attributes:
+        finding = (
+            f"The first difference that changes a value is that {ours} {of_attributes(divergence, specs)}."
+        )
     else:
         on = side_places(specs)
         finding = (
@@ -381,6 +424,20 @@ def of_divergence(divergence: GraphDivergence, reproducer: Reproducer | None, sp
     if reproducer:
         return sentences + of_reproducer(reproducer, specs)
     return [*sentences, "There is no reproducer, since that takes a faulty operator."]
+
+
+def of_attributes(divergence: GraphDivergence, specs: Specs) -> str:
+    """Such as "has `eps=1e-05` on MXNet 1.5.0, but `eps=1e-12` on MXNet 1.6.0"."""
+    one, other, on = divergence.ours[-1], divergence.theirs[-1], side_places(specs)
+    defaults = {name: text.strip("'") for name, text in {**other.defaults, **one.defaults}.items()}
+
+    def spelled_in(operator: Operator) -> str:
+        texts = {
+            name: operator.attributes.get(name, defaults.get(name)) for name in divergence.other_attributes
+        }
+        return listed(f"`{name}={parsed(text)}`" if text else f"no `{name}`" for name, text in texts.items())
+
+    return f"has {spelled_in(one)} {on['run']}, but {spelled_in(other)} {on['good']}"
 
 
 def _of_source_lines(divergence: GraphDivergence, specs: Specs) -> list[str]:
@@ -434,8 +491,9 @@ def _of_no_fault(cause: NoFault, stack: str) -> list[str]:
         f"No fault was found in the {count_of(cause.checked, 'kind')} of operator and optimizer that the kit checked.",
         f"Finite differences, NumPy and {stack} itself, run in other ways, agree wherever they apply.",
     ]
-    if cause.unchecked:
-        sentences.append(f"It could not check {_left_out(cause.unchecked)}.")
+    sentences += of_unchecked(cause)
+    if cause.given_nan:
+        sentences.append(nan_wording.of_place(cause.given_nan))
     if cause.unfinished:
         sentences += [
             f"But the run did not finish: {_ending(cause.unfinished)}.",

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from typing import Any, Dict, List, Optional, Tuple
+from typing import Any, Dict, Iterable, List, Optional, Tuple
 
 import mxnet as mx
 import numpy as np
@@ -72,17 +72,38 @@ def is_dropping(facts: Dict[str, Any], is_training: bool) -> bool:
     return facts["op"] == "Dropout" and (is_training or facts["attributes"].get("mode") == "always")
 
 
+def masked(value: Value, kept: Array, dropout: Dict[str, Any], run: Dict[str, Any]) -> Value:
+    """What that dropout gives with this mask of zeros and ones."""
+    called_at = {name: dropout[name] for name in ("line", "own_line", "block")}
+    mask = Value((kept / max(1 - _rate_of(dropout), 1e-3)).astype(kept.dtype))
+    node = Node(facts_of(library.operator_handle("broadcast_mul"), {}, called_at), [value, mask], 1)
+    node.run = run
+    return node.outputs()[0]
+
+
+def _rate_of(dropout: Dict[str, Any]) -> float:
+    return float(dropout["attributes"].get("p", 0.5))
+
+
+def _float_type(values: Iterable[Value]) -> Any:
+    """The commonest among the leaves."""
+    types = [value.array.dtype for value in values if value.node is None and value.array.dtype.kind == "f"]
+    return max(types, key=types.count, default="float32")
+
+
 def expand(
     symbol: Any,
     inputs: Dict[str, Value],
     shapes: Dict[str, Any],
     run: Dict[str, Any],
     called_at: Optional[Dict[str, str]] = None,
+    keeps_masks: bool = False,
 ) -> List[Value]:
     """The outputs of a symbol on these inputs, with a node for each of its operators.
 
     Its JSON lists the operators, and its internals say how many outputs each one shows. The values between them cannot
     be read, so dropout passes its input on, and any other opaque operator gives drawn values of the inferred shape.
+    With `keeps_masks`, dropout multiplies by a drawn mask.
     """
     count = len(symbol.list_outputs())
     whole = mx.sym.Group([symbol, symbol.get_internals()])
@@ -110,6 +131,9 @@ def expand(
         facts = facts_of(library.operator_handle(entry["op"]), attributes, made_at)
         taken = [made[source][output] for source, output, *_ in entry["inputs"]]
         if is_dropping(facts, run["training"]):
+            if keeps_masks:
+                kept = np.random.RandomState(number).uniform(size=shape_of(number, 0)) >= _rate_of(facts)
+                taken = [masked(taken[0], kept.astype(_float_type(inputs.values())), facts, run)]
             made.append(taken[:1] * 2)
         elif is_opaque(facts):
             draws = np.random.RandomState(number)

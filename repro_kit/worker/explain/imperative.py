@@ -4,15 +4,19 @@ Under autograd the operators join up into a graph, which is taped at `backward`.
 overwritten through any view, so each call is taped alone.
 """
 
-from typing import Any, Callable, Dict, List, Optional, Tuple
+import functools
+import threading
+from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
 
 import mxnet as mx
 import numpy as np
 
+from ..sketch import Array
 from . import graph, library, opinfo, packed
 from .graph import Node, Value
 from .library import LIB, handles, plain
 from .sites import site
+from .symptoms import Symptoms
 from .tape import Tape
 
 _REQUESTS = {0: "null", 1: "write", 2: "write", 3: "add"}
@@ -31,36 +35,63 @@ def _as_leaf(handle: int) -> Value:
     return Value(library.read(handle), storage=library.storage_of(handle))
 
 
+def _key_of(name: str) -> str:
+    """By the user's line, since a library's is another in each release."""
+    at = site()
+    return " ".join([at["own_line"] or at["line"], at["block"], name])
+
+
+def _dense(outputs: List[int]) -> Iterator[Array]:
+    """Reading a sparse array calls an operator, which would overwrite the answer that the caller awaits."""
+    return (library.read(handle) for handle in outputs if library.storage_of(handle) == "default")
+
+
+class _Modes(threading.local):
+    """MXNet has these for each thread."""
+
+    is_recording = is_training = False
+
+
 class Imperative:
-    def __init__(self, tape: Tape) -> None:
-        self._tape = tape
+    def __init__(self, tape: Tape, symptoms: Symptoms) -> None:
+        self._tape, self._symptoms, self._modes = tape, symptoms, _Modes()
         self._values: Dict[int, Value] = {}  # by handle
         self._requests: Dict[int, str] = {}
         self._cached_ops: Dict[int, Tuple[Any, Dict[str, str]]] = {}
-        self._is_recording = self._is_training = False
 
     def install(self) -> None:
         hooks: Dict[str, Call] = {
             "MXImperativeInvoke": self._invoke,
             "MXImperativeInvokeEx": self._invoke,
+            "MXCustomFunctionRecord": self._custom_function,
+            "MXShallowCopyNDArray": self._alias,
+            "MXNDArraySyncCopyToCPU": self._read_out,
+            "MXNDArraySyncCopyFromCPU": self._fill,
+        }
+        for_the_whole_run: Dict[str, Call] = {
             "MXAutogradSetIsRecording": self._set_recording,
             "MXAutogradSetIsTraining": self._set_training,
             "MXAutogradMarkVariables": self._mark,
             "MXAutogradBackward": self._backward,
             "MXAutogradBackwardEx": self._backward,
-            "MXCustomFunctionRecord": self._custom_function,
-            "MXShallowCopyNDArray": self._alias,
-            "MXNDArraySyncCopyToCPU": self._read_out,
         }
         hooks.update({"MXNDArray" + name: self._viewer(kind) for name, kind in _VIEWS.items()})
         for name, hook in hooks.items():
             if hasattr(LIB, name):
                 setattr(LIB, name, self._hooked(getattr(LIB, name), hook))
+        for name, hook in for_the_whole_run.items():
+            if hasattr(LIB, name):
+                setattr(LIB, name, functools.partial(hook, getattr(LIB, name)))
         free = LIB.MXNDArrayFree
+        unfreed: List[Any] = []
 
         def forget(handle: Any) -> int:  # in any thread, since the address will be used again
             self._values.pop(plain(handle), None)
-            self._requests.pop(plain(handle), None)
+            if self._requests.pop(plain(handle), None) and self._tape.observers:
+                unfreed.append(handle)  # the kit may be reading this weight, as in another thread
+                return 0
+            while unfreed and not self._tape.observers:
+                free(unfreed.pop())
             return free(handle)
 
         LIB.MXNDArrayFree = forget
@@ -72,33 +103,34 @@ class Imperative:
         return lambda *arguments: hook(function, *arguments) if self._tape.is_on else function(*arguments)
 
     def _set_recording(self, function: Call, flag: Any, *rest: Any) -> int:
-        self._is_recording = bool(plain(flag))
+        self._modes.is_recording = bool(plain(flag))
         return function(flag, *rest)
 
     def _set_training(self, function: Call, flag: Any, *rest: Any) -> int:
-        self._is_training = bool(plain(flag))
+        self._modes.is_training = bool(plain(flag))
         if not hasattr(LIB, "MXAutogradSetIsRecording"):  # one switch did both before 0.12
-            self._is_recording = self._is_training
+            self._modes.is_recording = self._modes.is_training
         return function(flag, *rest)
 
     def _mark(self, function: Call, count: Any, variables: Any, requests: Any, *rest: Any) -> int:
-        with self._tape.observing("a gradient's buffer"):
+        with self._tape.guarding("a gradient's buffer"):
             for index, handle in enumerate(handles(variables, count)):
                 self._values.pop(handle, None)
                 self._requests[handle] = _REQUESTS[requests[index]]
         return function(count, variables, requests, *rest)
 
     def _value(self, handle: int) -> Value:
-        if self._is_recording and handle in self._values:
+        if self._modes.is_recording and handle in self._values:
             return self._values[handle]
         leaf = _as_leaf(handle)
-        if self._is_recording:
+        self._tape.overwrites.meet(leaf.array)
+        if self._modes.is_recording:
             leaf.grad, leaf.handle = self._requests.get(handle, "null"), handle
             self._values[handle] = leaf
         return leaf
 
     def _run(self, mode: str = "imperative", flags: Optional[Dict[str, str]] = None) -> Dict[str, Any]:
-        return {"mode": mode, "flags": flags or {}, "training": self._is_training}
+        return {"mode": mode, "flags": flags or {}, "training": self._modes.is_training}
 
     def _made(self, facts: Dict[str, Any], inputs: List[Value], count: int) -> List[Value]:
         node = Node(facts, inputs, count)
@@ -106,14 +138,11 @@ class Imperative:
         return node.outputs()
 
     def _keep(self, key: str, values: List[Value], outputs: List[int]) -> None:
-        if self._is_recording:
+        if self._modes.is_recording:
             self._values.update(zip(outputs, values))
             return
         number = self._tape.add_pass("value", key, values)
-        # Reading a sparse array calls an operator, which would overwrite the answer that the caller awaits.
-        self._tape.add_outcome(
-            number, (library.read(h) for h in outputs if library.storage_of(h) == "default")
-        )
+        self._tape.add_outcome(number, _dense(outputs))
 
     def _invoke(self, function: Call, *arguments: Any) -> int:
         """The inputs are read before the call, which may overwrite them, and the outputs after it."""
@@ -127,9 +156,9 @@ class Imperative:
         with self._tape.observing("an operator"):
             name = library.operator_info(plain(operator)).name
             is_worth_taping_alone = not (opinfo.only_fills(name) or opinfo.is_unreplayable(name, {}))
-            if self._is_recording or is_worth_taping_alone:
-                key = "{} {}".format(site()["line"], name)
-                if self._is_recording or self._tape.has_room("value", key):
+            if self._modes.is_recording or is_worth_taping_alone:
+                key = _key_of(name)
+                if self._modes.is_recording or self._tape.has_room("value", key):
                     inputs = [self._value(handle) for handle in handles(given, count)]
                     facts = described()
 
@@ -137,9 +166,10 @@ class Imperative:
             known = facts or described()
             return self._made(known, [_as_leaf(handle) for handle in handles(given, count)], 1)
 
-        with self._tape.attempting(isolated) as status:
+        with self._tape.attempting(isolated) as attempt:
             failed = function(*arguments)
-            status.append(failed)
+            attempt.has_failed = bool(failed)
+            attempt.results = lambda: _dense(handles(made, made_count))
         if failed:  # any further call of the library could replace the message of its error
             return failed
         with self._tape.observing("an operator"):
@@ -147,6 +177,9 @@ class Imperative:
             for handle in outputs:
                 self._values.pop(handle, None)
             if facts:
+                computed = [handle for handle, value in zip(handles(given, count), inputs) if value.node]
+                if any(library.storage_of(handle) != "default" for handle in computed):
+                    self._tape.write_once("sparse", op=facts["op"])
                 self._keep(key, self._results(facts, inputs, handles(given, count), outputs), outputs)
         return failed
 
@@ -156,13 +189,20 @@ class Imperative:
         """What a replay has in place of this call's outputs."""
         if graph.is_opaque(facts):
             if any(library.storage_of(handle) != "default" for handle in outputs):
-                return []  # they are read where they are used, for the reason in `_keep`
+                return []  # they are read where they are used, for the reason in `_dense`
             return [graph.opaque_output(library.read(handle), inputs, facts["op"]) for handle in outputs]
         if facts["op"] == "_copyto":  # to another device, which a replay leaves out, or to another type
             before, after = (np.dtype(library.borrowed(each[0]).dtype).name for each in (given, outputs))
             return [inputs[0] if before == after else self._apply("Cast", inputs[0], dtype=after)]
-        if graph.is_dropping(facts, self._is_training):
-            return inputs[:1]
+        if graph.is_dropping(facts, self._modes.is_training):
+            if not self._tape.keeps_masks:
+                return inputs[:1]
+            before, after = library.read(given[0]), library.read(outputs[0])
+            return [
+                graph.masked(
+                    inputs[0], ((after != 0) | (before == 0)).astype(after.dtype), facts, self._run()
+                )
+            ]
         return self._made(facts, inputs, len(outputs))
 
     def _invoke_packed(self, function: Any, *arguments: Any) -> Any:
@@ -181,11 +221,12 @@ class Imperative:
             )
 
         with self._tape.observing("an operator"):
-            key = "{} {}".format(site()["line"], function.__name__)
-            if self._is_recording or self._tape.has_room("value", key):
+            key = _key_of(function.__name__)
+            if self._modes.is_recording or self._tape.has_room("value", key):
                 inputs = values_by(self._value)
-        with self._tape.attempting(lambda: outputs_on(values_by(_as_leaf))):
+        with self._tape.attempting(lambda: outputs_on(values_by(_as_leaf))) as attempt:
             result = function(*arguments)
+            attempt.results = lambda: map(library.values_of, packed.as_list(result))
         with self._tape.observing("an operator"):
             outputs = [array.handle.value for array in packed.as_list(result)]
             for handle in outputs:
@@ -199,7 +240,7 @@ class Imperative:
 
         def view(function: Call, source: Any, *arguments: Any) -> int:
             failed = function(source, *arguments)
-            if self._is_recording and not failed:
+            if self._modes.is_recording and not failed:
                 with self._tape.observing("a view"):
                     value, made = self._value(plain(source)), plain(arguments[-1])
                     if kind != "reshape":
@@ -226,7 +267,7 @@ class Imperative:
             with self._tape.observing("a view"):
                 if plain(source) in self._requests:
                     self._requests[plain(made)] = self._requests[plain(source)]
-                if self._is_recording or plain(source) in self._values:
+                if self._modes.is_recording or plain(source) in self._values:
                     self._values[plain(made)] = self._values.get(plain(source)) or self._value(plain(source))
         return failed
 
@@ -249,7 +290,34 @@ class Imperative:
                 )
         return function(handle, *rest)
 
+    def _fill(self, function: Call, handle: Any, *rest: Any) -> int:
+        failed = function(handle, *rest)
+        if not failed:
+            with self._tape.observing("the data"):
+                self._tape.meet_data(lambda: library.read(plain(handle)))
+        return failed
+
     def _backward(self, function: Call, *arguments: Any) -> int:
+        if not self._tape.is_open:
+            return function(*arguments)
+        if self._tape.is_on:
+            failed = self._taped_backward(function, *arguments)
+        else:
+            failed, self._values = function(*arguments), {}
+        if not failed:
+            with self._tape.observing("a backward pass"):
+                losses = map(library.read, handles(arguments[1], arguments[0]))
+                self._symptoms.after_backward(losses, self._trained)
+        return failed
+
+    def _trained(self) -> List[Tuple[Any, Any]]:
+        marked = [
+            library.borrowed(handle) for handle, request in list(self._requests.items()) if request != "null"
+        ]
+        pairs = [(weight, getattr(weight, "grad", None)) for weight in marked]
+        return [(weight, gradient) for weight, gradient in pairs if gradient is not None]
+
+    def _taped_backward(self, function: Call, *arguments: Any) -> int:
         number, ends, heads, leaves = None, [], [], []
         fills_buffers, creates_graph, is_training = True, False, True
         if len(arguments) > 7:  # the oldest releases have a shorter signature
@@ -262,17 +330,29 @@ class Imperative:
             number = self._tape.add_pass("gradient", "", heads, backward_training=is_training)
             if creates_graph:
                 self._tape.write_once("higher_order")
-        with self._tape.attempting(lambda: heads, backward_training=is_training) as status:
+
+        def gradients() -> Iterator[Array]:
+            if not fills_buffers:
+                return _dense(handles(arguments[8], arguments[3]))
+            alive = [leaf.handle for leaf in leaves if leaf.handle in self._requests]
+            return (library.values_of(library.borrowed(handle).grad) for handle in alive)
+
+        with self._tape.attempting(lambda: heads, backward_training=is_training) as attempt:
             failed = function(*arguments)
-            status.append(failed)
+            attempt.has_failed, attempt.results = bool(failed), gradients
         if fills_buffers and not failed:
             with self._tape.observing("a backward pass"):
-                alive = [leaf.handle for leaf in leaves if leaf.handle in self._requests]
-                gradients = (library.values_of(library.borrowed(handle).grad) for handle in alive)
-                self._tape.add_outcome(number, map(library.read, ends), gradients)
+                self._tape.add_outcome(number, map(library.read, ends), gradients())
+                self._note_sparse_gradients(heads)
         # The weights are about to change, so they are read again.
         self._values = {handle: value for handle, value in list(self._values.items()) if value.node}
         return failed
+
+    def _note_sparse_gradients(self, heads: List[Value]) -> None:
+        for node in graph.ancestry(heads)[0]:
+            marked = [value.handle for value in node.inputs if value.handle in self._requests]
+            if any(getattr(library.borrowed(each).grad, "stype", "default") != "default" for each in marked):
+                self._tape.write_once("sparse", op=node.facts["op"])
 
     def _hook_cached_ops(self, cached_op: Any) -> None:
         create, call = cached_op.__init__, cached_op.__call__
@@ -298,14 +378,16 @@ class Imperative:
                 given = dict(zip(symbol.list_inputs(), arrays))
                 inputs = {name: value_of(array.handle.value) for name, array in given.items()}
                 shapes = {name: array.shape for name, array in given.items()}
-                return graph.expand(symbol, inputs, shapes, self._run("hybridized", flags))
+                run = self._run("hybridized", flags)
+                return graph.expand(symbol, inputs, shapes, run, keeps_masks=self._tape.keeps_masks)
 
             with self._tape.observing("a hybridized block"):
-                key = "{} cached op".format(site()["line"])
-                if self._is_recording or self._tape.has_room("value", key):
+                key = _key_of("cached op")
+                if self._modes.is_recording or self._tape.has_room("value", key):
                     values = outputs_on(self._value)
-            with self._tape.attempting(lambda: outputs_on(_as_leaf)):
+            with self._tape.attempting(lambda: outputs_on(_as_leaf)) as attempt:
                 result = call(op, *arrays, **named)
+                attempt.results = lambda: map(library.values_of, packed.as_list(result))
             with self._tape.observing("a hybridized block"):
                 self._keep(key, values, [array.handle.value for array in packed.as_list(result)])
             return result

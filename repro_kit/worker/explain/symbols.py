@@ -1,6 +1,7 @@
 """Taping bound symbols, which is also how Module computes, and where each symbol's node was made."""
 
-from typing import Any, Dict, List
+import weakref
+from typing import Any, Dict, List, Tuple
 
 import mxnet as mx
 
@@ -8,6 +9,7 @@ from . import graph
 from .graph import Value
 from .library import LIB, plain, values_of
 from .sites import site
+from .symptoms import Symptoms, Trained
 from .tape import Tape
 
 
@@ -24,7 +26,7 @@ def note_symbol_sites(tape: Tape) -> None:
     LIB.NNSymbolCompose, LIB.MXSymbolCompose = noting(LIB.NNSymbolCompose), noting(LIB.MXSymbolCompose)
 
 
-def tape_executors(tape: Tape) -> None:
+def tape_executors(tape: Tape, symptoms: Symptoms) -> None:
     executor_class = mx.executor.Executor
     if not hasattr(LIB, "MXExecutorForward"):  # from MXNet 2 an executor is a cached op
         return
@@ -39,9 +41,10 @@ def tape_executors(tape: Tape) -> None:
         }
         shapes = {name: array.shape for name, array in arrays.items()}
         run = {"mode": "symbol", "flags": {}, "training": is_training}
-        return graph.expand(executor._symbol, inputs, shapes, run)
+        return graph.expand(executor._symbol, inputs, shapes, run, keeps_masks=tape.keeps_masks)
 
     def forwarding(executor: Any, is_train: bool = False, **given: Any) -> Any:
+        executor._taped_as_training = bool(is_train)
         if not tape.is_on:
             return forward(executor, is_train, **given)
 
@@ -50,10 +53,11 @@ def tape_executors(tape: Tape) -> None:
                 executor.arg_dict[name][:] = given[name]
             return heads_of(executor, bool(is_train))
 
-        with tape.paused(), tape.attempting(about_to_be_computed):
-            outputs = forward(executor, is_train, **given)
+        with tape.attempting(about_to_be_computed) as attempt:
+            with tape.paused():
+                outputs = forward(executor, is_train, **given)
+            attempt.results = lambda: map(values_of, outputs)
         with tape.observing("a bound symbol"):
-            executor._taped_as_training = bool(is_train)
             key = "executor {}".format(bool(is_train))
             will_go_backward = is_train and set(_requests(executor).values()) - {"null"}
             if not will_go_backward and tape.has_room("value", key):
@@ -62,21 +66,36 @@ def tape_executors(tape: Tape) -> None:
         return outputs
 
     def going_backward(executor: Any, *arguments: Any, **named: Any) -> None:
-        if not tape.is_on:
-            return backward(executor, *arguments, **named)
+        (taping_backward if tape.is_on else backward)(executor, *arguments, **named)
+        if tape.is_open:
+            with tape.observing("a backward pass"):
+                symptoms.after_backward(map(values_of, executor.outputs), _trained_by(executor))
+
+    def taping_backward(executor: Any, *arguments: Any, **named: Any) -> None:
         number, heads = None, []
         is_training = bool(arguments[1] if len(arguments) > 1 else named.get("is_train", True))
         with tape.observing("a backward pass"):
             heads = heads_of(executor, executor._taped_as_training)
             number = tape.add_pass("gradient", "", heads, backward_training=is_training)
-        with tape.attempting(lambda: heads, backward_training=is_training):
+        with tape.attempting(lambda: heads, backward_training=is_training) as attempt:
             backward(executor, *arguments, **named)
+            attempt.results = lambda: (values_of(gradient) for _, gradient in _trained_by(executor)())
         with tape.observing("a backward pass"):
-            wanted = [name for name, request in _requests(executor).items() if request != "null"]
-            gradients = (values_of(executor.grad_dict[name]) for name in wanted)
-            tape.add_outcome(number, map(values_of, executor.outputs), gradients)
+            tape.add_outcome(number, map(values_of, executor.outputs), attempt.results())
 
     executor_class.forward, executor_class.backward = forwarding, going_backward
+
+
+def _trained_by(executor: Any) -> Trained:
+    """It does not keep the executor alive."""
+    alive = weakref.ref(executor)
+
+    def trained() -> List[Tuple[Any, Any]]:
+        bound = alive()
+        wanted = [name for name, request in _requests(bound).items() if request != "null"] if bound else []
+        return [(bound.arg_dict[name], bound.grad_dict[name]) for name in wanted] if bound else []
+
+    return trained
 
 
 def _requests(executor: Any) -> Dict[str, str]:

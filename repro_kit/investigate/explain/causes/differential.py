@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from repro_kit.core.events import Listener
+from repro_kit.core.text import count_of
 from repro_kit.investigate.explain.causes.operator import cut_down, values_within
 from repro_kit.investigate.explain.causes.optimizer import optimizer_cases
 from repro_kit.investigate.explain.findings import Fault
@@ -19,9 +21,9 @@ _MOST_GRADIENT_PASSES, _MOST_VALUE_PASSES = 10, 60
 
 
 class DifferentialCheck:
-    def __init__(self, sides: Sides, *, errors: bool) -> None:
+    def __init__(self, sides: Sides, listener: Listener, *, errors: bool) -> None:
         """With `errors`, one side's run ended early, so a case that fails on one side only is what is sought."""
-        self._sides = sides
+        self._sides, self._listener = sides, listener
         self._test = disagreement(sides["run"], sides["good"], errors=errors)
         self.agreed = 0  # the cases that both sides computed alike
         self.replay_failure: Failure | None = None  # of the first case that could not be replayed
@@ -39,6 +41,9 @@ class DifferentialCheck:
         return None
 
     def _fault_in(self, case: Replayable) -> Fault | None:
+        self._listener.detail(
+            "search", f"Looking for the operator that differs: {self.agreed} cases agree so far"
+        )
         case, failures = self._portable(case)
         # A fault that needs a past shows there for certain, and on a first call only by luck.
         ways = [case.in_mid_training(), case] if isinstance(case, Graph) else [case]
@@ -69,6 +74,9 @@ class DifferentialCheck:
         return None
 
     def _cut_down(self, case: Replayable, mismatch: Mismatch) -> Fault:
+        self._listener.progress(
+            "search", f"Cutting down a difference in {count_of(len(case.names), 'operator')}"
+        )
         values = values_within(case, self._sides) if isinstance(case, Graph) else None
         return cut_down(case, mismatch, self._test, values, self._sides)
 

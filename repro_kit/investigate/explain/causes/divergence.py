@@ -13,26 +13,23 @@ _SHOWN = 3  # operators of each graph
 _SAMPLED = 512  # entries, about, by which two tensors are compared
 
 
-def find_divergence(
-    ours: Graph, our_values: Tensors, theirs: Graph, their_values: Tensors
-) -> GraphDivergence | None:
+def find_divergence(one: "Computed", other: "Computed") -> GraphDivergence | None:
     """The two graphs are matched by their values and not by their operators, so another spelling counts for nothing.
 
     Where both part at the same kind of operator, the cause is what it was given: the same numbers in another order,
     which an operator before it made, or other numbers from the start.
     """
-    one, other = _Computed(ours, our_values), _Computed(theirs, their_values)
 
     def at(our_operator: Operator, their_operator: Operator, differing_input: str = "") -> GraphDivergence:
         return GraphDivergence(one.path_to(our_operator), other.path_to(their_operator), differing_input)
 
     first, second = one.first_apart(other), other.first_apart(one)
     if not (first and second):  # the values agree, so only the way back can differ
-        for pair in zip(ours.operators, theirs.operators, strict=False):
+        for pair in zip(one.graph.operators, other.graph.operators, strict=False):
             if pair[0].op != pair[1].op and any(each.has(Trait.NO_GRADIENT) for each in pair):
                 return at(*pair)
         return None
-    position = _differing_input(first, our_values, second, their_values) if first.op == second.op else None
+    position = _differing_input(first, one.values, second, other.values) if first.op == second.op else None
     if position is None:
         return at(first, second)
     our_producer = one.producer_of(first.inputs[position])
@@ -52,44 +49,52 @@ def _differing_input(
     sizes = {}
     for position, (our_name, their_name) in enumerate(zip(ours.inputs, theirs.inputs, strict=False)):
         one, other = our_values[our_name], their_values[their_name]
-        if one.size == other.size and not _is_same(one, other):
+        if one.size == other.size and not is_same(one, other):
             sizes[position] = one.size
     return min(sizes, key=sizes.__getitem__, default=None)
 
 
-def _is_same(one: Tensor, other: Tensor) -> bool:
+def is_same(one: Tensor, other: Tensor) -> bool:
+    if one.size != other.size:
+        return False
     return bool(distances(one.ravel(), other.ravel()).max(initial=0) <= 1e-4 * largest(one) + 1e-7)
 
 
-class _Computed:
+class Computed:
     """A graph with all its values."""
 
     def __init__(self, graph: Graph, values: Tensors) -> None:
-        self._graph, self._values = graph, values
+        self.graph, self.values = graph, values
         self._producers = {name: operator for operator in graph.operators for name in operator.outputs}
         # Sorted, so that a transposed or an interleaved copy of a tensor counts as that tensor.
         self._samples = {
             name: np.sort(each, axis=None)[:: each.size // _SAMPLED + 1] for name, each in values.items()
         }
 
-    def first_apart(self, other: "_Computed") -> Operator | None:
+    def shared_with(self, other: "Computed") -> set[str]:
+        """The values that the other graph has too."""
+        return {name for name in self.values if other._has(self.values[name].size, self._samples[name])}
+
+    def first_apart(self, other: "Computed") -> Operator | None:
         """The first operator whose output the other graph never has, and after which they never meet again."""
-        shared = {name for name in self._values if other._has(self._values[name].size, self._samples[name])}
-        relevant = self._graph.requiring_grad() or set(self._values)
+        shared = self.shared_with(other)
+        relevant = self.graph.requiring_grad() or set(self.values)
         meets_again: set[str] = set()
-        for operator in reversed(self._graph.operators):
+        for operator in reversed(self.graph.operators):
             outputs = set(operator.outputs)
             if outputs & meets_again or outputs & shared & relevant:
                 meets_again.update(operator.inputs)
         harmless = shared | meets_again
-        for operator in self._graph.operators:
+        for operator in self.graph.operators:
+            if operator.has(Trait.ONLY_RESHAPES):  # it changes no value, so its input was another already
+                continue
             if operator.outputs[0] in relevant and harmless.isdisjoint(operator.outputs):
                 return operator
         return None
 
     def _has(self, size: int, sample: Tensor) -> bool:
-        alike = (name for name, values in self._values.items() if values.size == size)
-        return any(_is_same(sample, self._samples[name]) for name in alike)
+        alike = (name for name, values in self.values.items() if values.size == size)
+        return any(is_same(sample, self._samples[name]) for name in alike)
 
     def producer_of(self, name: str) -> Operator | None:
         """Behind any reshapes. None for a leaf."""

@@ -40,6 +40,7 @@ def _case_from(first: UpdateEntry, updates: Sequence[UpdateEntry]) -> Updates:
         settings,
         rates=tuple(float(f"{0.1 * rate / highest:.3g}") for rate in rates),
         devices=len({each.device for each in own}),
+        line=first.own_line,
     )
 
 
@@ -54,11 +55,15 @@ def optimizer_mismatch(
         turns[one.weight] += 1
         turn = turns[one.weight]
         if _class_of(one) != _class_of(other):
-            return OptimizerMismatch(turn, one.weight, "class", _class_of(one), _class_of(other))
+            return OptimizerMismatch(
+                turn, one.weight, "class", _class_of(one), _class_of(other), one.own_line
+            )
         their_numbers = _numbers_of(other)
         for setting, number in _numbers_of(one).items():
             if not np.isclose(number, their_numbers[setting], rtol=1e-5, atol=0):
-                return OptimizerMismatch(turn, one.weight, setting, number, their_numbers[setting])
+                return OptimizerMismatch(
+                    turn, one.weight, setting, number, their_numbers[setting], one.own_line
+                )
     return None
 
 

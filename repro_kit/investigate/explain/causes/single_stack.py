@@ -5,14 +5,25 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from repro_kit.core.events import Listener
 from repro_kit.investigate.explain.causes.failure import failing_part
 from repro_kit.investigate.explain.causes.operator import cut_down
 from repro_kit.investigate.explain.causes.optimizer import optimizer_cases
-from repro_kit.investigate.explain.findings import CoarseGradient, Fault, Stage
+from repro_kit.investigate.explain.findings import Fault, Stage, Unchecked
 from repro_kit.investigate.explain.tape import Tape
+from repro_kit.operators.attributes import parsed
 from repro_kit.operators.gradcheck import coarse_type, gradcheck, has_custom_gradient
-from repro_kit.operators.graph import UPDATED_WEIGHT, Graph, Operator, Replayable, Tensors, last_phase
-from repro_kit.operators.mismatch import ALARMING, Mismatch, Test, first_mismatch, is_cancellation
+from repro_kit.operators.graph import (
+    UPDATED_WEIGHT,
+    Graph,
+    Key,
+    Operator,
+    Replayable,
+    Results,
+    Tensors,
+    last_phase,
+)
+from repro_kit.operators.mismatch import ALARMING, Mismatch, Test, first_mismatch, is_cancellation, is_huge
 from repro_kit.operators.numpy_operators import numpy_forward
 from repro_kit.operators.numpy_optimizers import numpy_updates
 from repro_kit.operators.opinfo import Trait
@@ -34,14 +45,29 @@ class _Check(NamedTuple):
 
 
 class SingleStackCheck:
-    def __init__(self, label: Label, sides: Sides) -> None:
+    def __init__(self, label: Label, sides: Sides, listener: Listener | None = None) -> None:
         """The side with that label is checked. A fault is then put to the oracles on all of them."""
         self._label, self._side, self._sides = label, sides[label], sides
         self._seen: set[object] = set()
         self.checked: set[str] = set()  # the names of operators and optimizers
-        self.unreplayable: set[str] = set()  # those that could not be replayed, or have no reference
-        self.too_coarse: dict[CoarseGradient, None] = {}  # in the order of the run
+        self._is_verified: dict[
+            Unchecked, bool
+        ] = {}  # by finite differences or NumPy, in some call of the run
+        self._listener = listener or Listener()
         self.raising: Operator | None = None  # one that raised in the run, and does so alone
+
+    @property
+    def unchecked(self) -> list[Unchecked]:
+        return [result for result, is_verified in self._is_verified.items() if not is_verified]
+
+    def _note(self, result: Unchecked, is_verified: bool) -> None:
+        self._is_verified[result] = is_verified or self._is_verified.get(result, False)
+
+    def find_in(self, graph: Graph) -> Fault | None:
+        """Even where the run has had its operators on like values."""
+        self._seen.clear()
+        values = self._side.every_value(graph)
+        return self._first_fault(self._of_each_operator(graph, values)) if values else None
 
     def find(self, tape: Tape) -> Fault | None:
         return self._first_fault(self._checks(tape))
@@ -63,14 +89,19 @@ class SingleStackCheck:
         passes = (
             tape.distinct("gradient")[:_MOST_GRADIENT_PASSES] + tape.distinct("value")[:_MOST_VALUE_PASSES]
         )
-        for each in passes:
+        text = f"Checking each operator on {self._side.name}"
+        self._listener.progress("search", text)
+        for done, each in enumerate(passes):
+            self._listener.detail("search", text, done, len(passes))
             graph = each.graph()
-            if values := self._side.every_value(graph):
+            values = self._side.every_value(graph)
+            if not values:
+                for name in graph.names:
+                    self._note(Unchecked("forward", name), False)
+            elif each.is_finite or not any(map(is_huge, values.values())):  # or any formula may overflow
                 self.checked.update(graph.names)
                 yield from self._of_each_operator(graph, values)
-                yield from self._against_itself(graph, values)
-            else:
-                self.unreplayable.update(graph.names)
+                yield from self._against_itself(graph, values, is_repeated=tape.repeats(each))
         yield from self._of_optimizers(tape)
 
     def _of_failed_calls(self, tape: Tape) -> Iterator[_Check]:
@@ -85,18 +116,27 @@ class SingleStackCheck:
         receiving_grad = graph.receiving_grad()
         plain = replace(graph.unhybridized(), used_buffers=True)
         for single in distinct_operators(plain, values, self._seen):
+            name, leaves = single.names[0], single.leaves.values()
+            is_half = any(leaf.values.dtype == "float16" for leaf in leaves)
+            self._note(
+                Unchecked("forward", name, "float16" * is_half), not leaves or _by_numpy(single) is not None
+            )
             yield _Check(single.forward_only(), partial(wrong_value, self._side))
-            if not receiving_grad.intersection(single.heads) or has_custom_gradient(single):
+            if not (single.differentiated and receiving_grad.intersection(single.heads)):
                 continue
-            if dtype := coarse_type(single, values):
-                self.too_coarse[CoarseGradient(single.names[0], dtype)] = None
-            else:
+            dtype = coarse_type(single, values)
+            can_be_checked = not (dtype or has_custom_gradient(single))
+            is_sparse = _has_a_sparse_gradient(single)
+            if not single.has(Trait.NO_GRADIENT):
+                self._note(
+                    Unchecked("backward", name, dtype or "", is_sparse), can_be_checked and not is_sparse
+                )
+            if can_be_checked:
                 yield _Check(single, partial(gradcheck, self._side))
 
-    def _against_itself(self, graph: Graph, values: Tensors) -> Iterator[_Check]:
+    def _against_itself(self, graph: Graph, values: Tensors, *, is_repeated: bool = True) -> Iterator[_Check]:
         """The whole graph as a later step meets it, beside each other way that the build has to compute it."""
-        is_one_plain_call = graph.mode == "imperative" and not graph.differentiated
-        if not is_one_plain_call:
+        if is_repeated or graph.mode != "imperative" or graph.differentiated:
             graph = graph.with_gradients_of(graph.differentiable_inputs()).in_mid_training()
         if graph.mixes_modes:
             graph = replace(graph, backward_training=graph.training)
@@ -110,15 +150,24 @@ class SingleStackCheck:
             for each in (case, replace(case, settings=settings, rates=case.steady_rates)):
                 if numpy_updates(each) is not None:
                     self.checked.add(case.optimizer)
+                    self._note(Unchecked("update", case.optimizer), True)
                     yield _Check(each, partial(wrong_value, self._side))
                     break
-            else:
-                self.unreplayable.add(case.optimizer)
+        for entry in tape.updates:  # a replay has one of MXNet's own optimizers, on a dense weight in float32
+            dtype = "float16" if entry.dtype == "float16" else ""
+            self._note(Unchecked("update", entry.optimizer, dtype, entry.is_sparse), False)
 
     def _abort(self, case: Replayable) -> Mismatch | None:
         if self._side.compute(case).failure != ABORTED:
             return None
         return Mismatch(last_phase(case), failure=ABORTED, is_their_failure=self._label == "good")
+
+
+def _has_a_sparse_gradient(single: Graph) -> bool:
+    is_asked_for = parsed(single.operators[0].attributes.get("sparse_grad", "0"))
+    return bool(is_asked_for) or any(
+        single.leaves[name].storage != "default" for name in single.differentiated
+    )
 
 
 def _is_undecided_fault(stage: Stage, check: _Check) -> bool:
@@ -142,7 +191,13 @@ def _unlike_itself(side: Side, other_way: Side, case: Replayable) -> Mismatch | 
 
 
 def wrong_value(side: Side, case: Replayable) -> Mismatch | None:
-    return _wrong_weight(side, case) if isinstance(case, Updates) else _wrong_output(side, case)
+    if isinstance(case, Updates):
+        return _wrong_weight(side, case)
+    return _wrong_output(side, case) or _overwritten_input(side, case)
+
+
+def _overwritten_input(side: Side, graph: Graph) -> Mismatch | None:
+    return first_mismatch(graph, side.compute(graph).values, graph.kept_inputs(), ALARMING)
 
 
 def _wrong_weight(side: Side, case: Updates) -> Mismatch | None:
@@ -152,18 +207,27 @@ def _wrong_weight(side: Side, case: Updates) -> Mismatch | None:
     return first_mismatch(case, side.compute(case).values, {UPDATED_WEIGHT: right}, ALARMING)
 
 
+def _by_numpy(graph: Graph) -> Results | None:
+    """Whatever shape a reshape gives, the values stay in their order."""
+    if len(graph.operators) == 1 and graph.has(Trait.ONLY_RESHAPES):
+        return {Key("forward", graph.heads[0]): graph.leaves[graph.operators[0].inputs[0]].values}
+    return numpy_forward(graph)
+
+
 def _wrong_output(side: Side, graph: Graph) -> Mismatch | None:
     """Against NumPy, or where the kit has no formula for an operator, against the same build in float64."""
     if graph.has(Trait.NO_GRADIENT):  # its output jumps, so rounding can change it by any amount
         return None
-    by_numpy = numpy_forward(graph)
+    by_numpy = _by_numpy(graph)
     wide = in_float64(side).side
     reference = by_numpy or wide.compute(graph).values
     if not reference:
         return None
     ours = side.compute(graph).values
     theirs = {
-        key: reference[key].reshape(ours[key].shape) for key in ours if reference[key].size == ours[key].size
+        key: right.reshape(ours[key].shape)
+        for key, right in reference.items()
+        if key.phase == "forward" and key in ours and right.size == ours[key].size
     }
     mismatch = first_mismatch(graph, ours, theirs, ALARMING)
     if not mismatch or is_cancellation(graph, mismatch):
