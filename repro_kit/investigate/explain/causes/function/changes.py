@@ -36,10 +36,13 @@ class Changes:
     def __init__(self, ours: Calls, theirs: Calls) -> None:
         self.ours, self.theirs = ours, theirs
         every = sorted(set(self._of_what_ran()), key=lambda each: (each.home.module.name, each.name))
-        new = [each for each in every if not each.ours]
         named = {word for each in every if each.theirs for word in each.theirs.words}
-        # A new method that a changed function calls is no cause by itself. It comes along with its caller.
-        self.helpers = [each for each in new if each.member in named]
+        # A method with a new name is no cause by itself. It comes along with the changed functions that call it.
+        self.helpers = [
+            each
+            for each in every
+            if not each.ours and each.member in named and not ours.package.mentions(each.member)
+        ]
         self.candidates = [each for each in every if each not in self.helpers]
 
     def in_ours(self, theirs: Definition) -> Definition | None:

@@ -2,12 +2,12 @@
 
 Exchanging everything would cure any fault in Python, were it not that some functions cannot run beside the other
 release's compiled code. A trial that breaks names such a function, and is tried again without it. What cures is then
-cut down by delta debugging: first whole files, then single changes.
+cut down by delta debugging: first whole files, then classes, then single changes.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby
+from itertools import chain, combinations, groupby
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 Item = TypeVar("Item", bound=Hashable)
@@ -29,8 +29,9 @@ class Search(Generic[Item]):
     def fewest(self, items: Sequence[Item], guesses: Sequence[tuple[Item, ...]] = ()) -> tuple[Item, ...]:
         """No single one can be left out. Empty where nothing cures. Items of one file or class stand together."""
         cure = self._first_cure(guesses) or self._any_cure(tuple(items))
-        by_file = self._cut_down(_grouped(cure, self.file_of))
-        return self._cut_down([(item,) for item in by_file])
+        for key in (self.file_of, self.class_of, lambda item: item):
+            cure = self._cut_down(_grouped(cure, key))
+        return self._without_idle_pairs(cure)
 
     def essential(self, cure: tuple[Item, ...]) -> list[Item]:
         """Those without which the run is as it was. The others only let these run."""
@@ -38,6 +39,13 @@ class Search(Generic[Item]):
             return list(cure)
         outcomes = self.trials(_without(cure, item) for item in cure)
         return [item for item, outcome in zip(cure, outcomes, strict=True) if outcome.mark == "same"]
+
+    def _without_idle_pairs(self, cure: tuple[Item, ...]) -> tuple[Item, ...]:
+        """Two that only need each other cannot be left out one at a time."""
+        essential = self.essential(cure)
+        pairs = combinations([item for item in cure if item not in essential], 2) if len(cure) > 2 else ()
+        smaller = self._first_cure([_without(_without(cure, one), other) for one, other in pairs])
+        return self.fewest(smaller, [smaller]) if smaller else cure
 
     def _any_cure(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
         runnable, mark = self._runnable(items)

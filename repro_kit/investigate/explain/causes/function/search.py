@@ -41,7 +41,7 @@ class FunctionSearch:
 
     def find(self, own: Plan, failing: Plan, healthy: Plan) -> FunctionFinding | None:
         """`failing` and `healthy` are the neighbours. `own` is the user's release, which may be further off."""
-        trials = self._trials(failing, healthy)
+        trials = self._trials(failing, healthy, "Exchanging functions")
         if not trials:
             return None
         changes = trials.changes
@@ -71,7 +71,7 @@ class FunctionSearch:
         )
         return AvoidedByFunctions(found) if self._is_harmless(chosen, healthy, failing) else found
 
-    def _trials(self, plan: Plan, donor: Plan) -> Trials | None:
+    def _trials(self, plan: Plan, donor: Plan, purpose: str) -> Trials | None:
         plans = {self._release_of(each): each for each in (plan, donor)}
         if new := {release: each for release, each in plans.items() if release not in self._recorded}:
             self.session.listener.progress("search", "Recording the functions that the run calls")
@@ -82,7 +82,7 @@ class FunctionSearch:
         (run, ours), (_, theirs) = (self._recorded[self._release_of(each)] for each in (plan, donor))
         if not (ours and theirs):
             return None
-        return Trials(plan, run, Changes(ours, theirs), self.judge, self.kept, self.session.listener)
+        return Trials(plan, run, Changes(ours, theirs), self.judge, self.kept, self.session.listener, purpose)
 
     def _release_of(self, plan: Plan) -> str:
         return str(getattr(plan.spec, self.package))
@@ -116,13 +116,13 @@ class FunctionSearch:
 
     def _patch_for(self, own: Plan, healthy: Plan, chosen: Sequence[Change]) -> str | None:
         """The user's release may need more of the healthy one's functions than its neighbour does."""
-        trials = self._trials(own, healthy)
+        trials = self._trials(own, healthy, "Making the patch")
         cure = self._fewest(trials, _named_alike(chosen, trials.changes)) if trials else ()
         return _text_of(cure, trials.changes) if trials and cure else None
 
     def _is_harmless(self, chosen: Sequence[Change], healthy: Plan, failing: Plan) -> bool:
         """Whether the healthy release stays so with the failing one's functions. Then they only lead to the fault."""
-        trials = self._trials(healthy, failing)
+        trials = self._trials(healthy, failing, "Exchanging them the other way")
         back = _named_alike(chosen, trials.changes) if trials else []
         return bool(trials and len(back) == len(chosen) and next(trials([tuple(back)])).mark == "cured")
 

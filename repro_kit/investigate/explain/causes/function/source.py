@@ -164,7 +164,13 @@ class Package:
                 self._defining[name].append(module)
 
     def mentions(self, word: str) -> bool:
-        return any(word in module.text for module in self.modules.values())
+        return word in self._words
+
+    @cached_property
+    def _words(self) -> frozenset[str]:
+        """Those of its attributes and functions."""
+        texts = (module.text for module in self.modules.values())
+        return frozenset(word for text in texts for word in re.findall(r"(?:\.|def )(\w+)", text))
 
     def definition_at(self, path: str, line: int) -> Definition | None:
         modules = (each for each in self.modules.values() if path.endswith(f"/{each.file}"))

@@ -29,6 +29,7 @@ class Trials:
     judge: Judge
     kept: Kept
     listener: Listener
+    purpose: str  # for the line of progress
     on_cure: Callable[[frozenset[Change]], None] = lambda smallest: None
     outcomes: dict[frozenset[Change], Outcome] = field(default_factory=dict)
 
@@ -53,9 +54,9 @@ class Trials:
         return min(cures, key=len, default=frozenset())
 
     def _progress(self) -> str:
-        so_far = f"down to {len(self._smallest_cure)} of" if self._smallest_cure else "among"
-        count = len(self.changes.candidates)
-        return f"Exchanging functions: trial {len(self.outcomes) + 1}, {so_far} the {count} that differ"
+        count, cure = len(self.changes.candidates), len(self._smallest_cure)
+        so_far = f"down to {cure} of" if cure else "among"
+        return f"{self.purpose}: trial {len(self.outcomes) + 1}, {so_far} the {count} functions that differ"
 
     def _try(self, chosen: tuple[Change, ...]) -> Outcome:
         """A run that fails needs no verdict, which would confirm its failure with one more run."""
