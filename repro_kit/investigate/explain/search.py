@@ -29,6 +29,7 @@ from repro_kit.investigate.explain.explanation import explanation_of, first_row,
 from repro_kit.investigate.explain.findings import (
     Cause,
     Fault,
+    FirstNaN,
     FoundByTheVerdict,
     GraphDivergence,
     clears_mxnet,
@@ -135,7 +136,8 @@ def _explain(spec: Spec, comparison: Comparison, clone: Clone | None, listener: 
         reproducer = write_reproducer(fault, session) if fault else None
         found = explanation_of(cause, reproducer, session.specs, judged)
         has_a_cause = bool(found.answer.cause)
-        if clears_mxnet(cause) or not (found.operators or found.verdict in FAILING):
+        has_no_lead = clears_mxnet(cause) or (isinstance(cause, FirstNaN) and not judged)
+        if has_no_lead or not (found.operators or found.verdict in FAILING):
             found = with_rows(found, release=rows.NOTHING_TO_LOOK_FOR, workaround=rows.NOTHING_TO_LOOK_FOR)
         else:
             if judged and not (found.wrong or is_a_kernels(cause)) and (nan := only_nan(judged, tapes)):

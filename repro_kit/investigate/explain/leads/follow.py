@@ -19,6 +19,7 @@ from repro_kit.investigate.explain.findings import (
     Cause,
     Change,
     Fault,
+    FirstNaN,
     GraphDivergence,
     NoSuspects,
     Reproducer,
@@ -93,6 +94,10 @@ class Leads:
         has_other_python = boundary.suspects if boundary else own and theirs and own != theirs
         if not has_other_python or self._try_change({axis: healthy}) != "good":
             return None
+        if (
+            failing != own and self._try_change({axis: failing}) != "bad"
+        ):  # only the reproducer had failed there
+            failing = own
         search = FunctionSearch(
             axis,
             self._judge,
@@ -189,7 +194,8 @@ class Leads:
             return self._judge(changed, listener)
         with open_session(changed, None, listener) as session:
             tapes = session.tapes(["run"], self.judged)
-            if fault_of(diagnose_one_stack(session, tapes)):
+            cause = diagnose_one_stack(session, tapes)
+            if fault_of(cause) or isinstance(cause, FirstNaN):
                 return "bad"
             return "good" if tapes["run"].run.can_be_a_baseline else "skip"
 

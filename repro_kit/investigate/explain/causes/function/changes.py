@@ -117,5 +117,6 @@ def _is_own(method: Definition | None, kind: Definition) -> bool:
 
 
 def _bases(kind: Definition) -> list[str]:
-    names = [ast.unparse(base).rpartition(".")[2] for base in kind.as_class.bases] if kind.as_class else []
-    return [name for name in names if name != "object"]
+    """But for one that a call makes, as for a metaclass."""
+    named = [base for base in kind.as_class.bases if not isinstance(base, ast.Call)] if kind.as_class else []
+    return [name for base in named if (name := ast.unparse(base).rpartition(".")[2]) != "object"]

@@ -14,7 +14,7 @@ Item = TypeVar("Item", bound=Hashable)
 
 
 class Outcome(NamedTuple):
-    mark: Literal["cured", "same", "broken"]  # the last is for a failure that the exchange brought
+    mark: Literal["cured", "same", "broken"]  # the last is for any other way to fail
     culprit: Hashable = None  # the item that it broke in, where that is known
 
 

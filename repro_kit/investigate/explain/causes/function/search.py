@@ -111,8 +111,11 @@ class FunctionSearch:
                 yield function
 
     def _likeliest_first(self, chosen: Sequence[Change], changes: Changes) -> list[Change]:
+        """After those that are pointed at, the later a function first runs, the less it has to do with setting up."""
         pointed_at = [each for each in self._pointed_at(changes) if each in chosen]
-        return list(dict.fromkeys([*pointed_at, *chosen]))
+        turns: dict[object, int] = {function: turn for turn, function in enumerate(changes.ours.lines)}
+        latest_first = sorted(chosen, key=lambda each: -turns.get(each.ours, -1))
+        return list(dict.fromkeys([*pointed_at, *latest_first]))
 
     def _patch_for(self, own: Plan, healthy: Plan, chosen: Sequence[Change]) -> str | None:
         """The user's release may need more of the healthy one's functions than its neighbour does."""
@@ -124,7 +127,7 @@ class FunctionSearch:
         """Whether the healthy release stays so with the failing one's functions. Then they only lead to the fault."""
         trials = self._trials(healthy, failing, "Exchanging them the other way")
         back = _named_alike(chosen, trials.changes) if trials else []
-        return bool(trials and len(back) == len(chosen) and next(trials([tuple(back)])).mark == "cured")
+        return bool(trials and len(back) == len(chosen) and next(trials([tuple(back)])).mark != "broken")
 
     def _leads(self, trials: Trials, releases: Neighbours) -> FunctionLeads:
         changes = trials.changes

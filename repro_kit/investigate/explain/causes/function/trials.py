@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from repro_kit.compare.noise import baseline_from
+from repro_kit.compare.verdict import judge
 from repro_kit.core.events import Listener, Silent
 from repro_kit.experiment.baselines import runs_beside
 from repro_kit.investigate.boundary import Mark
@@ -12,7 +14,7 @@ from repro_kit.investigate.explain.causes.function.calls import frames_of
 from repro_kit.investigate.explain.causes.function.changes import Change, Changes
 from repro_kit.investigate.explain.causes.function.fewest import Outcome
 from repro_kit.investigate.explain.causes.function.patch import write_patch
-from repro_kit.record.recording import Recording
+from repro_kit.record.recording import Recording, Variation
 from repro_kit.runs.plan import PatchLines, Plan
 from repro_kit.runs.train import Kept, train
 
@@ -46,7 +48,7 @@ class Trials:
                     self.outcomes.update(zip(new, pool.map(self._try, new.values()), strict=True))
                 if self._smallest_cure:
                     self.on_cure(self._smallest_cure)
-            yield from (self.outcomes.get(frozenset(each), Outcome("same")) for each in batch)
+            yield from (self.outcomes.get(frozenset(each), Outcome("broken")) for each in batch)
 
     @property
     def _smallest_cure(self) -> frozenset[Change]:
@@ -59,17 +61,25 @@ class Trials:
         return f"{self.purpose}: trial {len(self.outcomes) + 1}, {so_far} the {count} functions that differ"
 
     def _try(self, chosen: tuple[Change, ...]) -> Outcome:
-        """A run that fails needs no verdict, which would confirm its failure with one more run."""
-        patch, silent = write_patch(chosen, self.changes), Silent(self.listener)
+        """Only a run that ends well, and is not the plain one again, is worth the further runs of a verdict."""
+        patch, silent, plain = write_patch(chosen, self.changes), Silent(self.listener), self.plain_run
         plan = replace(self.plan, patch=PatchLines(patch.package, patch.text))
-        pause = self.plain_run.longest_pause
-        run = train(plan, silent, cached=True, known_pause=pause, kept=self.kept)
-        if run.can_be_a_baseline:
-            return Outcome("cured" if self.judge(plan, silent) == "good" else "same")
-        if _error_of(run) == _error_of(self.plain_run):
+        as_judged = Variation(determinism=plain.determinism)
+        run = train(plan, silent, as_judged, cached=True, known_pause=plain.longest_pause, kept=self.kept)
+        if _is_alike(run, plain):
             return Outcome("same")
-        return Outcome("broken", patch.culprit(frames_of(run)))
+        if not run.can_be_a_baseline:
+            return Outcome("broken", patch.culprit(frames_of(run)))
+        return Outcome("cured" if self.judge(plan, silent) == "good" else "broken")
+
+
+def _is_alike(run: Recording, plain: Recording) -> bool:
+    if _error_of(run) != _error_of(plain):
+        return False
+    return not plain.can_be_a_baseline or judge(run, baseline_from(plain)).name == "matches"
 
 
 def _error_of(run: Recording) -> object:
-    return run.ending.failure, re.sub(r"0x[0-9a-f]+|\d+", "", str(run.ending.detail))
+    """Also one that it caught, or that ended only a thread."""
+    message = re.sub(r"0x[0-9a-f]+|\d+", "", str(run.ending.detail))
+    return run.ending.failure, message, len(run.trace.child_errors), run.trace.error_places
