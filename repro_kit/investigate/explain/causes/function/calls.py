@@ -58,7 +58,9 @@ def record_calls(
 
 
 def frames_of(run: Recording) -> list[tuple[str, int]]:
-    """The files and lines that it failed in, the deepest first."""
-    traceback = run.details.partition("\n\n")[0] if run.ending.how == "died" else run.details
+    """The files and lines that it failed in, the deepest first. An error in a callback of MXNet's is only printed."""
+    traceback = run.details or run.output
+    if "most recent call first" in traceback:  # faulthandler's, with a paragraph for each thread
+        traceback = traceback[traceback.find("Current thread") + 1 :].partition("\n\n")[0]
     frames = [(file, int(line)) for file, line in _FRAME.findall(traceback)]
     return frames if "most recent call first" in traceback else frames[::-1]

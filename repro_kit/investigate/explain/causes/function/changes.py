@@ -1,8 +1,10 @@
 """What differs between two releases, among the Python that a run used. Each change can be exchanged by itself."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from repro_kit.investigate.explain.causes.function.calls import Calls
 from repro_kit.investigate.explain.causes.function.source import Definition
@@ -28,6 +30,11 @@ class Change:
     @property
     def is_of_bases(self) -> bool:
         return not self.member and bool(self.theirs and self.theirs.as_class)
+
+    @cached_property
+    def their_attributes(self) -> list[ast.Attribute]:
+        statements = self.theirs.statements if self.theirs and not self.is_of_bases else ()
+        return [node for each in statements for node in ast.walk(each) if isinstance(node, ast.Attribute)]
 
 
 class Changes:
@@ -58,14 +65,36 @@ class Changes:
             needed += [each for each in self.helpers if each.member in words and each not in needed]
         return needed[len(changes) :]
 
+    def completed(self, changes: Sequence[Change]) -> tuple[Change, ...]:
+        """With those that set the attributes which these read, and which are new to our release."""
+        needed = list(changes)
+        for change in needed:  # which grows
+            needed += [each for each in self._needs[change] if each not in needed]
+        return tuple(each for each in self.candidates if each in needed)
+
+    @cached_property
+    def _needs(self) -> dict[Change, set[Change]]:
+        setters = defaultdict(set)
+        for change in self.candidates:
+            for attribute in self._new_attributes(change, ast.Store):
+                setters[attribute].add(change)
+        first = {
+            name: {each for each in every if each.member == "__init__"} or every
+            for name, every in setters.items()
+        }
+        return {
+            change: {each for name in self._new_attributes(change, ast.Load) for each in first.get(name, ())}
+            for change in self.candidates
+        }
+
+    def _new_attributes(self, change: Change, use: type[ast.expr_context]) -> set[str]:
+        attributes = (each for part in (change, *self.helpers_of([change])) for each in part.their_attributes)
+        used = {each.attr for each in attributes if isinstance(each.ctx, use)}
+        return {name for name in used if not self.ours.package.mentions(name)}
+
     def needs_other_compiled_code(self, change: Change) -> bool:
         """Whether it calls a function of libmxnet that our release's Python does not know."""
-        nodes = (node for each in (change.theirs.code if change.theirs else ()) for node in ast.walk(each))
-        called = (
-            each.attr
-            for each in nodes
-            if isinstance(each, ast.Attribute) and ast.unparse(each.value) == "_LIB"
-        )
+        called = (each.attr for each in change.their_attributes if getattr(each.value, "id", "") == "_LIB")
         return not all(map(self.ours.package.mentions, called))
 
     def _of_what_ran(self) -> Iterator[Change]:

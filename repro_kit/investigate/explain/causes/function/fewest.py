@@ -7,7 +7,7 @@ cut down by delta debugging: first whole files, then classes, then single change
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, combinations, groupby
+from itertools import chain, combinations, groupby, pairwise
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 Item = TypeVar("Item", bound=Hashable)
@@ -25,12 +25,18 @@ class Search(Generic[Item]):
     trials: Callable[[Iterable[tuple[Item, ...]]], Iterator[Outcome]]
     file_of: Callable[[Item], Hashable]
     class_of: Callable[[Item], Hashable]
+    completed: Callable[[tuple[Item, ...]], tuple[Item, ...]] = tuple  # with what they are known to need
 
     def fewest(self, items: Sequence[Item], guesses: Sequence[tuple[Item, ...]] = ()) -> tuple[Item, ...]:
         """No single one can be left out. Empty where nothing cures. Items of one file or class stand together."""
-        cure = self._first_cure(guesses) or self._any_cure(tuple(items))
-        for key in (self.file_of, self.class_of, lambda item: item):
-            cure = self._cut_down(_grouped(cure, key))
+        guessed = self._first_cure(list(map(self.completed, guesses)))
+        return self._smallest(guessed or self._any_cure(tuple(items)))
+
+    def _smallest(self, cure: tuple[Item, ...]) -> tuple[Item, ...]:
+        for key in (self.file_of, self.class_of, _itself):
+            cure = self._cut_down(cure, key, self._self_sufficient)
+        # What a function needs, it may need only on a path that this run does not take.
+        cure = self._cut_down(cure, _itself, tuple, count=len(cure))
         return self._without_idle_pairs(cure)
 
     def essential(self, cure: tuple[Item, ...]) -> list[Item]:
@@ -45,14 +51,16 @@ class Search(Generic[Item]):
         essential = self.essential(cure)
         pairs = combinations([item for item in cure if item not in essential], 2) if len(cure) > 2 else ()
         smaller = self._first_cure([_without(_without(cure, one), other) for one, other in pairs])
-        return self.fewest(smaller, [smaller]) if smaller else cure
+        return self._smallest(smaller) if smaller else cure
 
     def _any_cure(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
         runnable, mark = self._runnable(items)
         if mark == "cured":
             return runnable
         untried = {item for item in items if mark == "broken" or item not in runnable}
-        groups = chain(*(_grouped(items, key) for key in (self.file_of, self.class_of, lambda item: item)))
+        files, classes = _grouped(items, self.file_of), _grouped(items, self.class_of)
+        all_but_a_file = [tuple(item for item in items if item not in file) for file in files]
+        groups = map(self.completed, [*files, *all_but_a_file, *classes, *((item,) for item in items)])
         return self._first_cure([group for group in dict.fromkeys(groups) if untried.intersection(group)])
 
     def _runnable(self, items: tuple[Item, ...]) -> tuple[tuple[Item, ...], str]:
@@ -67,22 +75,32 @@ class Search(Generic[Item]):
         outcomes = zip(sets, self.trials(sets), strict=True)
         return next((items for items, outcome in outcomes if outcome.mark == "cured"), ())
 
-    def _cut_down(self, groups: list[tuple[Item, ...]]) -> tuple[Item, ...]:
-        count = 2
-        while len(groups) > 1:
+    def _cut_down(
+        self,
+        cure: tuple[Item, ...],
+        key: Callable[[Item], Hashable],
+        repaired: Callable[[tuple[Item, ...]], tuple[Item, ...]],
+        count: int = 2,
+    ) -> tuple[Item, ...]:
+        """Leaves out one of `count` parts at a time, and makes the parts smaller where none can go."""
+        while len(groups := _grouped(cure, key)) > 1:
             count = min(count, len(groups))
-            parts = [
-                groups[at * len(groups) // count : (at + 1) * len(groups) // count] for at in range(count)
-            ]
-            rests = [[group for group in groups if group not in part] for part in parts]
-            smaller = {tuple(chain(*each)): each for each in (*parts, *rests)}
-            if cure := self._first_cure(list(smaller)):
-                groups, count = smaller[cure], 2 if smaller[cure] in parts else max(count - 1, 2)
+            ends = [at * len(groups) // count for at in range(count + 1)]
+            rests = (repaired(tuple(chain(*groups[:start], *groups[end:]))) for start, end in pairwise(ends))
+            if smaller := self._first_cure([rest for rest in dict.fromkeys(rests) if rest]):
+                cure, count = smaller, max(count - 1, 2)
             elif count == len(groups):
                 break
             else:
                 count *= 2
-        return tuple(chain(*groups))
+        return cure
+
+    def _self_sufficient(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
+        return tuple(item for item in items if set(self.completed((item,))) <= set(items))
+
+
+def _itself(item: Item) -> Item:
+    return item
 
 
 def _without(items: tuple[Item, ...], left_out: object) -> tuple[Item, ...]:

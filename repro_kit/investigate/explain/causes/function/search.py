@@ -1,5 +1,6 @@
 """From two neighbouring releases to the functions that make the difference, and a patch for the user's own."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -56,7 +57,7 @@ class FunctionSearch:
         cure = self._fewest(replace(trials, on_cure=tell), [])
         if not cure:
             return self._leads(trials, releases)
-        essential = self._search(trials).essential(cure)
+        essential = self._search(replace(trials, most=math.inf)).essential(cure)
         chosen = sorted(self._likeliest_first(cure, changes), key=lambda each: each not in essential)
         found = ChangedFunctions(
             releases,
@@ -92,7 +93,7 @@ class FunctionSearch:
 
     @staticmethod
     def _search(trials: Trials) -> Search[Change]:
-        return Search(trials, lambda each: each.home.module, lambda each: each.home)
+        return Search(trials, lambda each: each.home.module, lambda each: each.home, trials.changes.completed)
 
     def _fewest(self, trials: Trials, guess: Sequence[Change]) -> tuple[Change, ...]:
         changes = trials.changes

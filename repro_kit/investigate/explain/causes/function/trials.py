@@ -19,7 +19,6 @@ from repro_kit.runs.plan import PatchLines, Plan
 from repro_kit.runs.train import Kept, train
 
 Judge = Callable[[Plan, Listener], Mark]  # against the comparison's healthy side
-MOST_TRIALS = 80  # for one pair of releases. Any later one is not run, and cures nothing
 _MOST_AT_ONCE = 4
 
 
@@ -32,6 +31,7 @@ class Trials:
     kept: Kept
     listener: Listener
     purpose: str  # for the line of progress
+    most: float = 100  # any later one is not run, and cures nothing
     on_cure: Callable[[frozenset[Change]], None] = lambda smallest: None
     outcomes: dict[frozenset[Change], Outcome] = field(default_factory=dict)
 
@@ -42,7 +42,7 @@ class Trials:
                 [chosen] if frozenset(chosen) in self.outcomes else [chosen, *islice(waiting, at_once - 1)]
             )
             new = {frozenset(each): each for each in batch if frozenset(each) not in self.outcomes}
-            if new and len(self.outcomes) < MOST_TRIALS:
+            if new and len(self.outcomes) < self.most:
                 self.listener.progress("search", self._progress())
                 with runs_beside(at_once, self.listener) as pool:
                     self.outcomes.update(zip(new, pool.map(self._try, new.values()), strict=True))
@@ -68,9 +68,9 @@ class Trials:
         run = train(plan, silent, as_judged, cached=True, known_pause=plain.longest_pause, kept=self.kept)
         if _is_alike(run, plain):
             return Outcome("same")
-        if not run.can_be_a_baseline:
-            return Outcome("broken", patch.culprit(frames_of(run)))
-        return Outcome("cured" if self.judge(plan, silent) == "good" else "broken")
+        if run.can_be_a_baseline and self.judge(plan, silent) == "good":
+            return Outcome("cured")
+        return Outcome("broken", patch.culprit(frames_of(run)))
 
 
 def _is_alike(run: Recording, plain: Recording) -> bool:
