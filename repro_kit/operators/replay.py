@@ -1,12 +1,13 @@
 """Running generated code in a stack: trial after trial in a warm worker, or once in a fresh process."""
 
+import hashlib
 import os
 import re
 import signal
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -16,7 +17,7 @@ import numpy as np
 from repro_kit.core.errors import Unsupported
 from repro_kit.core.events import Listener
 from repro_kit.operators.codegen import GeneratedCode
-from repro_kit.operators.graph import Key, Results, Tensor
+from repro_kit.operators.graph import Key, Results, Tensor, Tensors
 from repro_kit.record.messages import decode_message
 from repro_kit.runs.plan import Plan
 from repro_kit.runs.process import Launch, Worker
@@ -24,6 +25,7 @@ from repro_kit.worker.protocol import TrialEnded
 
 _TRIAL_SECONDS = 30
 _START_SECONDS = 120
+_MOST_BYTES_KEPT = 200_000  # of one answer
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,13 @@ def _one_line(error: str) -> str:
     return re.sub(r"\[\d\d:\d\d:\d\d\] \S+ ", "", line)[:200]
 
 
+def _checksum(request: bytes, given: Tensors) -> bytes:
+    checksum = hashlib.blake2b(request)
+    for name, values in given.items():
+        checksum.update(f"{name} {values.dtype} {values.shape}".encode() + values.tobytes())
+    return checksum.digest()
+
+
 def _launch(plan: Plan, listener: Listener) -> Launch:
     stack = plan.stack(listener)
     environment = stack.environment(plan.spec.threads or 1, plan.spec.env)
@@ -116,6 +125,8 @@ class Replayer:
         self._worker.give({"kind": "trials", "folder": str(folder)})
         self._open_line = b""
         self._keys: list[Key] = []
+        self._asked = b""  # the checksum of the trial that was started
+        self._answers: dict[bytes, Failure | list[Tensor]] = {}  # since the checks ask for many a case again
 
     def close(self) -> None:
         self._worker.close()
@@ -126,24 +137,45 @@ class Replayer:
     ) -> None:
         self._keys = list(code.reads)
         request = TrialRequest(code.source, list(code.reads.values()), probes, code.period, dict(environment))
-        (self._folder / "request.json").write_bytes(msgspec.json.encode(request))
+        encoded = msgspec.json.encode(request)
+        self._asked = _checksum(encoded, code.given)
+        if self._asked in self._answers:
+            return
+        (self._folder / "request.json").write_bytes(encoded)
         np.savez(self._folder / "given.npz", allow_pickle=False, **code.given)
         os.write(self._requests, b"\n")
 
     def finish(self) -> Replayed:
-        if failure := failure_of(self._wait()):
-            return Replayed(failure=failure)
-        return Replayed(dict(zip(self._keys, self._found(), strict=True)))
+        answer = self._answer()
+        if isinstance(answer, Failure):
+            return Replayed(failure=answer)
+        return Replayed(dict(zip(self._keys, answer, strict=True)))
 
     def probe(
         self, code: GeneratedCode, environment: Mapping[str, str], probes: Sequence[Probe]
     ) -> Responses | None:
         """None where the code fails."""
         self.start(code, environment, probes)
-        if failure_of(self._wait()):
+        answer = self._answer()
+        if isinstance(answer, Failure):
             return None
-        step, rise, moved, largest_output = self._found()
+        step, rise, moved, largest_output = answer
         return Responses(step, rise, moved, float(largest_output))
+
+    def run(self, script: str) -> Failure | None:
+        """As `run_script`, but in a fork, which saves importing MXNet."""
+        self.start(GeneratedCode(script, {}), {})
+        failure = self.finish().failure
+        return failure and replace(failure, message="")
+
+    def _answer(self) -> Failure | list[Tensor]:
+        self._listener.raise_if_stopped()
+        if self._asked in self._answers:
+            return self._answers[self._asked]
+        answer = failure_of(self._wait()) or self._found()
+        if isinstance(answer, Failure) or sum(each.nbytes for each in answer) <= _MOST_BYTES_KEPT:
+            self._answers[self._asked] = answer
+        return answer
 
     def _found(self) -> list[Tensor]:
         with np.load(self._folder / "found.npz") as found:

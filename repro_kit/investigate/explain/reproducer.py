@@ -1,4 +1,4 @@
-"""A few lines that show a fault and assert the right value, confirmed in a fresh process on each stack."""
+"""A few lines that show a fault and assert the right value, confirmed in a process of its own on each stack."""
 
 import textwrap
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from repro_kit.investigate.explain.session import Session
 from repro_kit.operators.codegen import GeneratedCode
 from repro_kit.operators.graph import Tensor
 from repro_kit.operators.mismatch import differ_in_shape, largest, worst_positions
-from repro_kit.operators.oracles import Evidence
+from repro_kit.operators.oracles import Contradicted, Evidence
 from repro_kit.operators.replay import ASSERTION_FAILED, Failure, run_script
 from repro_kit.operators.sides import Label
 from repro_kit.operators.synthetic import array_literal
@@ -60,7 +60,11 @@ def _confirm(stage: Stage, session: Session) -> Confirmed | None:
     scripts = {label: script_of(stage, code, title, data_file) for label, code in codes.items()}
 
     def does_as_claimed(label: Label) -> bool:
-        failure = run_script(sides[label].plan, scripts[label], session.folder, session.listener)
+        # An abort, or a build that disagrees with itself, may hang on what the process has in its memory.
+        if isinstance(stage.evidence.reason, Contradicted) and not data_file:
+            failure = sides[label].replayer.run(scripts[label])
+        else:
+            failure = run_script(sides[label].plan, scripts[label], session.folder, session.listener)
         return shows_the_fault(stage, failure) if label in failing else failure is None
 
     with thread_pool() as pool:

@@ -4,6 +4,7 @@ The host declares the request and the answer in `operators/replay.py`.
 """
 
 import faulthandler
+import io
 import json
 import os
 import signal
@@ -22,6 +23,7 @@ Arrays = Dict[str, Array]
 
 def run(job: Job, channel: Channel) -> None:
     folder = job["folder"]
+    _import_what_numpy_needs()
     with open(os.path.join(folder, "requests")) as requests:
         for _ in requests:
             from_child, to_parent = os.pipe()  # for its error, since only this process may use the channel
@@ -32,6 +34,13 @@ def run(job: Job, channel: Channel) -> None:
             with open(from_child, "rb") as pipe:
                 exception, _, text = pipe.read().decode(errors="replace").partition("\n")
             channel.send(TrialEnded(os.waitpid(child, 0)[1], exception, text))
+
+
+def _import_what_numpy_needs() -> None:
+    """Or each fork would, for its first archive."""
+    archive = io.BytesIO()
+    np.savez(archive, np.zeros(1))
+    dict(np.load(io.BytesIO(archive.getvalue())))
 
 
 def _try(folder: str, to_parent: int) -> None:
