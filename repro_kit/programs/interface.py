@@ -62,6 +62,7 @@ class Workspace:
 
     inputs: Hashes = _NOTHING  # what the run turned out to read
     proof: Mapping[str, str] | None = _NOTHING  # what must hold for the run to be used again; None is never
+    suits_a_fork = False  # whether its worker may have imported MXNet before it enters
     outputs = ""  # the folder with what it wrote
 
     def job(self) -> dict[str, Any]:

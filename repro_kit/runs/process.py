@@ -13,6 +13,7 @@ from typing import Any
 
 from repro_kit.core.errors import KitError
 from repro_kit.io import paths
+from repro_kit.runs.forks import Fork, ForkServer
 
 
 @dataclass(frozen=True)
@@ -22,42 +23,34 @@ class Launch:
     import_ahead: tuple[str, ...]
     identity: str  # of the stack, so that a spare never outlives a rebuild
     pipes: tuple[int, ...] = ()  # to other workers
+    is_fresh: bool = False  # never a fork
 
 
 class Worker:
     def __init__(self, launch: Launch) -> None:
         self.launch = launch
+        their_input, given = os.pipe()
+        self._output, their_output = os.pipe()
         self._channel, their_channel = os.pipe()
         their_lifeline, self._lifeline = os.pipe()  # never written: its closing is the message
-        arguments = [str(their_channel), str(their_lifeline), *launch.import_ahead]
+        self._input = open(given, "wb")  # noqa: SIM115
+        theirs = their_input, their_output, their_channel, their_lifeline
         try:
-            self._process = subprocess.Popen(
-                [launch.python, str(paths.WORKER_DIR / "start.py"), *arguments],
-                env=launch.environment,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                pass_fds=(their_channel, their_lifeline, *launch.pipes),
-                start_new_session=True,
-            )
-        except OSError as error:
-            os.close(self._channel)
-            os.close(self._lifeline)
-            raise KitError(
-                f"Cannot start {launch.python}: {error.strerror}. Is the cache on a noexec disk?"
-            ) from error
+            server = fork_server(launch)
+            self._process = (server and server.fork(theirs)) or _start_afresh(launch, *theirs)
+        except BaseException:
+            self._close_pipes()
+            raise
         finally:
-            os.close(their_channel)
-            os.close(their_lifeline)
-        assert self._process.stdout
-        self.pid = self._process.pid
+            for descriptor in theirs:
+                os.close(descriptor)
+        self.pid, self.is_a_fork = self._process.pid, isinstance(self._process, Fork)
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._channel, selectors.EVENT_READ, "channel")
-        self._selector.register(self._process.stdout, selectors.EVENT_READ, "output")
+        self._selector.register(self._output, selectors.EVENT_READ, "output")
 
     def give(self, job: Mapping[str, Any]) -> None:
-        assert self._process.stdin
-        with contextlib.suppress(BrokenPipeError), self._process.stdin as pipe:  # its end is reported later
+        with contextlib.suppress(BrokenPipeError), self._input as pipe:  # its end is reported later
             pipe.write(json.dumps(job).encode() + b"\n")
 
     def read(self, wait: float) -> Iterator[tuple[str, bytes]]:
@@ -73,7 +66,9 @@ class Worker:
         return self._process.poll()
 
     def ask_for_python_stack(self) -> None:
-        self._process.send_signal(signal.SIGUSR1)
+        if self.exit_code is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGUSR1)
 
     def kill(self) -> None:
         with contextlib.suppress(ProcessLookupError):
@@ -83,9 +78,73 @@ class Worker:
     def close(self) -> None:
         self.kill()
         self._selector.close()
-        os.close(self._channel)
-        os.close(self._lifeline)
-        self._process.__exit__(None, None, None)
+        self._close_pipes()
+
+    def _close_pipes(self) -> None:
+        self._input.close()
+        for descriptor in (self._output, self._channel, self._lifeline):
+            os.close(descriptor)
+
+
+def _start_afresh(
+    launch: Launch, given: int, output: int, channel: int, lifeline: int
+) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(
+            [
+                launch.python,
+                str(paths.WORKER_DIR / "start.py"),
+                str(channel),
+                str(lifeline),
+                *launch.import_ahead,
+            ],
+            env=launch.environment,
+            stdin=given,
+            stdout=output,
+            stderr=output,
+            pass_fds=(channel, lifeline, *launch.pipes),
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise KitError(
+            f"Cannot start {launch.python}: {error.strerror}. Is the cache on a noexec disk?"
+        ) from error
+
+
+_MOST_SERVERS = 6  # each holds a release in memory
+_servers: dict[str, ForkServer] | None = None  # the least recently used first
+_servers_lock = threading.Lock()
+
+
+@contextlib.contextmanager
+def forking(*, is_on: bool = True) -> Iterator[None]:
+    """In here, a worker whose launch allows it is a fork, and each release is imported once. For all threads."""
+    global _servers
+    with _servers_lock:
+        outer, _servers = _servers, {} if is_on else None
+        own = _servers
+    try:
+        yield
+    finally:
+        with _servers_lock:
+            _servers = outer
+        for server in (own or {}).values():
+            server.close()
+
+
+def fork_server(launch: Launch) -> ForkServer | None:
+    """Started if need be. None where the worker has to be a fresh process."""
+    with _servers_lock:
+        if _servers is None or launch.is_fresh:
+            return None
+        key = repr((launch.python, launch.environment, launch.identity))
+        try:
+            _servers[key] = _servers.pop(key) if key in _servers else ForkServer(launch.python, launch.environment)
+        except OSError:  # which starting a fresh one will report
+            return None
+        if len(_servers) > _MOST_SERVERS:
+            _servers.pop(next(iter(_servers))).close()
+        return _servers[key]
 
 
 _spare: list[Worker] = []  # at most one

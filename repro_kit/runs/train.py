@@ -18,16 +18,17 @@ from repro_kit.record.messages import Heard
 from repro_kit.record.recording import RUNS_IN_LOCKSTEP, Recording, Variation
 from repro_kit.runs import cache
 from repro_kit.runs.plan import Plan
-from repro_kit.runs.process import Launch, start_spare, take_worker
+from repro_kit.runs.process import Launch, fork_server, start_spare, take_worker
 from repro_kit.runs.pruning import size_limit, tidy_cache
 from repro_kit.runs.supervision import Supervision
 from repro_kit.stacks.install import is_installed
 from repro_kit.stacks.machine import describe_machine
-from repro_kit.worker.protocol import CATCHING, STACK_FACTS, Done
+from repro_kit.worker.protocol import CATCHING, NEEDS_A_FRESH_PROCESS, STACK_FACTS, Done, JobRefused
 
 AS_SPECIFIED = Variation()
 Kept = dict[Path, Recording]
 _catches_errors: dict[str, bool] = {}  # by a stack's identity and its variables
+_unforkable: set[object] = set()  # scripts, each with its arguments
 
 
 def train(
@@ -52,25 +53,25 @@ def train(
     if cached and (run := (kept or {}).get(entry) or cache.load(entry, program.still_holds)):
         return run
     limit = size_limit()
-    run, proof = _run_afresh(plan, listener, variation, is_judged, known_pause, good_side)
+    run, proof = _run(plan, listener, variation, is_judged, known_pause, good_side)
     run = replace(run, inputs={**inputs, **run.inputs})
     # Files may be read where no hook sees it.
     may_have_read_more = variation.is_bare or run.trace.failed_hooks or (proof and plan.build.brings_python)
-    if _is_lasting(run, variation) and proof is not None and not may_have_read_more:
+    leaves_more = variation.tape or variation.link or variation.calls
+    if _has_ended(run) and not leaves_more and proof is not None and not may_have_read_more:
         cache.store(entry, run, proof)
-    elif kept is not None and (run.status == "finished" or not (is_judged or run.status == "killed")):
+    elif kept is not None and (_has_ended(run) or not (is_judged or run.status == "killed")):
         kept[entry] = run
     tidy_cache(limit, entry, run.outputs)
     return run
 
 
-def _is_lasting(run: Recording, variation: Variation) -> bool:
-    """A hang is one only beside its good side, and some runs are made for what they leave elsewhere."""
-    has_ended = run.status == "finished" or (run.status == "crashed" and run.ending.how != "hung")
-    return has_ended and not (variation.tape or variation.link or variation.calls)
+def _has_ended(run: Recording) -> bool:
+    """By itself. A hang is one only beside its good side."""
+    return run.status == "finished" or (run.status == "crashed" and run.ending.how != "hung")
 
 
-def _run_afresh(
+def _run(
     plan: Plan,
     listener: Listener,
     variation: Variation,
@@ -96,19 +97,24 @@ def _run_afresh(
     meter, started = program.meter(spec), time.time()
     pause = program.usual_pause if known_pause is None else known_pause
     launch, turns = _launch(plan, listener), 1
+    wants_a_fresh_process = variation.is_bare or variation.link or (spec.workload, spec.args) in _unforkable
     if variation.link:  # the runs wait for each other, and should still get as far as each did alone
         launch, pause, turns = replace(launch, pipes=variation.link.descriptors), None, RUNS_IN_LOCKSTEP
     is_plain = variation == Variation(determinism=variation.determinism) and not plan.patch
-    with (
-        program.workspace(spec, stack.python_path, listener, keeps_files=is_plain) as space,
-        closing(take_worker(launch)) as worker,
-    ):
-        worker.give(job | program.job(spec, listener) | space.job())
-        followed = Supervision(worker, plan, meter, pause, good_side, reports_its_work=not variation.is_bare)
-        ending = followed.follow(listener, show, turns)
-        ending = program.ending(spec, ending, followed.heard, followed.output())
-        ending = ending.unless_starved(followed.last_words())
-        ending = space.ending(ending, [*meter.complaints, followed.last_words()])
+    with program.workspace(spec, stack.python_path, listener, keeps_files=is_plain) as space:
+        is_fresh = bool(wants_a_fresh_process or not space.suits_a_fork)
+        with closing(take_worker(replace(launch, is_fresh=is_fresh))) as worker:
+            worker.give(job | program.job(spec, listener) | space.job())
+            followed = Supervision(
+                worker, plan, meter, pause, good_side, reports_its_work=not variation.is_bare
+            )
+            ending = followed.follow(listener, show, turns)
+            ending = program.ending(spec, ending, followed.heard, followed.output())
+            ending = ending.unless_starved(followed.last_words())
+            ending = space.ending(ending, [*meter.complaints, followed.last_words()])
+    if followed.heard.end == JobRefused(NEEDS_A_FRESH_PROCESS):
+        _unforkable.add((spec.workload, spec.args))
+        return _run(plan, listener, variation, is_judged, known_pause, good_side)
     ending = _unless_every_error_aborts(ending, plan, listener)
     heard, trace = followed.heard, meter.trace()
     if all(hook.what != STACK_FACTS for hook in trace.failed_hooks):
@@ -134,7 +140,8 @@ def _run_afresh(
     )
     if is_judged and not variation.link:  # it stays on show while the runs that it calls for are made
         listener.steps(run.curves)
-    return run, space.proof
+    # A fork's hooks came after NumPy's import, so they may have missed a file.
+    return run, None if worker.is_a_fork else space.proof
 
 
 def _progress_text(variation: Variation, stack: str) -> str:
@@ -165,7 +172,15 @@ def _unless_every_error_aborts(ending: Ending, plan: Plan, listener: Listener) -
 def _launch(plan: Plan, listener: Listener) -> Launch:
     spec, stack = plan.spec, plan.stack(listener)
     environment = stack.environment(spec.threads or 1, spec.env)
-    return Launch(str(stack.python), environment, plan.program.imports_ahead(spec), stack.identity)
+    return Launch(
+        str(stack.python), environment, plan.program.imports_ahead(spec), stack.identity, is_fresh=True
+    )
+
+
+def import_ahead(plan: Plan) -> None:
+    """While workers are forked, start the import that this plan will need, unless that would set off a download."""
+    if is_installed(plan.build, plan.spec):
+        fork_server(replace(_launch(plan, Listener()), is_fresh=False))
 
 
 def start_ahead(plan: Plan) -> None:

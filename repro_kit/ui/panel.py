@@ -17,7 +17,7 @@ from repro_kit.core.doors import ANYWHERE, PANEL, call_through, through
 from repro_kit.core.errors import KitError, Stopped
 from repro_kit.core.events import Listener
 from repro_kit.experiment.result import Result
-from repro_kit.investigate.explain.partial import StoppedEarly
+from repro_kit.investigate.explain.result import StoppedEarly
 from repro_kit.ui import state_format, work
 from repro_kit.ui.answers import ERROR, STOPPED, Answer, answer_for
 from repro_kit.ui.cell import Place

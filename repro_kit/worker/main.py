@@ -15,6 +15,7 @@ _JOBS = {
     "train": ".builtin.training",
     "script": ".script.running",
     "probe": ".probe",
+    "snippet": ".snippet",
     "trials": ".explain.trials",
 }
 

@@ -7,6 +7,9 @@ from typing import Any, Dict, NamedTuple, Optional, Sequence, Tuple, Union
 
 SKETCH_SIZE = 32
 
+# Why a forked worker refuses a script. The host then runs it in a fresh one.
+NEEDS_A_FRESH_PROCESS = "the script changes how MXNet is imported"
+
 # What a hook is for, as `HookFailed` names it. `compare/unseen.py` says what each costs a comparison.
 ARRAYS_READ = "the arrays that the script reads"
 PREDICTIONS = "the predictions"

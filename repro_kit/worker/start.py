@@ -1,4 +1,7 @@
-"""Started by path: start.py CHANNEL_FD LIFELINE_FD [MODULE_TO_IMPORT_AHEAD ...], with the job on stdin."""
+"""Started by path: start.py CHANNEL_FD LIFELINE_FD [MODULE_TO_IMPORT_AHEAD ...], with the job on stdin.
+
+With --forks in place of the modules, the channel is a socket on which the host asks for workers.
+"""
 
 import fcntl
 import importlib
@@ -27,4 +30,14 @@ if __name__ == "__main__":
     sys.path[:] = [folder for folder in sys.path if os.path.realpath(folder) != here]
     package = sys.modules["_repro_worker"] = types.ModuleType("_repro_worker")
     package.__path__ = [here]
-    importlib.import_module("_repro_worker.main").main(int(sys.argv[1]), sys.argv[3:])
+    channel, import_ahead = int(sys.argv[1]), sys.argv[3:]
+    if import_ahead == ["--forks"]:
+        forks = importlib.import_module("_repro_worker.forks")
+        forks.import_mxnet()
+        importlib.import_module("_repro_worker.main")
+        importlib.import_module("_repro_worker.script.running")
+        importlib.import_module("_repro_worker.script.hooks")
+        channel, lifeline = forks.serve(channel, int(sys.argv[2]))
+        die_with_the_host(lifeline)
+        import_ahead = []
+    importlib.import_module("_repro_worker.main").main(channel, import_ahead)

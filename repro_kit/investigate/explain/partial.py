@@ -15,12 +15,6 @@ from repro_kit.investigate.explain.explanation import with_sentences
 from repro_kit.investigate.explain.result import Explanation
 
 
-class StoppedEarly(Stopped):
-    def __init__(self, so_far: Explanation) -> None:
-        super().__init__("Stopped.")
-        self.so_far = so_far
-
-
 class Progress(Silent):
     """Passes all news on, keeps the latest, and stops the work when its time is up."""
 

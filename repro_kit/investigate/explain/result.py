@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from repro_kit.core.errors import CANNOT_TELL
+from repro_kit.core.errors import CANNOT_TELL, Stopped
 from repro_kit.core.text import printable
 from repro_kit.investigate.answer import Answer
 from repro_kit.investigate.explain.data_file import DataFile
@@ -78,6 +78,12 @@ class Explanation(SearchResult):
         return printable(
             "\n\n".join([table, *filter(None, [self.diff, self.patch]), *exhibits(self.to_dict()).values()])
         )
+
+
+class StoppedEarly(Stopped):
+    def __init__(self, so_far: Explanation) -> None:
+        super().__init__("Stopped.")
+        self.so_far = so_far
 
 
 def exhibits(found: Mapping[str, Any]) -> dict[str, str]:

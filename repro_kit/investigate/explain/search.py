@@ -1,6 +1,8 @@
 """explain: the cause of a failure, the side that is wrong, a few lines that show it, and a workaround."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -37,9 +39,9 @@ from repro_kit.investigate.explain.findings import (
 )
 from repro_kit.investigate.explain.leads.follow import Leads, is_a_kernels
 from repro_kit.investigate.explain.own_lines import library_line
-from repro_kit.investigate.explain.partial import Progress, StoppedEarly
+from repro_kit.investigate.explain.partial import Progress
 from repro_kit.investigate.explain.reproducer import write_reproducer
-from repro_kit.investigate.explain.result import Explanation
+from repro_kit.investigate.explain.result import Explanation, StoppedEarly
 from repro_kit.investigate.explain.session import Session, Tapes, open_session
 from repro_kit.investigate.interface import FollowUp, on_the_same_run
 from repro_kit.investigate.locate.search import first_tensor
@@ -47,6 +49,8 @@ from repro_kit.investigate.reading import cause_of
 from repro_kit.io.outputs import REPRODUCER, Output
 from repro_kit.programs import program_of
 from repro_kit.runs.plan import Plan, make_plan
+from repro_kit.runs.process import forking
+from repro_kit.runs.train import import_ahead
 from repro_kit.stacks.clone import Clone
 from repro_kit.stacks.machine import require_linux
 
@@ -122,7 +126,7 @@ def _explain(spec: Spec, comparison: Comparison, clone: Clone | None, listener: 
     if good and good.refusal:
         raise Unsupported(f"the baseline cannot run: {good.refusal}")
     run.program.inputs(run.spec, listener)  # bad data is refused before anything is installed
-    with open_session(run, good, listener) as session:  # its workers import MXNet while the run is judged
+    with _forking_for(run, good), open_session(run, good, listener) as session:
         if good and not judged:
             listener.progress("search", "Judging the run")
             judged = comparison.judge(replace(spec, device=run.spec.device), listener)
@@ -148,6 +152,16 @@ def _explain(spec: Spec, comparison: Comparison, clone: Clone | None, listener: 
             return found
         listener.tell(found)
         return _with_the_first_tensor(found, cause, session, judged)
+
+
+@contextmanager
+def _forking_for(*plans: Plan | None) -> Iterator[None]:
+    """A build that uses a card or several threads cannot be forked."""
+    sides = list(filter(None, plans))
+    with forking(is_on=all(side.spec.device != "gpu" and (side.spec.threads or 1) == 1 for side in sides)):
+        for side in sides:
+            import_ahead(side)
+        yield
 
 
 def _with_source_lines(cause: GraphDivergence, session: Session) -> GraphDivergence:

@@ -55,6 +55,7 @@ class _Scratch(Workspace):
         self._temporary = short_folder(folder)  # since the path of a socket in it must be short
         self._places = places_of(spec, stack, self._temporary)
         self.view = protection_for(self._places.project).view(self._places, folder)
+        self.suits_a_fork = not self.view.root  # a copy is safe only with hooks that come before any import
 
     def job(self) -> dict[str, Any]:
         view, places = self.view, self._places

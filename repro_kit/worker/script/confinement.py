@@ -10,7 +10,7 @@ import json
 import os
 import struct
 import sys
-from typing import Any, Dict, List
+from typing import Any, Callable, Dict, List
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -25,12 +25,12 @@ _LANDLOCK_PATH_BENEATH = 1
 _WRITE_FILE, _MAKE_AND_REMOVE, _REFER, _TRUNCATE = 0x2, 0x1FF0, 0x2000, 0x4000
 
 
-def enter_overlay(root: str, mounts: List[Dict[str, Any]]) -> None:
+def enter_overlay(root: str, mounts: List[Dict[str, Any]], fork: Callable[[], int] = os.fork) -> None:
     """Build a second tree of all the files at `root`, in namespaces of this process's own, and move into it.
 
     The real tree stays in sight until the last step, so no mount hides the source of a later one.
     """
-    _enter_namespaces()
+    _enter_namespaces(fork)
     _mount("none", "/", _MS_REC | _MS_SLAVE)
     _mount(root, root, _MS_BIND)
     _mount("none", root, _MS_UNBINDABLE)  # so that the new tree gets no copy of itself
@@ -61,7 +61,7 @@ def forbid_writes(abi: int, writable: List[str]) -> None:
     os.close(rules)
 
 
-def _enter_namespaces() -> None:
+def _enter_namespaces(fork: Callable[[], int]) -> None:
     """With the same user and group as outside.
 
     A process may map only its own ids. Root needs all of them, or it would lose its hold on other users' files,
@@ -69,7 +69,7 @@ def _enter_namespaces() -> None:
     """
     user, group, process = os.geteuid(), os.getegid(), os.getpid()
     waiting, entered = os.pipe()
-    helper = os.fork()
+    helper = fork()
     if helper == 0:
         try:
             os.close(entered)

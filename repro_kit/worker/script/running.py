@@ -12,8 +12,10 @@ from typing import Any, Callable, Optional
 from ..calls import note_calls
 from ..channel import Channel, Job, Refused
 from ..failure import note_printed_errors
+from ..forks import Imported, fork
 from ..patching import apply_patch
-from ..protocol import CLOCK, MXNETS_QUEUE, PRINTED_LINES, SEEDS
+from ..protocol import CLOCK, MXNETS_QUEUE, NEEDS_A_FRESH_PROCESS, PRINTED_LINES, SEEDS, JobRefused
+from ..wrapping import Function
 from .confinement import enter_overlay, forbid_writes
 from .files import Files
 from .imports import hook_imports
@@ -25,8 +27,9 @@ from .recorder import Recorder
 class _AfterImport:
     """Waits for the script's own import, since a script may set MXNET_* variables before it."""
 
-    def __init__(self, name: str, then: Callable[[], None]) -> None:
-        self._name, self._then = name, then
+    def __init__(self, name: str, then: Callable[[], None], instead: Optional[Function] = None) -> None:
+        """`instead` gets the new module, and stands in for running its code."""
+        self._name, self._then, self._instead = name, then, instead
         self._is_finding = False
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Optional[Any]:
@@ -38,7 +41,7 @@ class _AfterImport:
         finally:
             self._is_finding = False
         if found is not None:
-            execute = found.loader.exec_module
+            execute = self._instead or found.loader.exec_module
 
             def execute_then(module: Any) -> None:
                 execute(module)
@@ -83,9 +86,9 @@ def run(job: Job, channel: Channel) -> None:
     patched = job["patch"] and job["patch"][0]
     if patched == "gluonnlp":
         sys.meta_path.insert(0, _AfterImport(patched, lambda: apply_patch(job["patch"])))
-    sys.meta_path.insert(0, _AfterImport("mxnet", mxnet_imported))
     os.chdir(places["copy"] + spec["directory"])
     os.environ["PWD"] = os.getcwd()
+    sys.meta_path.insert(0, _AfterImport("mxnet", mxnet_imported, _imported_ahead(channel, files)))
     try:
         _start(job)
     except SystemExit as leaving:
@@ -102,6 +105,23 @@ def run(job: Job, channel: Channel) -> None:
         # The script never met an error that it did not read.
         with recorder.guard(MXNETS_QUEUE), contextlib.suppress(Exception):
             mxnet.nd.waitall()  # a queued operator may still abort
+
+
+def _imported_ahead(channel: Channel, files: Files) -> Optional[Function]:
+    """In a forked worker, the script's import only brings MXNet into sight."""
+    ahead, worker = Imported.ahead, os.getpid()
+    if not ahead:
+        return None
+    ahead.hide()
+
+    def importing(module: Any) -> None:
+        with files.at_work():
+            if os.getpid() == worker and not ahead.is_as_if_imported_now(module.__file__):
+                channel.send(JobRefused(NEEDS_A_FRESH_PROCESS))
+                os._exit(0)
+            ahead.reveal()
+
+    return importing
 
 
 def _hook_files(files: Files, watches: bool) -> None:
@@ -148,7 +168,7 @@ def _compile_the_hooks() -> None:
 def _confine(places: Job) -> None:
     try:
         if not places["copy"]:
-            enter_overlay(**places["overlay"])
+            enter_overlay(**places["overlay"], fork=fork if Imported.ahead else os.fork)
         elif places["landlock"]:
             forbid_writes(places["landlock"], [places["copy"], *places["shared"]])
     except OSError as error:

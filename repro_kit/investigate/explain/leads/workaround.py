@@ -76,7 +76,7 @@ class WorkaroundSearch:
     def boundaries(self, workaround: Change | None) -> list[Boundary]:
         """Where it came in, and where it went, as far as a good release is known on that side. The older first."""
         baselines = getattr(self.good.spec, self.axis) if self.good else None
-        known = [(workaround or {}).get(self.axis), baselines]
+        known = [baselines, (workaround or {}).get(self.axis)]
         by_direction: dict[bool, Boundary] = {}
         for good in dict.fromkeys(filter(None, known)):
             is_newer = self.is_newer(good)
