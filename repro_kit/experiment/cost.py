@@ -75,8 +75,7 @@ def measure(sides: Sides, saved: Baseline | None, values: Verdict, listener: Lis
     aspect, trace = ASPECTS[str(sides.run.spec.judge)], values.aligned.run.trace
     plans = sides.run, _baseline_plan(sides, saved, values)
     # Only a script that trains is cut short, and by its updates.
-    most_steps = values.aligned.updates if values.aligned.is_cut and trace.updates else None
-    variation = Variation(is_bare=True, laps="updates" if trace.updates else "waits", most_laps=most_steps)
+    variation = Variation.measuring(trace, values.aligned.updates if values.aligned.is_cut else None)
     laps: tuple[list[Laps], list[Laps]] = [], []
     last: dict[int, Recording] = {}
     while needs_another_round(aspect, Rounds(*laps)):

@@ -32,7 +32,7 @@ def call_of(operator: Operator, module: str, inputs: list[str]) -> str:
         return f"{inputs[0]}.reshape({literal(operator.attributes['shape'])})"
     if operator.is_public and (public := public_call(operator, module, inputs)):
         return public
-    return f"{_function(name, module)}({', '.join(inputs + keywords)})"
+    return f"{function_of(name, module)}({', '.join(inputs + keywords)})"
 
 
 def public_call(operator: Operator, module: str, inputs: list[str]) -> str | None:
@@ -62,7 +62,7 @@ def _keywords(operator: Operator) -> list[str]:
     return [f"{key}={literal(text)}" for key, text in operator.attributes.items()]
 
 
-def _function(name: str, module: str) -> str:
+def function_of(name: str, module: str) -> str:
     """Where MXNet puts the function that it generates for a registered name."""
     if name.startswith("_npi_"):
         return f"{module}.np._internal.{name.removeprefix('_npi_')}"

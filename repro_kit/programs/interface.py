@@ -11,7 +11,7 @@ from repro_kit.core.curves import Curve, Curves
 from repro_kit.core.errors import Refusal
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec
-from repro_kit.record.cost import Lap
+from repro_kit.record.cost import Lap, OperatorCall
 from repro_kit.record.ending import Ending
 from repro_kit.record.messages import Heard
 from repro_kit.record.recording import Hashes
@@ -28,6 +28,8 @@ class Meter:
 
     overflowed = False
     complaints: Sequence[str] = ()  # the printed lines that may tell of a denied write
+    laps: Sequence[Lap] = ()
+    operator_calls: Sequence[OperatorCall] = ()
 
     def printed(self, block: bytes) -> bool:
         """Returns whether printing shows that the run is alive."""
@@ -60,15 +62,13 @@ class Meter:
     def trace(self) -> Trace:
         return Trace()
 
-    def laps(self) -> tuple[Lap, ...]:
-        return ()
-
 
 class Workspace:
     """Where one run works. This one is for a program that touches no file. Its fields are set once it is left."""
 
     inputs: Hashes = _NOTHING  # what the run turned out to read
     proof: Mapping[str, str] | None = _NOTHING  # what must hold for the run to be used again; None is never
+    suits_a_fork = False  # whether its worker may have imported MXNet before it enters
     outputs = ""  # the folder with what it wrote
 
     def job(self) -> dict[str, Any]:
@@ -164,6 +164,10 @@ class Program(ABC):
     @abstractmethod
     def flag_may_be_on(self, spec: Spec, flag: str) -> bool:
         """For `hybridize`, `static_alloc` and `static_shape`, in a filled spec."""
+
+    def mentions(self, spec: Spec, flag: str) -> bool:
+        """Whether its code has that word, without which it cannot have turned the flag on."""
+        return True
 
     @abstractmethod
     def describe(self, spec: Spec, curves: Curves, trace: Trace) -> str:

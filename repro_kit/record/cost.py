@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from repro_kit.worker.protocol import Lap as Lap
+from repro_kit.worker.protocol import OperatorCall as OperatorCall
 
 Measure = Literal["time", "memory", "card memory"]
 # The curves of a verdict on speed or memory. A run with no loop has one time for each round.

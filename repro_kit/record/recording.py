@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from repro_kit.core.curves import Curve, steps_in
 from repro_kit.core.spec import Spec
 from repro_kit.record import conversions
-from repro_kit.record.cost import Cost, Lap, Usage
+from repro_kit.record.cost import Cost, Lap, OperatorCall, Usage
 from repro_kit.record.determinism import Determinism
 from repro_kit.record.ending import Ending, Status
 from repro_kit.record.formats.run import FORMAT, Run, read_run
@@ -44,9 +44,18 @@ class Variation:
     determinism: Determinism | None = None
     watch: Depth | None = None
     tape: dict[str, Any] | None = None  # for `explain`: where to tape the operators, and how many passes
+    calls: str | None = None  # for `explain`: the journal of the library's functions that run
     is_bare: bool = False  # a script with no hooks, so nothing but its ending and its output is known
     laps: Literal["updates", "waits"] | None = None  # it is measured, and these are its steps
     most_laps: int | None = None
+    census: dict[str, Any] | None = None  # for `explain`: a measured run also counts its operators
+
+    @classmethod
+    def measuring(cls, ordinary: Trace, most_steps: int | None) -> Self:
+        """`ordinary` is the trace of the same run with hooks, which shows what its steps are."""
+        return cls(
+            is_bare=True, laps="updates" if ordinary.updates else "waits", most_laps=most_steps or None
+        )
 
 
 @dataclass(frozen=True)
@@ -70,6 +79,7 @@ class Recording:
     usage: Usage = field(default_factory=Usage)
     cost: Cost | None = None  # in the result of a verdict on speed or memory
     laps: tuple[Lap, ...] = field(default=(), repr=False)  # of a run that is measured, which is never stored
+    operator_calls: tuple[OperatorCall, ...] = field(default=(), repr=False)  # likewise
 
     @property
     def ends_by_itself(self) -> bool:

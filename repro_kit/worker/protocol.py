@@ -7,6 +7,9 @@ from typing import Any, Dict, NamedTuple, Optional, Sequence, Tuple, Union
 
 SKETCH_SIZE = 32
 
+# Why a forked worker refuses a script. The host then runs it in a fresh one.
+NEEDS_A_FRESH_PROCESS = "the script changes how MXNet is imported"
+
 # What a hook is for, as `HookFailed` names it. `compare/unseen.py` says what each costs a comparison.
 ARRAYS_READ = "the arrays that the script reads"
 PREDICTIONS = "the predictions"
@@ -130,6 +133,17 @@ class Lap(NamedTuple):
     peak_mb: float
     card_mb: float
     is_the_end: bool
+
+
+class OperatorCall(NamedTuple):
+    """From a run that is measured, where `explain` asks for its operators."""
+
+    name: str
+    attributes: Dict[str, str]
+    inputs: Tuple[Tuple[Tuple[int, ...], str], ...]  # the shape and the type of each
+    has_backward: bool
+    line: str  # in the user's own file
+    times: int
 
 
 # From a built-in workload.
@@ -262,8 +276,18 @@ class TrialEnded(NamedTuple):
     text: str = ""
 
 
+class FirstCall(NamedTuple):
+    """Of a function of MXNet or GluonNLP. It goes into a journal, as its fields alone."""
+
+    folder: str  # of the package
+    version: str
+    file: str
+    line: int
+    users_line: str
+
+
 Message = Union[
-    StackFacts, Readback, Alive, Done, JobRefused, Raised, Dropout, Strayed, Lap, Step,
+    StackFacts, Readback, Alive, Done, JobRefused, Raised, Dropout, Strayed, Lap, OperatorCall, Step,
     Update, FirstWeight, ArrayRead, LinePrinted, LineSeen, ErrorSeen, HookFailed,
     Adaptation, SeedSet, RandomSource, Draw, Shuffle,
     Probing, WrongAnswer, TrialEnded,

@@ -68,6 +68,10 @@ def what_was_not_judged(ours: Usage, theirs: Usage, *, has_passed: bool) -> str 
     return "Speed and memory were not judged." if has_passed else None
 
 
+def amount(measure: str, figure: float) -> str:
+    return _time(figure) if measure == "time" else _size(figure)
+
+
 def _ratio(cost: Cost) -> str:
     what = "as long" if cost.measure == "time" else f"as much {cost.measure}"
     return f"It takes {cost.ratio:.2f} times {what} (between {cost.low:.2f} and {cost.high:.2f})"

@@ -24,7 +24,15 @@ from repro_kit.programs.script.files import SCRIPT, THE_SCRIPT, script_hash, sti
 from repro_kit.programs.script.job import code_to_run
 from repro_kit.programs.script.meter import ScriptMeter
 from repro_kit.programs.script.scratch import scratch_for
-from repro_kit.programs.script.source import cells_of, imports_gluonnlp, is_valid_here, main_file, names_a_gpu
+from repro_kit.programs.script.source import (
+    cells_of,
+    code_or_nothing,
+    imports_gluonnlp,
+    is_valid_here,
+    main_file,
+    names_a_gpu,
+    own_modules,
+)
 from repro_kit.record.ending import Ending
 from repro_kit.record.messages import Heard
 from repro_kit.record.recording import NO_CHECKSUM, Hashes
@@ -145,6 +153,11 @@ class Script(Program):
 
     def flag_may_be_on(self, spec: Spec, flag: str) -> bool:
         return all(getattr(spec, name) is not False for name in MODE_FLAGS[: MODE_FLAGS.index(flag) + 1])
+
+    def mentions(self, spec: Spec, flag: str) -> bool:
+        there = self._located(spec)
+        files = filter(None, [main_file(there), *own_modules(there)])
+        return bool(getattr(spec, flag)) or any(flag.encode() in code_or_nothing(file) for file in files)
 
     def describe(self, spec: Spec, curves: Curves, trace: Trace) -> str:
         printed_steps = 0 if main_metric(curves) in MEASURED else steps_in(curves)

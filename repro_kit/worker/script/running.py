@@ -11,9 +11,13 @@ from importlib.machinery import SourceFileLoader
 from typing import Any, Callable, List, Optional
 
 from .. import usage
+from ..calls import note_calls
 from ..channel import Channel, Job, Refused
 from ..failure import note_printed_errors
-from ..protocol import CLOCK, MXNETS_QUEUE, PRINTED_LINES, SEEDS
+from ..forks import Imported, fork
+from ..patching import apply_patch
+from ..protocol import CLOCK, MXNETS_QUEUE, NEEDS_A_FRESH_PROCESS, PRINTED_LINES, SEEDS, JobRefused
+from ..wrapping import Function
 from .confinement import enter_overlay, forbid_writes
 from .files import Files
 from .imports import hook_imports
@@ -29,8 +33,9 @@ from .recorder import Recorder
 class _AfterImport:
     """Waits for the script's own import, since a script may set MXNET_* variables before it."""
 
-    def __init__(self, name: str, then: Callable[[], None]) -> None:
-        self._name, self._then = name, then
+    def __init__(self, name: str, then: Callable[[], None], instead: Optional[Function] = None) -> None:
+        """`instead` gets the new module, and stands in for running its code."""
+        self._name, self._then, self._instead = name, then, instead
         self._is_finding = False
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Optional[Any]:
@@ -42,7 +47,7 @@ class _AfterImport:
         finally:
             self._is_finding = False
         if found is not None:
-            execute = found.loader.exec_module
+            execute = self._instead or found.loader.exec_module
 
             def execute_then(module: Any) -> None:
                 execute(module)
@@ -75,21 +80,28 @@ def run(job: Job, channel: Channel) -> None:
         from .mxnet_files import hook_mxnet_files
 
         set_mxnet_up(job, recorder)
+        if patched == "mxnet":  # before the hooks, which then watch the patched functions
+            apply_patch(job["patch"])
         if watches_files:
             with files.guarding_writes():
                 hook_mxnet_files(files)
         if not variation["is_bare"]:
             install_hooks(job, recorder)
+        if variation["calls"]:
+            note_calls(variation["calls"], recorder.guard)
         usage.begin()
         if variation["laps"]:
             from .laps import hook_laps
 
             stopwatches.append(hook_laps(job, recorder))
 
-    sys.meta_path.insert(0, _AfterImport("mxnet", mxnet_imported))
+    patched = job["patch"] and job["patch"][0]
+    if patched == "gluonnlp":
+        sys.meta_path.insert(0, _AfterImport(patched, lambda: apply_patch(job["patch"])))
     _do_without_a_screen(recorder)
     os.chdir(places["copy"] + places["directory"])
     os.environ["PWD"] = os.getcwd()
+    sys.meta_path.insert(0, _AfterImport("mxnet", mxnet_imported, _imported_ahead(channel, files)))
     try:
         _start(job, recorder)
     except SystemExit as leaving:
@@ -108,6 +120,23 @@ def run(job: Job, channel: Channel) -> None:
             mxnet.nd.waitall()  # a queued operator may still abort
     for stopwatch in stopwatches:
         stopwatch.stop()
+
+
+def _imported_ahead(channel: Channel, files: Files) -> Optional[Function]:
+    """In a forked worker, the script's import only brings MXNet into sight."""
+    ahead, worker = Imported.ahead, os.getpid()
+    if not ahead:
+        return None
+    ahead.hide()
+
+    def importing(module: Any) -> None:
+        with files.at_work():
+            if os.getpid() == worker and not ahead.is_as_if_imported_now(module.__file__):
+                channel.send(JobRefused(NEEDS_A_FRESH_PROCESS))
+                os._exit(0)
+            ahead.reveal()
+
+    return importing
 
 
 def _hook_files(files: Files, watches: bool) -> None:
@@ -163,7 +192,7 @@ def _compile_the_hooks() -> None:
 def _confine(places: Job) -> None:
     try:
         if not places["copy"]:
-            enter_overlay(**places["overlay"])
+            enter_overlay(**places["overlay"], fork=fork if Imported.ahead else os.fork)
         elif places["landlock"]:
             forbid_writes(places["landlock"], [places["copy"], *places["shared"]])
     except OSError as error:

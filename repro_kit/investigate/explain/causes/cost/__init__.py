@@ -1,0 +1,1 @@
+"""Explaining a slowdown or a leak: the operators that account for it."""
