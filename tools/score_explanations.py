@@ -1,10 +1,10 @@
-"""Explain each case with a known operator, and rewrite the scores in docs/explain.md.
+"""Explain each case with a known cause, and rewrite the scores in docs/explain.md.
 
     python -m tools.score_explanations [NAME ...]
 
 With names, it prints only those rows and writes nothing. It exits with 1 if any answer is wrong.
 One pair of tapes serves a case three times: as it is, with its sides exchanged, and on its good release alone.
-tools/benchmark_explain.py runs the whole command.
+The causes that are not one operator go through the whole command, in tools/score_causes.py.
 """
 
 import json
@@ -34,6 +34,7 @@ from repro_kit.operators.replay import ASSERTION_FAILED, run_script
 from repro_kit.operators.sides import Label
 from repro_kit.runs.plan import make_plan
 from tools.doc_tables import DOCS, table, write_section
+from tools.score_causes import CauseScore, known_causes, score_cause
 
 TESTS = DOCS.parent / "tests"
 # Model-labelled, from each case's story.
@@ -205,6 +206,18 @@ def write_scores(scores: Sequence[Score]) -> None:
     print(totals)
 
 
+def write_causes(scores: Sequence[CauseScore]) -> None:
+    unfair = [each.case.name for each in scores if each.blames_a_right_side]
+    totals = (
+        f"{sum(each.meets_the_mark for each in scores)} of {len(scores)} cases meet the mark. "
+        f"Cases that blame a right side, in either order: {', '.join(unfair) or 'none'}."
+    )
+    rows = [each.row() for each in scores]
+    text = table(list(rows[0]), [list(row.values()) for row in rows])
+    write_section("explain.md", "causes", f"{text}\n\n{totals}")
+    print(totals)
+
+
 def write_workloads() -> bool:
     """Whether all of them were cleared."""
     found = {name: repro_kit.explain(name, device="cpu") for name in WORKLOADS}
@@ -217,12 +230,15 @@ def write_workloads() -> bool:
 
 def main(names: list[str]) -> int:
     cases = {case.name: case for case in known_cases()}
-    if unknown := [name for name in names if name not in cases]:
-        sys.exit(f"There is no case {unknown[0]}. The cases are {', '.join(cases)}.")
-    scores = [score(cases[name]) for name in names or cases]
-    all_are_right = all(each.is_right for each in scores)
+    causes = {case.name: case for case in known_causes()}
+    if unknown := [name for name in names if name not in cases | causes]:
+        sys.exit(f"There is no case {unknown[0]}. The cases are {', '.join(cases | causes)}.")
+    scores = [score(cases[name]) for name in names or cases if name in cases]
+    cause_scores = [score_cause(causes[name]) for name in names or causes if name in causes]
+    all_are_right = all(each.is_right for each in scores) and all(each.is_right for each in cause_scores)
     if not names:
         write_scores(scores)
+        write_causes(cause_scores)
         all_are_right &= write_workloads()
     return 0 if all_are_right else 1
 

@@ -9,9 +9,8 @@ from repro_kit.cli.search import output_stem, search, show_found
 from repro_kit.cli.terminal import OUTPUT_FOLDER, text_width
 from repro_kit.core.errors import INTERRUPTED, KitError
 from repro_kit.investigate.answer import Row, aligned
-from repro_kit.investigate.explain.result import StoppedEarly
 from repro_kit.investigate.explain.result import REPRODUCER as REPRODUCER_TITLE
-from repro_kit.investigate.explain.result import Explanation, exhibits
+from repro_kit.investigate.explain.result import Explanation, StoppedEarly, exhibits
 from repro_kit.io.outputs import REPRODUCER, Output, free_name
 
 

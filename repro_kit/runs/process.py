@@ -139,7 +139,9 @@ def fork_server(launch: Launch) -> ForkServer | None:
             return None
         key = repr((launch.python, launch.environment, launch.identity))
         try:
-            _servers[key] = _servers.pop(key) if key in _servers else ForkServer(launch.python, launch.environment)
+            _servers[key] = (
+                _servers.pop(key) if key in _servers else ForkServer(launch.python, launch.environment)
+            )
         except OSError:  # which starting a fresh one will report
             return None
         if len(_servers) > _MOST_SERVERS:
