@@ -10,7 +10,7 @@ from pathlib import Path
 from repro_kit.core.errors import KitError
 from repro_kit.core.text import listed
 
-ALL, OUTPUT = "all", "output"
+ALL, OUTPUT, VALUES = "all", "output", "values"
 GivenPaths = Iterable[str | os.PathLike[str]] | str | os.PathLike[str] | None
 
 
@@ -23,11 +23,13 @@ class Consent:
     everything: bool = False
     output: bool = False  # what the script printed
     paths: tuple[Path, ...] = ()  # of files and folders, with links followed
+    values: bool = False  # of the run, which a reproducer loads
 
     @classmethod
     def given(cls, include: GivenPaths) -> Consent:
         words = as_words(include)
-        named = [word for word in words if word not in (ALL, OUTPUT)]
+        has_values = VALUES in words and not os.path.exists(VALUES)  # or else it names that file
+        named = [word for word in words if word not in (ALL, OUTPUT, *[VALUES] * has_values)]
         for word in named:
             if not os.path.exists(os.path.expanduser(word)):
                 raise KitError(
@@ -35,7 +37,7 @@ class Consent:
                     f"data that the run reads, or `{ALL}`, or `{OUTPUT}` for what the script printed."
                 )
         paths = tuple(Path(word).expanduser().resolve() for word in named)
-        return cls(ALL in words, ALL in words or OUTPUT in words, paths)
+        return cls(ALL in words, ALL in words or OUTPUT in words, paths, ALL in words or has_values)
 
     def covers(self, file: Path) -> bool:
         return self.everything or any(file.resolve().is_relative_to(path) for path in self.paths)

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 from repro_kit.core.spec import SETTINGS
 from repro_kit.experiment.result import Result
+from repro_kit.investigate.explain.data_file import DataFile
 from repro_kit.io import paths
 from repro_kit.redact.known_secrets import KnownSecrets
 from repro_kit.redact.scrubber import Scrubber
 from repro_kit.report.attachments import Attachments
 from repro_kit.report.commands import with_moved_commands
-from repro_kit.report.consent import OUTPUT, Consent
-from repro_kit.report.contents import BASELINE_FILE, Contents, PrintedLines
+from repro_kit.report.consent import OUTPUT, VALUES, Consent
+from repro_kit.report.contents import BASELINE_FILE, MAX_FILE_BYTES, Attachment, Contents, PrintedLines
 from repro_kit.report.inventory import Inventory
 from repro_kit.report.rewriting import Rewriter, uses_saved_baseline
 from repro_kit.report.run_text import RunText
@@ -35,7 +36,12 @@ def kit_version() -> str:
     return str(tomllib.loads((paths.data_dir().parent / "pyproject.toml").read_text())["project"]["version"])
 
 
-def export(result: Result, findings: Sequence[Mapping[str, Any]], consent: Consent = _ONLY_CODE) -> Export:
+def export(
+    result: Result,
+    findings: Sequence[Mapping[str, Any]],
+    consent: Consent = _ONLY_CODE,
+    data_files: Sequence[DataFile] = (),
+) -> Export:
     """First the files that travel are chosen, since what stays behind must then be kept out of every text."""
     inventory = Inventory(result)
     consent.require_among(inventory.paths())
@@ -74,7 +80,33 @@ def export(result: Result, findings: Sequence[Mapping[str, Any]], consent: Conse
     offers = {each.name: str(each.offer) for each in listed if each.offer}
     if text.is_guarded or (contents.printed and contents.printed.left_out):
         offers["what the script printed"] = OUTPUT
-    return Export(contents, offers)
+    return _with_data_files(Export(contents, offers), findings, data_files, consent)
+
+
+def _with_data_files(
+    exported: Export, findings: Sequence[Mapping[str, Any]], data_files: Sequence[DataFile], consent: Consent
+) -> Export:
+    for name in filter(None, (each.get("data_file") for each in findings)):
+        exported = _with_data_file(
+            exported, name, next((each for each in data_files if each.name == name), None), consent
+        )
+    return exported
+
+
+def _with_data_file(exported: Export, name: str, file: DataFile | None, consent: Consent) -> Export:
+    """A reproducer's. A panel has only its name."""
+    contents, offers = exported
+    room = MAX_FILE_BYTES - sum(len(each.content) for each in contents.files.values())
+    why = "the reproducer loads it, and it holds values of the run itself"
+    if file and len(file.content) > room:
+        why += "; it is too large"
+    elif file and consent.values:
+        return Export(
+            replace(contents, files={**contents.files, name: Attachment("data", file.content)}), offers
+        )
+    elif file:
+        offers = {**offers, name: VALUES}
+    return Export(replace(contents, left_out={**contents.left_out, name: why}), offers)
 
 
 def _working_folders(inventory: Inventory) -> list[str]:

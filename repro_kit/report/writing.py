@@ -14,11 +14,13 @@ from repro_kit.core.errors import KitError
 from repro_kit.core.spec import Spec
 from repro_kit.core.text import Shown
 from repro_kit.experiment.result import Result
+from repro_kit.investigate.explain.data_file import DataFile
+from repro_kit.investigate.explain.result import Explanation
 from repro_kit.investigate.interface import SearchResult
 from repro_kit.io.outputs import Output
 from repro_kit.redact.scrubber import Scrubber
 from repro_kit.report import sections
-from repro_kit.report.consent import ALL, OUTPUT, Consent, GivenPaths
+from repro_kit.report.consent import ALL, OUTPUT, VALUES, Consent, GivenPaths
 from repro_kit.report.contents import MAX_BYTES, Contents, PrintedLines
 from repro_kit.report.export import export
 from repro_kit.report.issue import issue_text
@@ -89,13 +91,17 @@ class Report(Shown):
             "Paste the issue text into a new issue, and attach the other two."
             + (" Anyone who gets the report can read the included files." if self.included else ""),
         ]
-        if set(self.offers.values()) - {OUTPUT}:
+        if set(self.offers.values()) - {OUTPUT, VALUES}:
             one, everything = Option("include", placeholder="PATH"), Option("include", ALL)
             lines.append(
                 f"A replay will ask for what was left out. If it may be public, add {one} or {everything}."
             )
-        elif self.offers:
+        elif OUTPUT in self.offers.values():
             lines.append(f"If all that the script printed may be public, add {Option('include', OUTPUT)}.")
+        if VALUES in self.offers.values():
+            lines.append(
+                f"If the values that the reproducer loads may be public, add {Option('include', VALUES)}."
+            )
         return visible("\n".join(lines))
 
 
@@ -105,13 +111,20 @@ def write_report(
     """Write `out`, a notebook that `replay` can train again, and beside it a PNG and the issue text.
 
     Only code travels, and what `include` names: files or folders of data, "output" for what a script printed,
-    or "all".
+    "values" for a reproducer's data file, or "all".
     """
-    return write_with(result, out, [found.to_dict() for found in findings], Consent.given(include))
+    data_files = [found.data_file for found in findings if isinstance(found, Explanation) and found.data_file]
+    return write_with(
+        result, out, [found.to_dict() for found in findings], Consent.given(include), data_files
+    )
 
 
 def write_with(
-    result: Result, out: str | Path, findings: Sequence[Mapping[str, Any]], consent: Consent
+    result: Result,
+    out: str | Path,
+    findings: Sequence[Mapping[str, Any]],
+    consent: Consent,
+    data_files: Sequence[DataFile] = (),
 ) -> Report:
     """A finding is a search's `to_dict()`, which is all that a panel keeps of it."""
     from repro_kit.report.notebook import notebook_text
@@ -120,7 +133,7 @@ def write_with(
     notebook, picture, issue = report_outputs(out, result.spec)
     name, picture_name = (visible(Scrubber({}).name(each.path.name)) for each in (notebook, picture))
     with through(ANYWHERE):
-        contents, offers = export(result.for_anywhere(), findings, consent)
+        contents, offers = export(result.for_anywhere(), findings, consent, data_files)
         charts = report_charts(contents)
         text = notebook_text(contents, charts, name).encode(errors="replace")
         for_the_issue = issue_text(contents, name, picture_name)
