@@ -30,7 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--include",
         action="append",
         metavar="PATH",
-        help="let this data file or folder travel too; `output` for what a script printed, `all` for everything",
+        help="let this data file or folder travel too; `output` for what a script printed, `values` for those "
+        "that a reproducer loads, `all` for everything",
     )
     for verb, what in _FINDS.items():
         parser.add_argument(f"--{verb}", action="store_true", help=f"also find and include {what}")

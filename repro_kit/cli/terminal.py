@@ -10,13 +10,16 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from repro_kit.cli.brevity import briefly
 from repro_kit.core.errors import KitError
 from repro_kit.core.events import Listener
 from repro_kit.core.text import printable
 from repro_kit.io.outputs import CHART, Output, free_name
+
+if TYPE_CHECKING:
+    from repro_kit.investigate.answer import Row
 
 OUTPUT_FOLDER = Path("repro-out")
 _QUIET_SECONDS = 30  # after which a pipe is told again what the kit is doing
@@ -32,9 +35,13 @@ class TerminalListener(Listener):
         super().__init__()
         self._is_verbose = verbose
         self._last, self._notes, self._phases = "", set[str](), set[str]()
-        self._told_at = time.monotonic()
+        self._started = self._told_at = time.monotonic()
+        self._rows: list[Row] = []
 
     def progress(self, phase: str, text: str, done: float = 0, total: float = 0) -> None:
+        if time.monotonic() - self._started > _QUIET_SECONDS:
+            for row in self._rows:
+                self.note(f"So far. {row.label}: {row.text}")
         if not sys.stderr.isatty():
             self._tell_a_pipe(phase, text)
             return
@@ -44,6 +51,12 @@ class TerminalListener(Listener):
             width = shutil.get_terminal_size().columns - 1
             print(f"\r\x1b[K{line[:width]}", end="", file=sys.stderr, flush=True)
         self._last = line
+
+    def found(self, so_far: Mapping[str, Any]) -> None:
+        """Its rows are shown only once the work has turned out to be long."""
+        from repro_kit.investigate.answer import of_findings
+
+        self._rows = of_findings(None, [so_far]).rows()
 
     def _tell_a_pipe(self, phase: str, text: str) -> None:
         is_due = (

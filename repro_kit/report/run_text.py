@@ -11,7 +11,10 @@ from repro_kit.report.attachments import Attachments
 from repro_kit.report.contents import each_text
 
 # A saved model holds the names of its operators and weights, which say nothing of the data.
-_OF_THE_MODEL_OR_MXNET = ("operators", "block", "name", "tensors", "graph", "commits", "suspects", "link")
+_OF_THE_MODEL_OR_MXNET = (
+    *("operators", "block", "name", "tensors", "graph", "commits", "suspects", "link"),
+    *("functions", "leads", "diff", "patch"),
+)
 
 
 class RunText:
@@ -55,6 +58,8 @@ class RunText:
             rows = {name: each_text(text, self.said) for name, text in table.items()}
             is_intact = rows.get("patch") == table.get("patch")
             cleaned["answer"] = rows if is_intact else rows | {"patch": None}
+        if cleaned.get("patch") != found.get("patch"):  # code with a word taken out is of no use
+            cleaned["patch"] = None
         return cleaned
 
     def _excerpt(self, output: str) -> Excerpt:

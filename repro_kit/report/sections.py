@@ -83,10 +83,16 @@ def finding(found: Mapping[str, Any]) -> str:
 
 def few_lines(contents: Contents) -> str | None:
     """The reproducer, if `explain` found one."""
-    script = next(filter(None, (exhibits(found).get(REPRODUCER) for found in contents.findings)), None)
-    return script and paragraphs(
-        "These lines show it, and need only MXNet and NumPy:", block(script, "python")
-    )
+    found = next((each for each in contents.findings if exhibits(each).get(REPRODUCER)), None)
+    if not found:
+        return None
+    opening = "These lines show it, and need only MXNet and NumPy:"
+    if data := str(found.get("data_file") or ""):
+        where = "is included" if data in contents.files else "was left out, so ask the reporter for it"
+        opening = (
+            f"These lines show it. They load {code(data)}, which holds the reporter's values and {where}:"
+        )
+    return paragraphs(opening, block(exhibits(found)[REPRODUCER], "python"))
 
 
 def steps_to_reproduce(contents: Contents, name: str) -> str:

@@ -8,6 +8,7 @@ import pytest
 import repro_kit as kit
 from repro_kit.charts.drawing import picture
 from repro_kit.charts.investigation import investigation_chart
+from repro_kit.investigate.answer import Answer
 from repro_kit.ui.display import bundle
 from tests.report.made_up import result_of
 
@@ -50,3 +51,19 @@ def test_a_reports_issue_text_and_notebook_hold_the_reproducer():
     report = kit.write_report(result_of(kit.Spec("nmt")), "bug.ipynb", findings=[found])
     assert f"```python\n{lines}```" in report.issue.read_text().partition("## To Reproduce")[2]
     assert any(f"```python\n{lines}```" in cell.source for cell in nbformat.read(report.notebook, 4).cells)
+
+
+def test_the_diff_and_the_patch_are_text_to_copy_on_a_page_and_open_a_report():
+    diff, patch = "-    return a < b\n+    return a > b\n", "# From Shop 2.\nshop.total = max\n"
+    table = Answer(cause="`total` differs.", diff=diff, patch=patch)
+    found = kit.Explanation("It differs.", "repro-kit explain nmt", answer=table, functions=["total"])
+    page = bundle(found)["text/html"]
+    assert "a &lt; b" in page and 'title="Copy the diff"' in page and 'title="Copy the patch"' in page
+    report = kit.write_report(result_of(kit.Spec("nmt")), "bug.ipynb", findings=[found])
+    for text in (
+        report.issue.read_text(),
+        "".join(c.source for c in nbformat.read(report.notebook, 4).cells),
+    ):
+        assert (
+            f"```diff\n{diff}```" in text and f"```python\n{patch}```" in text and "`total` differs" in text
+        )

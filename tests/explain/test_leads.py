@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from repro_kit import Spec
+from repro_kit.investigate.explain.causes.function.findings import Edit
 from repro_kit.investigate.explain.findings import NoSuspects
 from repro_kit.investigate.explain.leads.releases import nearest_releases
-from repro_kit.investigate.explain.leads.suspects import suspect_commits
+from repro_kit.investigate.explain.leads.suspects import commits_of_lines, suspect_commits
 from repro_kit.investigate.explain.leads.workaround import as_flags, cached_op_changes, training_changes
 from repro_kit.operators.updates import Updates
 from repro_kit.stacks.clone import Clone
@@ -62,3 +63,23 @@ def test_suspects_are_the_commits_between_the_tags_that_touch_the_operators_file
     assert (found.older, found.newer, found.total) == ("1.8.0", "1.9.0", 3)
     untagged = suspect_commits(Clone.at("."), ["1.7.0", "1.8.0"], chain("take"), [], [])
     assert untagged == NoSuspects("missing_tag", "mxnet", "1.7.0")
+
+
+def test_a_functions_suspects_are_the_commits_that_changed_those_very_lines():
+    file, text = (
+        "python/mxnet/metric.py",
+        "def one():\n    return 1\n\n\ndef two():\n    return 2\n\n\ndef old():\n    pass\n",
+    )
+    git("init")
+    commit("Start", file, text)
+    git("tag", "1.8.0")
+    fix = commit("Fix one", file, text := text.replace("1", "10"))
+    commit("Change two", file, text := text.replace("2", "20"))
+    removal = commit("Remove old", file, text := text.replace("\n\ndef old():\n    pass\n", ""))
+    git("tag", "1.9.0")
+    edits = [
+        Edit("mxnet/metric.py", f"# Only the wheel has this.\n{text}", [3]),
+        Edit("mxnet/metric.py", "", [], "old"),
+    ]
+    found = commits_of_lines(Clone.at("."), ["1.9.0", "1.8.0"], edits)
+    assert ([each["commit"] for each in found.commits], found.total) == ([fix, removal], 3)

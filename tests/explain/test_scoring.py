@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 from repro_kit import Explanation
+from repro_kit.investigate.answer import Answer
 from repro_kit.investigate.explain.findings import NoFault, NothingChecked
+from tools.score_causes import CauseScore, KnownCause
 from tools.score_explanations import Known, Score
 
 FOUND = Explanation("", "", wrong="run", operators=["take"], reproducer="line\n" * 14)
@@ -31,3 +33,28 @@ RIGHT = Score(
 )
 def test_a_wrong_or_a_missing_answer_is_not_scored_as_right(change):
     assert RIGHT.is_right and not replace(RIGHT, **change).is_right
+
+
+CAUSE = CauseScore(
+    KnownCause("elu", "train.py", {"mxnet": "1"}, {"mxnet": "2"}, "ELU.forward", "train.py:3", "run"),
+    Explanation(
+        "", "", wrong="run", line="train.py:3", functions=["ELU.forward"], answer=Answer(diff="-", patch="#")
+    ),
+    exchanged="good",
+    patched="matches",
+)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"found": replace(CAUSE.found, functions=["Block.forward", "ELU.forward"])},
+        {"found": replace(CAUSE.found, line="activations.py:51")},
+        {"found": replace(CAUSE.found, answer=Answer(diff="-"))},
+        {"found": replace(CAUSE.found, wrong=None)},
+        {"patched": "diverges"},
+        {"exchanged": "run"},
+    ],
+)
+def test_nor_is_a_wrong_function_line_patch_or_blame(change):
+    assert CAUSE.is_right and not replace(CAUSE, **change).is_right

@@ -37,6 +37,6 @@ def test_the_rows_come_one_after_another_and_the_first_tensor_stands_in_for_an_o
     Path("train.py").write_text(FLIPS_A_GRADIENT)
     follower, sides = Follower(), {"env": {"SIDE": "run"}, "against": "env.SIDE=good"}
     answer = repro_kit.explain("train.py", mxnet="1.5.0", device="cpu", listener=follower, **sides).answer
-    assert follower.row_counts == [1, 4, 5] and len(answer.rows()) == len(LABELS)
+    assert follower.row_counts == [1, 3, 4, 5] and len(answer.rows()) == len(LABELS)
     assert "The first tensor that differs is the gradient of dense0_bias" in answer.cause
     assert answer.release.startswith("Not found") and answer.workaround == "Set SIDE=good."

@@ -8,10 +8,27 @@ import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from repro_kit.compare import differences as diff
 from repro_kit.core.spec import Spec
+from repro_kit.experiment.result import Result
 from repro_kit.programs.script.source import code_or_nothing, main_file, own_modules
 
 _LONGEST_QUOTE = 120
+
+
+def place_in_the_verdict(judged: Result | None) -> str:
+    """Where the run fails, or reads the value that differs."""
+    if judged and judged.recording and judged.verdict == "crashes":
+        return judged.recording.ending.place
+    for each in judged.differences if judged else ():
+        match each:
+            case diff.ValueDiverges(gap):
+                return gap.expected.place
+            case diff.NaNOnAnotherPath(value):
+                return value.place
+            case diff.CaughtError(place):
+                return place
+    return ""
 
 
 def own_line(spec: Spec, place: str) -> str:

@@ -1,7 +1,7 @@
 """explain: the cause of a failure, the side that is wrong, a few lines that show it, and a workaround."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -38,7 +38,8 @@ from repro_kit.investigate.explain.findings import (
     fault_of,
 )
 from repro_kit.investigate.explain.leads.follow import Leads, is_a_kernels
-from repro_kit.investigate.explain.own_lines import library_line
+from repro_kit.investigate.explain.leads.releases import first_halving
+from repro_kit.investigate.explain.own_lines import library_line, own_line, place_in_the_verdict
 from repro_kit.investigate.explain.partial import Progress
 from repro_kit.investigate.explain.reproducer import write_reproducer
 from repro_kit.investigate.explain.result import Explanation, StoppedEarly
@@ -133,25 +134,46 @@ def _explain(spec: Spec, comparison: Comparison, clone: Clone | None, listener: 
         listener.limit_to(spec.timeout)
         first = first_row(session.specs, judged)
         listener.tell(Explanation(wording.LOOKING, "", judged.verdict if judged else None, answer=first))
-        cause, session, tapes = _diagnose(session, judged)
-        if isinstance(cause, GraphDivergence):
-            cause = _with_source_lines(cause, session)
-        fault = fault_of(cause)
-        reproducer = write_reproducer(fault, session) if fault else None
-        found = explanation_of(cause, reproducer, session.specs, judged)
-        has_a_cause = bool(found.answer.cause)
-        has_no_lead = clears_mxnet(cause) or (isinstance(cause, FirstNaN) and not judged)
-        if has_no_lead or not (found.operators or found.verdict in FAILING):
-            found = with_rows(found, release=rows.NOTHING_TO_LOOK_FOR, workaround=rows.NOTHING_TO_LOOK_FOR)
-        else:
-            if judged and not (found.wrong or is_a_kernels(cause)) and (nan := only_nan(judged, tapes)):
-                found = with_only_nan(found, nan, session.specs)
-            listener.tell(found)
-            found = Leads(found, cause, reproducer, session, comparison, judged, listener.tell).follow(clone)
-        if has_a_cause or found.functions:
-            return found
-        listener.tell(found)
-        return _with_the_first_tensor(found, cause, session, judged)
+        if good and judged and judged.verdict in FAILING:
+            _import_the_next_release(run, good)
+        return _from_the_verdict(session, comparison, judged, clone, listener.tell)
+
+
+def _from_the_verdict(
+    session: Session,
+    comparison: Comparison,
+    judged: Result | None,
+    clone: Clone | None,
+    tell: Callable[[Explanation], None],
+) -> Explanation:
+    cause, session, tapes = _diagnose(session, judged)
+    if isinstance(cause, GraphDivergence):
+        cause = _with_source_lines(cause, session)
+    fault = fault_of(cause)
+    reproducer = write_reproducer(fault, session) if fault else None
+    found = explanation_of(cause, reproducer, session.specs, judged)
+    found = replace(
+        found, line=found.line or own_line(session.specs["run"], place_in_the_verdict(judged)) or None
+    )
+    has_a_cause = bool(found.answer.cause)
+    if _has_leads(found, cause):
+        if judged and not (found.wrong or is_a_kernels(cause)) and (nan := only_nan(judged, tapes)):
+            found = with_only_nan(found, nan, session.specs)
+        tell(found)
+        found = Leads(found, cause, reproducer, session, comparison, judged, tell).follow(clone)
+    else:
+        found = with_rows(found, release=rows.NOTHING_TO_LOOK_FOR, workaround=rows.NOTHING_TO_LOOK_FOR)
+    if has_a_cause or found.functions:
+        return found
+    tell(found)
+    return _with_the_first_tensor(found, cause, session, judged)
+
+
+def _has_leads(found: Explanation, cause: Cause) -> bool:
+    """Whether there is a release and a workaround to look for."""
+    if clears_mxnet(cause) or (isinstance(cause, FirstNaN) and not found.verdict):
+        return False
+    return bool(found.operators) or found.verdict in FAILING
 
 
 @contextmanager
@@ -162,6 +184,12 @@ def _forking_for(*plans: Plan | None) -> Iterator[None]:
         for side in sides:
             import_ahead(side)
         yield
+
+
+def _import_the_next_release(run: Plan, good: Plan) -> None:
+    """While the cause is looked for, which leaves a core idle."""
+    for name in first_halving("mxnet", run.spec.mxnet, good.spec.mxnet):
+        import_ahead(make_plan(run.spec.changed({"mxnet": name}), run.program))
 
 
 def _with_source_lines(cause: GraphDivergence, session: Session) -> GraphDivergence:

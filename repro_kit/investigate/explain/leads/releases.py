@@ -1,6 +1,6 @@
 """The releases around a run's own, of MXNet or of GluonNLP."""
 
-from repro_kit.investigate.boundary import outward
+from repro_kit.investigate.boundary import Mark, find_boundary, outward
 from repro_kit.stacks import catalog
 
 _MOST_NEAREST = 8
@@ -25,6 +25,23 @@ def release_line(axis: str, own: str | None) -> list[str]:
         builds.append(twin)
     builds.append(release)
     return [each.name for each in sorted(builds, key=lambda each: each.number)]
+
+
+def first_halving(axis: str, own: str | None, good: str | None) -> list[str]:
+    """The release that the search between these two tries first, if there is one between them."""
+    line = release_line(axis, own)
+    if not (own and good and line) or catalog.is_own_build(good, axis):
+        return []
+    numbers = [catalog.find_release(axis, name).number for name in line]
+    number, tried = catalog.find_release(axis, good).number, list[str]()
+
+    def note(at: int) -> Mark:
+        tried.append(line[at])
+        return "good"
+
+    if number in numbers:
+        find_boundary(numbers.index(number), line.index(own), note)
+    return tried[:1]
 
 
 def nearest_releases(axis: str, own: str | None) -> list[str]:

@@ -25,8 +25,8 @@ from repro_kit.stacks.install import is_installed
 
 # Each with the value that turns an optimisation off, or a safeguard on.
 _SWITCHES = {
+    "MXNET_USE_MKLDNN_RNN": "0",  # which the next does not turn off
     "MXNET_MKLDNN_ENABLED": "0",
-    "MXNET_USE_MKLDNN_RNN": "0",
     "MXNET_SAFE_ACCUMULATION": "1",
     "MXNET_ELIMINATE_COMMON_EXPR": "0",
     "MXNET_EXEC_INPLACE_GRAD_SUM_CAP": "1",
@@ -122,8 +122,9 @@ class WorkaroundSearch:
     def _settings(self) -> Iterator[Change]:
         if self.axis == "gluonnlp":
             return
-        if not self.reproducer:  # the two that help most often
+        if not self.reproducer:  # those that help most often
             yield {"hybridize": False}
+            yield {"env.MXNET_USE_MKLDNN_RNN": "0"}
             yield {"env.MXNET_MKLDNN_ENABLED": "0"}
             return
         stage = self.reproducer.stage
@@ -205,7 +206,12 @@ class WorkaroundSearch:
 
     def _mark(self, release: str) -> Mark:
         if release not in self._marks:
-            self._marks[release] = self._try_release(release)
+            try:
+                self._marks[release] = self._try_release(release)
+            except Stopped:
+                raise
+            except KitError:  # it could not be installed
+                self._marks[release] = "skip"
         return self._marks[release]
 
     def _try_release(self, release: str) -> Mark:
@@ -218,12 +224,7 @@ class WorkaroundSearch:
         if self.good and plan.spec == self.good.spec and self._has_passed_on_the_good_side():
             return "good"
         self.session.listener.progress("search", f"Running the reproducer on {plan.spec.stack_name}")
-        try:
-            failure = run_script(plan, self._script, self.session.folder, self.session.listener)
-        except Stopped:
-            raise
-        except KitError:  # it could not be installed
-            return "skip"
+        failure = run_script(plan, self._script, self.session.folder, self.session.listener)
         if not failure:
             return "good"
         return "bad" if shows_the_fault(self.reproducer.stage, failure) else "skip"

@@ -17,7 +17,6 @@ from repro_kit.investigate.explain.causes.function.findings import (
     Neighbours,
     SoFar,
 )
-from repro_kit.investigate.explain.causes.function.patch import write_patch
 from repro_kit.investigate.explain.causes.function.source import Definition
 from repro_kit.investigate.explain.causes.function.trials import Judge, Trials
 from repro_kit.investigate.explain.session import Session
@@ -39,6 +38,7 @@ class FunctionSearch:
     session: Session
     tell: Callable[[SoFar], None]
     _recorded: dict[str, tuple[Recording, Calls | None]] = field(default_factory=dict)  # by release
+    _made: dict[tuple[str, str], Trials] = field(default_factory=dict)
 
     def find(self, own: Plan, failing: Plan, healthy: Plan) -> FunctionFinding | None:
         """`failing` and `healthy` are the neighbours. `own` is the user's release, which may be further off."""
@@ -67,7 +67,7 @@ class FunctionSearch:
             diff_of(chosen, changes),
             _users_line(chosen, changes),
             len(changes.candidates),
-            self._patch_for(own, healthy, chosen) if own.spec != failing.spec else _text_of(chosen, changes),
+            self._patch_for(own, healthy, chosen),
             *edits_of(chosen, changes),
         )
         return AvoidedByFunctions(found) if self._is_harmless(chosen, healthy, failing) else found
@@ -83,7 +83,12 @@ class FunctionSearch:
         (run, ours), (_, theirs) = (self._recorded[self._release_of(each)] for each in (plan, donor))
         if not (ours and theirs):
             return None
-        return Trials(plan, run, Changes(ours, theirs), self.judge, self.kept, self.session.listener, purpose)
+        pair = self._release_of(plan), self._release_of(donor)
+        if pair not in self._made:
+            self._made[pair] = Trials(
+                plan, run, Changes(ours, theirs), self.judge, self.kept, self.session.listener, purpose
+            )
+        return self._made[pair]
 
     def _release_of(self, plan: Plan) -> str:
         return str(getattr(plan.spec, self.package))
@@ -122,7 +127,7 @@ class FunctionSearch:
         """The user's release may need more of the healthy one's functions than its neighbour does."""
         trials = self._trials(own, healthy, "Making the patch")
         cure = self._fewest(trials, _named_alike(chosen, trials.changes)) if trials else ()
-        return _text_of(cure, trials.changes) if trials and cure else None
+        return trials.confirmed_patch(cure) if trials and cure else None
 
     def _is_harmless(self, chosen: Sequence[Change], healthy: Plan, failing: Plan) -> bool:
         """Whether the healthy release stays so with the failing one's functions. Then they only lead to the fault."""
@@ -143,10 +148,6 @@ class FunctionSearch:
 def _named_alike(chosen: Sequence[Change], changes: Changes) -> list[Change]:
     names = {each.name for each in chosen}
     return [each for each in changes.candidates if each.name in names]
-
-
-def _text_of(chosen: Sequence[Change], changes: Changes) -> str:
-    return write_patch(chosen, changes).text
 
 
 def _users_line(chosen: Sequence[Change], changes: Changes) -> str:

@@ -1,7 +1,7 @@
-"""Runs of one release with some of another's functions. Each is a fresh process, and gets the kit's real verdict."""
+"""Runs of one release with some of another's functions. A cure is one by the kit's real verdict."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
@@ -16,6 +16,7 @@ from repro_kit.investigate.explain.causes.function.fewest import Outcome
 from repro_kit.investigate.explain.causes.function.patch import write_patch
 from repro_kit.record.recording import Recording, Variation
 from repro_kit.runs.plan import PatchLines, Plan
+from repro_kit.runs.process import forking
 from repro_kit.runs.train import Kept, train
 
 Judge = Callable[[Plan, Listener], Mark]  # against the comparison's healthy side
@@ -49,6 +50,16 @@ class Trials:
                 if self._smallest_cure:
                     self.on_cure(self._smallest_cure)
             yield from (self.outcomes.get(frozenset(each), Outcome("broken")) for each in batch)
+
+    def confirmed_patch(self, cure: Sequence[Change]) -> str | None:
+        """Its trial may have been a fork. What a user gets has also been run in a fresh process."""
+        patch = write_patch(cure, self.changes)
+        self.listener.progress("search", "Confirming the patch")
+        # With a comment more, it is not taken for the trial that has been run.
+        plan = replace(self.plan, patch=PatchLines(patch.package, f"{patch.text}# to confirm"))
+        with forking(is_on=False):
+            mark = self.judge(plan, Silent(self.listener))
+        return patch.text if mark == "good" else None
 
     @property
     def _smallest_cure(self) -> frozenset[Change]:

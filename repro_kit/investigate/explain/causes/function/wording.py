@@ -71,7 +71,7 @@ def _with_the_cause(found: Explanation, cause: ChangedFunctions, spec: Spec) -> 
 def _with_the_lead(found: Explanation, lead: str, diff: str, line: str, spec: Spec) -> Explanation:
     row = f"{found.answer.cause or ''} {lead}".lstrip()
     found = with_sentences(with_rows(found, cause=row, diff=diff or None), lead)
-    return found if found.line or not found.leads else _with_the_line(found, line, found.leads[0], spec)
+    return found if found.operators or not found.leads else _with_the_line(found, line, found.leads[0], spec)
 
 
 def _with_the_line(found: Explanation, line: str, function: str, spec: Spec) -> Explanation:
