@@ -1,13 +1,12 @@
-"""Running generated code in a stack: trial after trial in a warm worker, or once in a fresh process."""
+"""Running generated code in a stack: trial after trial in a warm worker, or once in a new process."""
 
 import hashlib
 import os
 import re
 import signal
-import subprocess
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -21,7 +20,8 @@ from repro_kit.operators.graph import Key, Results, Tensor, Tensors
 from repro_kit.record.messages import decode_message
 from repro_kit.runs.plan import Plan
 from repro_kit.runs.process import Launch, Worker
-from repro_kit.worker.protocol import TrialEnded
+from repro_kit.runs.snippets import run_snippet
+from repro_kit.worker.protocol import Raised, TrialEnded
 
 _TRIAL_SECONDS = 30
 _START_SECONDS = 120
@@ -162,12 +162,6 @@ class Replayer:
         step, rise, moved, largest_output = answer
         return Responses(step, rise, moved, float(largest_output))
 
-    def run(self, script: str) -> Failure | None:
-        """As `run_script`, but in a fork, which saves importing MXNet."""
-        self.start(GeneratedCode(script, {}), {})
-        failure = self.finish().failure
-        return failure and replace(failure, message="")
-
     def _answer(self) -> Failure | list[Tensor]:
         self._listener.raise_if_stopped()
         if self._asked in self._answers:
@@ -201,22 +195,10 @@ class Replayer:
 
 def run_script(plan: Plan, script: str, folder: Path, listener: Listener) -> Failure | None:
     """As a user would run it, in a new process. None if it passes."""
-    listener.raise_if_stopped()
-    launch = _launch(plan, listener)
     try:
-        done = subprocess.run(
-            [launch.python, "-"],
-            input=script,
-            env=launch.environment,
-            cwd=folder,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_START_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
+        end = run_snippet(_launch(plan, listener), script, folder, _START_SECONDS, listener)
+    except TimeoutError:
         return EXHAUSTED
-    if done.returncode == 0:
-        return None
-    raised = re.findall(r"(?m)^(?:[\w.]+\.)?(\w*Error)\b", done.stderr)
-    return Failure("raised", raised[-1]) if raised and done.returncode == 1 else ABORTED
+    if isinstance(end, Raised):
+        return Failure("raised", end.classes[0])
+    return None if end else ABORTED

@@ -1,4 +1,4 @@
-"""A few lines that show a fault and assert the right value, confirmed in a process of its own on each stack."""
+"""A few lines that show a fault and assert the right value, confirmed in a new process on each stack."""
 
 import textwrap
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from repro_kit.investigate.explain.session import Session
 from repro_kit.operators.codegen import GeneratedCode
 from repro_kit.operators.graph import Tensor
 from repro_kit.operators.mismatch import differ_in_shape, largest, worst_positions
-from repro_kit.operators.oracles import Contradicted, Evidence
+from repro_kit.operators.oracles import Evidence
 from repro_kit.operators.replay import ASSERTION_FAILED, Failure, run_script
 from repro_kit.operators.sides import Label
 from repro_kit.operators.synthetic import array_literal
@@ -60,11 +60,7 @@ def _confirm(stage: Stage, session: Session) -> Confirmed | None:
     scripts = {label: script_of(stage, code, title, data_file) for label, code in codes.items()}
 
     def does_as_claimed(label: Label) -> bool:
-        # An abort, or a build that disagrees with itself, may hang on what the process has in its memory.
-        if isinstance(stage.evidence.reason, Contradicted) and not data_file:
-            failure = sides[label].replayer.run(scripts[label])
-        else:
-            failure = run_script(sides[label].plan, scripts[label], session.folder, session.listener)
+        failure = run_script(sides[label].plan, scripts[label], session.folder, session.listener)
         return shows_the_fault(stage, failure) if label in failing else failure is None
 
     with thread_pool() as pool:
@@ -89,8 +85,11 @@ def script_of(stage: Stage, code: GeneratedCode, title: str, data_file: DataFile
     source = code.source.replace("\n\n\n", "\n\n")
     if data_file:
         imports, _, rest = source.partition("\n\n")
-        loading = f'given = np.load(os.path.join(os.path.dirname(__file__), "{data_file.name}"))'
-        source = "\n".join(["import os", imports, "", f"# {wording.OWN_VALUES}", loading, rest])
+        loading = [
+            'folder = os.path.dirname(globals().get("__file__", ""))',
+            f'given = np.load(os.path.join(folder, "{data_file.name}"))',
+        ]
+        source = "\n".join(["import os", imports, "", f"# {wording.OWN_VALUES}", *loading, rest])
     for line in [*source.splitlines(), *ending]:
         lines += _wrapped(line)
     return "\n".join(lines) + "\n"

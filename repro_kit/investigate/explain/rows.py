@@ -24,11 +24,10 @@ from repro_kit.investigate.explain.findings import (
     Workaround,
     is_clean,
 )
-from repro_kit.investigate.explain.own_lines import lines_naming, script_line
+from repro_kit.investigate.explain.own_lines import lines_naming, own_line, script_line
 from repro_kit.investigate.explain.wording import Specs
 from repro_kit.operators.graph import Operator, Replayable
 from repro_kit.operators.updates import Updates
-from repro_kit.programs.script.source import main_file
 from repro_kit.stacks import catalog
 
 NOTHING_TO_LOOK_FOR = "Not looked for, since no fault of MXNet's was found."
@@ -56,7 +55,7 @@ def of_line(cause: Cause, stage: Stage | None, spec: Spec, judged: Result | None
     if line := _line_of_the_cause(cause, stage):
         return f"{_quoted([line], spec)}."
     if place := _place_where_it_shows(cause, judged):
-        return f"It shows at {_quoted([place], spec)}."
+        return f"It shows at {_quoted([own_line(spec, place)], spec)}."
     if is_clean(cause):
         return "None."
     return f"{NOT_FOUND}." if spec.is_script else "None, since the model is built in."
@@ -66,9 +65,8 @@ def line_of(cause: Cause, stage: Stage | None, spec: Spec, judged: Result | None
     """As FILE:NUMBER."""
     if line := _line_of_the_cause(cause, stage):
         return line
-    file, _, number = _place_where_it_shows(cause, judged).rpartition("line ")
-    main = main_file(spec) if number and spec.is_script else None
-    return f"{file.removesuffix(', ') or main.name}:{number}" if main else None
+    place = _place_where_it_shows(cause, judged)
+    return own_line(spec, place) if place else None
 
 
 def _line_of_the_cause(cause: Cause, stage: Stage | None) -> str | None:

@@ -93,7 +93,7 @@ _UNDECIDED = {
 }
 _UNCONFIRMED = {
     Unconfirmed.NO_RIGHT_VALUE: "There is no right value to assert.",
-    Unconfirmed.NOT_REPEATED: "Its script did not repeat the fault in a process of its own.",
+    Unconfirmed.NOT_REPEATED: "Its script did not repeat the fault in a new process.",
 }
 _OPTIMIZER_SETTINGS = {
     "class": "class",
@@ -388,7 +388,7 @@ def of_reproducer(reproducer: Reproducer, specs: Specs) -> list[str]:
         f"{'fails' if label in outcome.failing else 'passes'} on {names[label]}" for label in outcome.scripts
     ]
     length = max(script.count("\n") for script in outcome.scripts.values())
-    sentences = [f"In a process of its own, the reproducer of {length} lines {listed(seen)}."]
+    sentences = [f"In a new process, the reproducer of {length} lines {listed(seen)}."]
     if outcome.data_file:
         sentences.append(
             f"Only the run's own values show the fault, so it loads them from {outcome.data_file.name}."

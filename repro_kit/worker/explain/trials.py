@@ -15,6 +15,7 @@ import mxnet  # noqa: F401  (once, for all the forks)
 import numpy as np
 
 from ..channel import Channel, Job
+from ..forks import fork
 from ..protocol import TrialEnded
 from ..sketch import Array
 
@@ -27,7 +28,7 @@ def run(job: Job, channel: Channel) -> None:
     with open(os.path.join(folder, "requests")) as requests:
         for _ in requests:
             from_child, to_parent = os.pipe()  # for its error, since only this process may use the channel
-            child = os.fork()
+            child = fork()
             if not child:
                 _try(folder, to_parent)
             os.close(to_parent)
