@@ -138,13 +138,14 @@ class Leads:
         changed, against = faulty.spec.changed(change), self.comparison.against
         if not (good and against and self._can_judge):
             return []
-        held = _same_good_side(self.comparison, changed, good.spec).against
-        more = {
-            name: value for name, value in held.items() if getattr(changed.changed(against), name) != value
-        }
-        if not more or self.comparison.judge(changed, self.session.listener).verdict in PASSING:
+        reached = {name.partition(".")[0] for name in change} - against.keys()
+        if not reached or self.comparison.judge(changed, self.session.listener).verdict in PASSING:
             return []
-        return comparison_words(more, None)
+        # A flag that the baseline leaves to its script has no spelling, and was on if turning it off did anything.
+        held = {name: getattr(good.spec, name) for name in sorted(reached)}
+        return comparison_words(
+            {name: True if value is None and name != "env" else value for name, value in held.items()}, None
+        )
 
     def _release_row(self, search: WorkaroundSearch, boundaries: list[Boundary]) -> str:
         if not boundaries:

@@ -124,15 +124,15 @@ class WorkaroundSearch:
             return
         if not self.reproducer:  # those that help most often
             yield {"hybridize": False}
-            yield {"env.MXNET_USE_MKLDNN_RNN": "0"}
-            yield {"env.MXNET_MKLDNN_ENABLED": "0"}
+            yield from _ways_to_set("MXNET_USE_MKLDNN_RNN")
+            yield from _ways_to_set("MXNET_MKLDNN_ENABLED")
             return
         stage = self.reproducer.stage
         yield from cached_op_changes(stage.case)
         faulty = next(side for side in self.session.sides.values() if side.plan is self.plan)
         for name, value in _SWITCHES.items():
             if _switch_helps(faulty, stage, {name: value}):
-                yield {f"env.{name}": value}
+                yield from _ways_to_set(name)
             else:
                 self.settings_in_vain.append({f"env.{name}": value})
         yield from training_changes(stage.case, self.plan.spec)
@@ -257,6 +257,13 @@ def training_changes(case: Replayable, spec: Spec) -> Iterator[Change]:
             yield {"devices": 1}
     elif case.accumulates and spec.accumulate:
         yield {"accumulate": 1}
+
+
+def _ways_to_set(switch: str) -> Iterator[Change]:
+    """With only the rest of MKL-DNN off, a fused RNN gives anything."""
+    yield {f"env.{switch}": _SWITCHES[switch]}
+    if switch == "MXNET_MKLDNN_ENABLED":
+        yield {f"env.{name}": _SWITCHES[name] for name in (switch, "MXNET_USE_MKLDNN_RNN")}
 
 
 def _switch_helps(side: Side, stage: Stage, variables: Mapping[str, str]) -> bool:
