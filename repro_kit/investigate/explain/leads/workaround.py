@@ -25,8 +25,8 @@ from repro_kit.stacks.install import is_installed
 
 # Each with the value that turns an optimisation off, or a safeguard on.
 _SWITCHES = {
+    "MXNET_USE_MKLDNN_RNN": "0",  # which the next does not turn off
     "MXNET_MKLDNN_ENABLED": "0",
-    "MXNET_USE_MKLDNN_RNN": "0",
     "MXNET_SAFE_ACCUMULATION": "1",
     "MXNET_ELIMINATE_COMMON_EXPR": "0",
     "MXNET_EXEC_INPLACE_GRAD_SUM_CAP": "1",
@@ -122,16 +122,17 @@ class WorkaroundSearch:
     def _settings(self) -> Iterator[Change]:
         if self.axis == "gluonnlp":
             return
-        if not self.reproducer:  # the two that help most often
+        if not self.reproducer:  # those that help most often
             yield {"hybridize": False}
-            yield {"env.MXNET_MKLDNN_ENABLED": "0"}
+            yield from _ways_to_set("MXNET_USE_MKLDNN_RNN")
+            yield from _ways_to_set("MXNET_MKLDNN_ENABLED")
             return
         stage = self.reproducer.stage
         yield from cached_op_changes(stage.case)
         faulty = next(side for side in self.session.sides.values() if side.plan is self.plan)
         for name, value in _SWITCHES.items():
             if _switch_helps(faulty, stage, {name: value}):
-                yield {f"env.{name}": value}
+                yield from _ways_to_set(name)
             else:
                 self.settings_in_vain.append({f"env.{name}": value})
         yield from training_changes(stage.case, self.plan.spec)
@@ -205,7 +206,12 @@ class WorkaroundSearch:
 
     def _mark(self, release: str) -> Mark:
         if release not in self._marks:
-            self._marks[release] = self._try_release(release)
+            try:
+                self._marks[release] = self._try_release(release)
+            except Stopped:
+                raise
+            except KitError:  # it could not be installed
+                self._marks[release] = "skip"
         return self._marks[release]
 
     def _try_release(self, release: str) -> Mark:
@@ -218,12 +224,7 @@ class WorkaroundSearch:
         if self.good and plan.spec == self.good.spec and self._has_passed_on_the_good_side():
             return "good"
         self.session.listener.progress("search", f"Running the reproducer on {plan.spec.stack_name}")
-        try:
-            failure = run_script(plan, self._script, self.session.folder, self.session.listener)
-        except Stopped:
-            raise
-        except KitError:  # it could not be installed
-            return "skip"
+        failure = run_script(plan, self._script, self.session.folder, self.session.listener)
         if not failure:
             return "good"
         return "bad" if shows_the_fault(self.reproducer.stage, failure) else "skip"
@@ -256,6 +257,13 @@ def training_changes(case: Replayable, spec: Spec) -> Iterator[Change]:
             yield {"devices": 1}
     elif case.accumulates and spec.accumulate:
         yield {"accumulate": 1}
+
+
+def _ways_to_set(switch: str) -> Iterator[Change]:
+    """With only the rest of MKL-DNN off, a fused RNN gives anything."""
+    yield {f"env.{switch}": _SWITCHES[switch]}
+    if switch == "MXNET_MKLDNN_ENABLED":
+        yield {f"env.{name}": _SWITCHES[name] for name in (switch, "MXNET_USE_MKLDNN_RNN")}
 
 
 def _switch_helps(side: Side, stage: Stage, variables: Mapping[str, str]) -> bool:
