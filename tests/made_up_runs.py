@@ -1,6 +1,7 @@
 """Recordings that are made up, for testing the verdict with no MXNet."""
 
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from repro_kit.core.curves import Curve
 from repro_kit.core.spec import Spec
 from repro_kit.experiment.evidence import Conclusion, Evidence, Pair, ProbeStreams
 from repro_kit.experiment.policy import next_step
+from repro_kit.record.cost import Lap
 from repro_kit.record.ending import Ending
 from repro_kit.record.recording import Recording
 from repro_kit.record.trace import GRADIENT_NORM, LOSS, Reading, Trace
@@ -45,6 +47,14 @@ def training(loss=FALLING, *values, printed=None, gradient=VALUES, first=VALUES,
     tensors = ((sketch("backward", "fc_weight", gradient),),)
     trace = {"first_weights": (sketch("start", "fc_weight", first),), "tensors": tensors, **trace}
     return snippet(*values, curves=(printed or {}) | curves, updates=len(loss), **trace)
+
+
+def laps(seconds=0.01, size=lambda step: 20.0, steps=100):
+    """A measured run. `seconds` is each step's time, or gives it."""
+    taken = accumulate(seconds(step) if callable(seconds) else seconds for step in range(1, steps + 1))
+    sizes = [size(step) for step in range(1, steps + 1)]
+    measured = zip(taken, sizes, accumulate(sizes, max), strict=True)
+    return [Lap(step, *each, 0.0, False) for step, each in enumerate(measured, 1)]
 
 
 def ended(run, status, *ending, **more):

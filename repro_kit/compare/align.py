@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from repro_kit.compare import tolerance
 from repro_kit.compare.curve_gaps import Overlay, overlay
+from repro_kit.compare.edits.factors import moved_factors, without_factors
 from repro_kit.compare.edits.files import edited_files
 from repro_kit.compare.edits.readings import with_the_runs_places
 from repro_kit.compare.edits.weights import with_the_runs_names
@@ -43,6 +44,7 @@ class Alignment:
     values: list[ValueGap]  # from the calm updates
     edited_files: tuple[str, ...]  # where the sides ran two versions of the user's code
     edited_values: list[ValueGap]  # which a training script reads at an edited line. They are not in `values`
+    factors: dict[str, float]  # that an edit moved to the optimizer, by curve. They are taken out of `run`
 
     @property
     def baseline_is_a_snippet(self) -> bool:
@@ -89,8 +91,11 @@ class Alignment:
 
 def align(run: Recording, baseline: Baseline) -> Alignment:
     edits, on_edited_lines = edited_files(run, baseline), frozenset[str]()
+    factors = {}
     if edits:
         baseline, on_edited_lines = with_the_runs_places(with_the_runs_names(baseline, run.trace), run.trace)
+        factors = moved_factors(run, baseline)
+        run = without_factors(run, factors)
     run, baseline = without_the_unseen(run, baseline)
     named = program_of(run.spec).named_as_in(baseline.curves, run.curves)
     run = replace(run, curves=on_printed_steps(named, baseline.curves, baseline.trace.updates))
@@ -109,6 +114,7 @@ def align(run: Recording, baseline: Baseline) -> Alignment:
         found, expected = found.until(calm - 1), expected.until(calm - 1)
     tensors = tensor_gaps(run.trace, baseline.trace, baseline.noise)
     values = value_gaps(found, expected, baseline.noise, in_training=basis is not Basis.SNIPPET)
+    values = _that_count_after_an_edit(values, basis) if edits else values
     excused = {gap.expected.key for gap in values if _may_only_be_logging(gap, basis)} & on_edited_lines
     return Alignment(
         run,
@@ -124,7 +130,13 @@ def align(run: Recording, baseline: Baseline) -> Alignment:
         values=[gap for gap in values if gap.expected.key not in excused],
         edited_files=edits,
         edited_values=[gap for gap in values if gap.expected.key in excused],
+        factors=factors,
     )
+
+
+def _that_count_after_an_edit(values: list[ValueGap], basis: Basis) -> list[ValueGap]:
+    """The curve of the loss stands for what is differentiated, however the edit reduces that."""
+    return [gap for gap in values if basis is not Basis.UPDATES or gap.expected.kind != "differentiated"]
 
 
 def _may_only_be_logging(gap: ValueGap, basis: Basis) -> bool:

@@ -229,6 +229,18 @@ class EditedValue(Difference):
 
 
 @dataclass(frozen=True)
+class ReportsOtherNumbers(Difference):
+    """After an edit, a line that was not edited prints other numbers at the same steps, as of a broken score."""
+
+    gap: ValueGap
+
+
+@dataclass(frozen=True)
+class MovedFactor(Difference):
+    """An edit scales the loss or the gradients, and the optimizer makes up for it."""
+
+
+@dataclass(frozen=True)
 class NoisyValue(Difference):
     gap: ValueGap
 

@@ -50,6 +50,7 @@ RANKING: dict[type[Difference], VerdictName] = {
     diff.TensorDiverges: "diverges",
     diff.OtherNumberOfUpdates: "diverges",
     diff.ValueDiverges: "diverges",
+    diff.ReportsOtherNumbers: "diverges",
     diff.SeriesDiverges: "diverges",
     diff.Leaks: "diverges",
     diff.CostsMore: "diverges",
@@ -77,6 +78,7 @@ RANKING: dict[type[Difference], VerdictName] = {
     diff.EditedValue: "drifts",
     diff.CostsALittleMore: "drifts",
     # Remarks on a run that matches. They come last, or they would mask a difference.
+    diff.MovedFactor: "matches",
     diff.OtherWords: "matches",
     diff.PrintedMetricsDiffer: "matches",
     diff.PrintedLineDiffers: "matches",

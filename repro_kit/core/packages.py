@@ -12,6 +12,8 @@ PACKAGE_OF = {name: name for name in _OF_THE_SAME_NAME.split()} | {
     "sklearn": "scikit-learn",
     "skimage": "scikit-image",
     "PIL": "pillow",
+    "PyQt5": "pyqt5",
+    "PySide2": "pyside2",
     "yaml": "pyyaml",
     "bs4": "beautifulsoup4",
     "Cython": "cython",

@@ -127,7 +127,9 @@ def failed_baseline(good: Recording, run: Recording | None = None) -> Unsupporte
     ways_out = []
     if run and run.status == "finished":
         finishing = "The run" if is_other_code else run.spec.stack_name
-        ways_out.append(f"{finishing} does finish, so the two sides may need to change places")
+        lacks_it = good.status == "failed" and not is_other_code
+        advice = "choose a baseline nearer to it" if lacks_it else "the two sides may need to change places"
+        ways_out.append(f"{finishing} does finish, so {advice}")
     return BaselineFailed(cause, ". ".join([*ways_out, *fewer_steps]), good)
 
 

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
-from support import CASES, ROOT, kit_json
+from support import ROOT, kit_json
 
 from repro_kit.core.errors import KitError
 from repro_kit.investigate.sweep.executors import dask_cluster
@@ -59,7 +59,6 @@ def test_settings_that_contradict_each_other_are_a_cell_and_not_an_error():
         ("ptb-lm", {"env.A B": ["1"]}, "not a variable"),
         ("ptb-lm", {"seed": range(MAX_CELLS + 1)}, f"the limit is {MAX_CELLS}"),
         ("ptb-lm", {"buckets": [1, 2]}, "would have no effect"),
-        (str(CASES / "kldiv_sum" / "train.py"), {"mxnet": ["1.6.0"]}, "Add --against"),
     ],
 )
 def test_bad_arguments_are_refused(workload, over, message):

@@ -148,3 +148,18 @@ def test_another_script_from_outside_the_project_travels_with_its_modules(projec
     assert {"repro-kit-baseline/train.py", "repro-kit-baseline/model.py"} < set(report.included)
     shutil.rmtree(old)
     assert repro_kit.replay("bug.ipynb", trust=True, data="data").reproduces
+
+
+def test_a_score_that_changes_at_an_unedited_print_diverges(project):
+    Path("train.py").write_text(Path("train.py").read_text() + "scale = 2.5\nprint('accuracy', 1 / scale)\n")
+    project.commit("a score")
+    project.edit("train.py", "scale = 2.5", "scale = 25.0")
+    result = project(against="commit=HEAD")
+    assert result.verdict == "diverges" and "prints other numbers at line 16" in result.finding
+
+
+def test_a_factor_that_moves_to_the_optimizer_is_taken_out_and_one_that_is_lost_is_not(guarded):
+    mean = ("train.py", "square(net(x) - y)", "square(net(x) - y).mean()")
+    assert guarded(mean).verdict == "diverges"
+    result = guarded(("train.py", "step(8)", "step(1)"))
+    assert result.verdict == "matches" and "gradient norm by 0.125" in result.finding

@@ -55,6 +55,9 @@ PASTED = {
         ("session",),
     ),
     "a session in Python 2": (">>> print 1\n1\n", {1: "print(1)"}, ("session", "python 2")),
+    "Python 2 with no print statement": (
+        "for i in range(n / 2):\n    f(i)\n", {1: "for i in range(n / 2):", 2: "    f(i)"}, ("python 2",),
+    ),
     "a fence": ("```python\nimport a\n```\n", {2: "import a"}, ("markdown",)),
     "a fence that is never closed": ("Try:\n~~~\nimport a\n", {3: "import a"}, ("markdown",)),
     "code on the fences' lines": ("```import a\na.f()```\n", {1: "import a", 2: "a.f()"}, ("markdown",)),
@@ -99,6 +102,21 @@ def test_each_line_of_code_keeps_its_number(name):
         ("%matplotlib inline\nimport a\n!ls\n", {1: SHELL, 2: "import a", 3: SHELL}, "1, 3"),
         (">>> np.e\nTraceback\nNameError: name 'np'\n>>> f()\n", {4: "f()"}, "1"),
         ("f()\nTraceback (most recent call last):\n  File\nError\n", {1: "f()"}, "2 to 4"),
+        (
+            "Title: a bug\nimport a\n>>> b = a.f()\n\nprint (b * 2).g()\n[[ 0.  0.]\n [ 0.  0.]]\nBut why?\n",
+            {2: "import a", 3: "b = a.f()", 5: "print((b * 2).g())"},
+            "1",
+        ),
+        (
+            "org/repo, no. 7\nThis is 0 (see below):\n\nimport a\nb = a.f()\nAnd then, later\nprint(b)\n[[ 0.  0.]]\n",
+            {4: "import a", 5: "b = a.f()", 7: "print(b)"},
+            "1 to 2, 6, 8",
+        ),
+        (
+            "```\nSnippet:\n\nimport a\nprint(a.b)\n\noutput: [[ 0.  0.]\n  [ 0.]]\nExpected: \na.b is one.\n```\n",
+            {4: "import a", 5: "print(a.b)"},
+            "2, 7 to 10",
+        ),
     ],
 )
 def test_what_is_skipped_is_listed(text, right, skipped):
@@ -220,3 +238,8 @@ def test_a_damaged_one_is_refused():
     )
     with pytest.raises(KitError, match="cannot be read as a notebook"):
         read_cells(Path("old.ipynb"))
+
+
+@pytest.mark.parametrize("slip", ["improt b", "print(a", "X = = 1", "for i in a", "else:", "Y = [1, 2"])
+def test_a_slip_is_not_taken_for_prose(slip):
+    assert adapted(f"import a\n{slip}\nprint(a)\n".encode()) is None

@@ -23,12 +23,12 @@ def test_the_bare_failure_is_the_one_that_is_shown(compared):
 
 
 @pytest.mark.parametrize(
-    ("fault", "words"), [("not HOOKED", "kit's own hooks"), ("False", "mend the script")]
+    ("fault", "words"), [("not HOOKED", "kit's own hooks"), ("False", "Mend the script")]
 )
 def test_a_script_that_fails_on_both_sides(compared, fault, words):
     result = compared(f"{HOOKED}assert {fault}")
     assert result.verdict == "cannot-tell" and words in result.finding
-    assert ("mend the script" in result.finding) == (fault == "False")
+    assert ("Mend the script" in result.finding) == (fault == "False")
 
 
 def test_a_baseline_that_fails_under_the_hooks_alone(tmp_path):

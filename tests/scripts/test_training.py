@@ -169,7 +169,7 @@ def test_a_flag_that_the_script_uses_is_not_refused_when_it_is_cut_short(judged)
             "import time\nfor n in range(9999): print('step %d loss=0.5' % n); time.sleep(0.02)",
             "never imported MXNet",
         ),
-        ("import mxnet_extras", "--with PACKAGE installs"),
+        ("import mxnet_extras", "install it with --with PACKAGE"),
         ("import numpy as np; np.save('a', [[1], []]); np.load('a.npy')", "add --with numpy==1.16.2"),
     ],
 )

@@ -10,6 +10,7 @@ from made_up_runs import (
     baseline,
     curve,
     ended,
+    laps,
     off,
     on,
     printed,
@@ -22,13 +23,15 @@ from made_up_runs import (
 
 from repro_kit import Baseline, Spec
 from repro_kit.compare import differences as diff
+from repro_kit.compare.cost import memory, speed
+from repro_kit.compare.cost.rounds import Rounds
 from repro_kit.compare.differences import Chance
-from repro_kit.compare.verdict import RANKING, judge
+from repro_kit.compare.verdict import RANKING, decide, judge
 from repro_kit.compare.wording.finding import finding, smallest_gap_seen
 from repro_kit.core.curves import unit_of
 from repro_kit.record.ending import Ending
 from repro_kit.record.trace import Adaptation, Draw, HookFailed, Reading
-from repro_kit.worker.sketch import signed_sums
+from repro_kit.worker.sketch import signed_sums, sketch
 
 NAN = math.nan
 GAP = verdict(workload(off(0.01, 7)), workload())
@@ -70,7 +73,44 @@ def across_an_edit(run, good):
     return verdict(replace(run, inputs={"<script>": "new"}), replace(good, inputs={"<script>": "old"}))
 
 
+def updating(loss):
+    weight = sketch("update", "fc_weight", VALUES)._replace(moved=1.0)
+    return training(loss, tensors=((sketch("backward", "fc_weight", VALUES), weight),))
+
+
+def costing(aspect, ours, theirs):
+    return decide(aspect.differences(Rounds(ours, theirs)), GAP.aligned)
+
+
 DECIDING = {
+    diff.CostsMore: (
+        costing(speed, [laps(0.02)] * 3, [laps(0.01)] * 3),
+        "It takes 2.00 times as long (between 1.96 and 2.04): for each step 20 ms in the run against 10 ms",
+    ),
+    diff.CostsALittleMore: (
+        costing(speed, [laps(0.012)] * 3, [laps(0.01)] * 3),
+        "That is not clearly over 1.2 times.",
+    ),
+    diff.CostsNoMore: (costing(speed, [laps(0.005)] * 3, [laps(0.01)] * 3), "which is a gain"),
+    diff.CostUnclear: (
+        costing(speed, [laps(0.013)] * 3, [laps(each) for each in (0.01, 0.02, 0.04)]),
+        "After 3 rounds the baseline still differs from itself too much, so this machine is too busy to tell.",
+    ),
+    diff.TooLittleWork: (costing(speed, [laps(2e-5)] * 3, [laps(1e-5)] * 3), "too little work to time"),
+    diff.Leaks: (
+        costing(memory, [laps(size=lambda step: 20 + step)] * 2, [laps()] * 2),
+        "Its memory keeps growing, as a leak does: for each step by 1 MB in the run against 0 kB",
+    ),
+    diff.ReportsOtherNumbers: (
+        across_an_edit(
+            *(training(FALLING, printed(f"acc {n}"), lines={"line 3": 1}) for n in (0.011, 0.751))
+        ),
+        "prints other numbers at line 3: “acc 0.011” in the run against “acc 0.751” in the baseline. That line was not",
+    ),
+    diff.MovedFactor: (
+        across_an_edit(updating([8 * each for each in FALLING]), updating(FALLING)),
+        "the edit scales the computed loss by 8, and the optimizer makes up for it.",
+    ),
     diff.Refused: (
         verdict(ended(workload(), "refused", "refused", "it has no such switch"), workload()),
         "Nothing was judged: it has no such switch.",
@@ -283,7 +323,7 @@ def test_each_kind_is_ranked_and_no_remark_can_mask_a_difference():
     declared = {
         kind for kind in vars(diff).values() if isinstance(kind, type) and issubclass(kind, diff.Difference)
     }
-    assert declared - {diff.Difference, diff.Doubt, diff.Cause} == set(RANKING)
+    assert declared - {diff.Difference, diff.Doubt, diff.Cause, diff.OfCost} == set(RANKING)
     are_remarks = [name == "matches" for name in RANKING.values()]
     assert are_remarks == sorted(are_remarks)
 

@@ -1,14 +1,15 @@
 """What can differ only where the two sides ran different versions of the user's code."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 
 from repro_kit.compare import differences as diff
-from repro_kit.compare.align import Alignment
+from repro_kit.compare.align import Alignment, Basis
 from repro_kit.compare.edits.weights import unpaired_weights
 from repro_kit.compare.tolerance import Level
 from repro_kit.compare.unseen import failed_hooks
-from repro_kit.compare.value_gaps import most_telling
+from repro_kit.compare.value_gaps import ValueGap, most_telling
 from repro_kit.record.trace import Adaptation, Trace
 from repro_kit.worker import protocol
 
@@ -30,10 +31,35 @@ def differences(aligned: Alignment) -> Iterator[diff.Difference]:
         if added or removed:
             yield diff.OtherModel(added, removed, step=aligned.step_of(1))
 
-    if gap := most_telling(
-        (gap for gap in aligned.edited_values if not gap.expected.is_printed), Level.LARGE
-    ):
+    if aligned.factors:
+        yield diff.MovedFactor()
+    if gap := most_telling(aligned.edited_values, Level.LARGE):
         yield diff.EditedValue(gap)
+    if not aligned.factors and (report := _other_report(aligned)):
+        yield diff.ReportsOtherNumbers(report)
+
+
+def _other_report(aligned: Alignment) -> ValueGap | None:
+    """Only where training is the same, and no edited line reads another value that the print may be made of."""
+    edited_arrays = (gap for gap in aligned.edited_values if not gap.expected.is_printed)
+    is_unclear = aligned.turns_chaotic or any(point.is_outside for point in aligned.curves.points)
+    if aligned.basis is not Basis.UPDATES or is_unclear or most_telling(edited_arrays, Level.LARGE):
+        return None
+    ours, theirs = _steps_by_place(aligned.run.trace), _steps_by_place(aligned.baseline.trace)
+    # A mean over another interval is another number.
+    lines = (
+        gap
+        for gap in aligned.values
+        if gap.expected.kind == "printed" and ours[gap.found.place] == theirs[gap.found.place]
+    )
+    return most_telling(lines, Level.LARGE)
+
+
+def _steps_by_place(trace: Trace) -> dict[str, set[int]]:
+    steps = defaultdict(set)
+    for value in trace.values:
+        steps[value.place].add(value.step)
+    return steps
 
 
 def _mended(trace: Trace) -> tuple[Adaptation, ...]:

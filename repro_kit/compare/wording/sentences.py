@@ -298,7 +298,20 @@ def _(difference: diff.ValueDrifts, verdict: Verdict) -> str:
 def _(difference: diff.EditedValue, verdict: Verdict) -> str:
     where = place_and_values(difference.gap, sides_of(verdict.aligned))
     meant = "That line was edited, so this may be meant."
-    return f"The script trains the same, but it reads another value at {where}. {meant}"
+    does = "prints" if difference.gap.expected.is_printed else "reads"
+    return f"The script trains the same, but it {does} another value at {where}. {meant}"
+
+
+@sentence.register
+def _(difference: diff.ReportsOtherNumbers, verdict: Verdict) -> str:
+    where = place_and_values(difference.gap, sides_of(verdict.aligned))
+    return f"The script trains the same, but it prints other numbers at {where}. That line was not edited."
+
+
+@sentence.register
+def _(difference: diff.MovedFactor, verdict: Verdict) -> str:
+    scaled = listed(f"the {name} by {factor:.3g}" for name, factor in verdict.aligned.factors.items())
+    return f"That is after taking out a factor: the edit scales {scaled}, and the optimizer makes up for it."
 
 
 @sentence.register

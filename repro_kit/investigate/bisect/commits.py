@@ -53,7 +53,6 @@ def search_commits(
         return _search_own_commits(spec, refs, comparison, listener)
     clone = Clone.at(repo)
     axis = clone.axis
-    good, bad = _ends(clone, refs)
     if getattr(spec, axis):
         raise KitError(
             f"{Option(axis)} would have no effect on a search of {catalog.title(axis)}'s commits. Leave it out."
@@ -63,6 +62,7 @@ def search_commits(
             f"MXNet's commits have to be built. Give {Option('build')} the shell command that does that in a checkout, "
             "and leaves libmxnet.so in lib/ or build/."
         )
+    good, bad = _ends(clone, refs)
     require_use_of(axis, spec)
     spec = with_pinned_releases(spec).changed({axis: None})
     plan = make_plan(spec)  # bad settings and data are refused before anything is built

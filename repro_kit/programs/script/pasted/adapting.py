@@ -9,6 +9,7 @@ from typing import NamedTuple
 from repro_kit.io.encoding import decode_document
 from repro_kit.programs.script.pasted.magics import without_magics
 from repro_kit.programs.script.pasted.markdown import Block, blocks_in
+from repro_kit.programs.script.pasted.prose import among_prose
 from repro_kit.programs.script.pasted.python_2 import asks_for_true_division, is_python_3, translated
 from repro_kit.programs.script.pasted.session import is_session, typed_in
 from repro_kit.programs.script.pasted.syntax import before_its_traceback, parsed, with_lines_at
@@ -68,6 +69,8 @@ def _as_python(text: str) -> tuple[str, list[str], list[int]]:
         source, magics = without_magics(unindented)
         if parsed(source) or translated(source):
             return source, how if magics else [protocol.INDENTED], magics + skipped
+        if code_alone := among_prose(unindented):
+            return code_alone[0], how, code_alone[1] + skipped
     return unindented, how, skipped
 
 

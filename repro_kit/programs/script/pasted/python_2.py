@@ -25,7 +25,21 @@ def is_python_3(code: str) -> bool:
         return False
     modules = {alias.name for node in tree.body if isinstance(node, ast.Import) for alias in node.names}
     modules |= {node.module or "" for node in tree.body if isinstance(node, ast.ImportFrom)}
-    return not modules & _ONLY_IN_PYTHON_2
+    if modules & _ONLY_IN_PYTHON_2:
+        return False
+    return asks_for_true_division(code) or not any(map(_fails_in_python_3, ast.walk(tree)))
+
+
+def _fails_in_python_3(node: ast.AST) -> bool:
+    """Such as `range(n / 2)`, or `print (a * 2).sum()`."""
+    match node:
+        case ast.Call(func=ast.Name(id="range" | "xrange"), args=arguments):
+            return any(isinstance(each, ast.BinOp) and isinstance(each.op, ast.Div) for each in arguments)
+        case ast.Attribute(value=ast.Call(func=ast.Name(id="print"))):
+            return True
+        case ast.BinOp(left=ast.Call(func=ast.Name(id="print"))):
+            return True
+    return False
 
 
 def asks_for_true_division(code: str) -> bool:

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from repro_kit.programs.script.pasted.magics import without_magics
+from repro_kit.programs.script.pasted.prose import among_prose, starts_a_statement
 from repro_kit.programs.script.pasted.python_2 import translated
 from repro_kit.programs.script.pasted.syntax import IMPORT_LINE, outside_strings, parsed, with_lines_at
 
@@ -15,6 +16,7 @@ _CONTINUATION = re.compile(r"[ \t]*\.{3,}:( |$)|\.\.\.( |$)")
 _RESULT = re.compile(r"\s*Out ?\[\d*\]:")
 # No release is at fault for these, and the session went on.
 _TYPING_ERROR = re.compile(r"(?m)^\s*(Name|Syntax|Indentation)Error\b")
+_NEVER_OUTPUT = re.compile(r"(print|import|from)\b")
 _LONGEST_ENTRY = 200  # lines with no prompt
 
 
@@ -31,9 +33,12 @@ def typed_in(session: str) -> Typed:
     lines = session.split("\n")
     starts = [at for at, line in enumerate(lines) if _PROMPT.match(line)]
     opening = textwrap.dedent("\n".join(lines[: starts[0]]))
-    # What stands before the first prompt is either a script's beginning, or Python's banner.
-    pieces = [(0, opening)] if IMPORT_LINE.search(opening) else []
+    pieces: list[tuple[int, str]] = []
     skipped: list[int] = []
+    # What stands before the first prompt is either a script's beginning, or Python's banner.
+    if IMPORT_LINE.search(opening):
+        opening, skipped = (not parsed(opening) and among_prose(opening)) or (opening, [])
+        pieces.append((0, opening))
     for start, end in pairwise([*starts, len(lines)]):
         entry, output = _entry_and_output(lines[start:end])
         if _TYPING_ERROR.search(output):
@@ -42,6 +47,10 @@ def typed_in(session: str) -> Typed:
             source, magics = without_magics(entry)
             pieces.append((start, source))
             skipped += [start + at for at in magics]
+        after = output.split("\n")
+        pieces += [
+            (at, line) for at, line in enumerate(after, end - len(after)) if _has_lost_its_prompt(line)
+        ]
     return Typed(with_lines_at(pieces), skipped)
 
 
@@ -70,6 +79,11 @@ def _lengths_that_finish(typed: list[str], rest: list[str]) -> Iterator[int]:
     for length in range(min(before_the_result, _LONGEST_ENTRY), 0, -1):
         if not _looks_like_output(rest[length - 1]) and _is_python("\n".join(typed + rest[:length])):
             yield length
+
+
+def _has_lost_its_prompt(line: str) -> bool:
+    """A traceback quotes lines too, but indents them."""
+    return bool(_NEVER_OUTPUT.match(line)) and starts_a_statement(line) and _is_python(line)
 
 
 def _is_python(entry: str) -> bool:

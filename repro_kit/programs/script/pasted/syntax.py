@@ -20,9 +20,13 @@ def parsed(code: str | bytes) -> ast.Module | None:
 def outside_strings(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
     """The first match that is in no docstring. A script that does not parse may still quote prompts or fences."""
     for found in pattern.finditer(text):
-        if not any(text.count(quotes, 0, found.start()) % 2 for quotes in ('"""', "'''")):
+        if not is_in_a_string(text, found.start()):
             return found
     return None
+
+
+def is_in_a_string(text: str, offset: int) -> bool:
+    return any(text.count(quotes, 0, offset) % 2 for quotes in ('"""', "'''"))
 
 
 def before_its_traceback(text: str) -> str:
