@@ -6,6 +6,7 @@ With names, it prints only those rows and writes nothing. The cache that it runs
 A bare run is the script on the bad release, in that release's Python with nothing of the kit around it.
 """
 
+import contextlib
 import json
 import os
 import statistics
@@ -13,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -95,12 +96,18 @@ def timed_case(name: str, home: Path, words: Sequence[object], bare: float | Non
     return timed
 
 
-def timed_cases(names: Sequence[str], known: Mapping[str, Script]) -> list[Timed]:
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as for_bare_runs:
-        home, rows = Path(folder), []
+@contextlib.contextmanager
+def cache_without_runs() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
         for shared in ("stacks", "downloads"):
             (paths.home() / shared).mkdir(parents=True, exist_ok=True)
-            (home / shared).symlink_to(paths.home() / shared)
+            Path(folder, shared).symlink_to(paths.home() / shared)
+        yield Path(folder)
+
+
+def timed_cases(names: Sequence[str], known: Mapping[str, Script]) -> list[Timed]:
+    with cache_without_runs() as home, tempfile.TemporaryDirectory() as for_bare_runs:
+        rows = []
         for name in names:
             if script := known.get(name):
                 against = ["--against", f"mxnet={script.good}"] if script.good else []

@@ -3,7 +3,8 @@
     python -m tools.measure_cases [CASE ...] [--builds BUILD ...]
 
 A build that is listed already keeps its place, because the accuracy table scores the kit against those
-lists. Where the kit now says otherwise, that is printed, and the exit code is 1.
+lists. Where the kit now says otherwise, that is printed, and the exit code is 1. A case of speed or
+memory is run only where it is named, since its result depends on the machine.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ import sys
 from pathlib import Path
 
 import repro_kit as kit
+from repro_kit.gallery.cases import cases_of_values
 from repro_kit.stacks import catalog
 
 LIST_OF = {
@@ -33,7 +35,9 @@ def measure(case: kit.Case, only: list[str] | None) -> bool:
     builds = [release.name for release in catalog.all_releases("mxnet")]
     agrees = True
     for build in only or builds:
-        result = kit.run(case.script, mxnet=build, device="cpu", against={"mxnet": stored["reference"]})
+        result = kit.run(
+            case.script, mxnet=build, device="cpu", judge=case.judge, against={"mxnet": stored["reference"]}
+        )
         is_as_listed = listed.setdefault(build, LIST_OF[result.verdict]) == LIST_OF[result.verdict]
         agrees &= is_as_listed
         mark = "" if is_as_listed else f"LISTED AS {listed[build]}, but "
@@ -50,7 +54,7 @@ def main() -> int:
     builds = [release.name for release in catalog.all_releases("mxnet")]
     parser.add_argument("--builds", nargs="+", choices=builds, metavar="BUILD", help="only these")
     cases, arguments = kit.cases(), parser.parse_args()
-    wanted = arguments.cases or list(cases)
+    wanted = arguments.cases or list(cases_of_values())
     if unknown := set(wanted) - set(cases):
         parser.error(f"there is no case {min(unknown)}")
     outcomes = [measure(cases[name], arguments.builds) for name in wanted]

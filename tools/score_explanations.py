@@ -18,6 +18,7 @@ from pathlib import Path
 import repro_kit
 from repro_kit import Explanation, Listener
 from repro_kit.core.workloads import WORKLOADS
+from repro_kit.gallery.cases import cases_of_values
 from repro_kit.investigate.explain.causes.diagnosis import diagnose_one_stack, diagnose_two_sides
 from repro_kit.investigate.explain.explanation import explanation_of
 from repro_kit.investigate.explain.findings import (
@@ -130,7 +131,7 @@ class Score:
 
 
 def known_cases() -> Iterator[Known]:
-    for name, case in repro_kit.cases().items():
+    for name, case in cases_of_values().items():
         yield Known(name, Path(case.script), GALLERY_OPERATORS[name], case.shown_bad, case.shown_good)
     for file in sorted(TESTS.glob("reproducers/*/case.json")):
         if "operator" in (stored := json.loads(file.read_text())):

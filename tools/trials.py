@@ -9,7 +9,7 @@ from typing import Any
 
 from repro_kit.core.spec import OPTIMIZERS, Spec
 from repro_kit.core.workloads import WORKLOADS
-from repro_kit.gallery.cases import cases
+from repro_kit.gallery.cases import cases_of_values
 from repro_kit.runs.plan import make_plan
 from repro_kit.stacks import catalog
 from tools import reproducers
@@ -38,7 +38,7 @@ class Trial:
 
 def case_trials() -> Iterator[Trial]:
     """Each script of the gallery on each build that was labelled without the kit."""
-    for case in cases().values():
+    for case in cases_of_values().values():
         listed = json.loads(Path(case.script).with_name("case.json").read_bytes())
         for key, truth in (
             ("good", "healthy"),

@@ -36,7 +36,8 @@ def execute(arguments: argparse.Namespace) -> int:
     case = gallery[arguments.name]
     with TerminalListener(verbose=arguments.verbose) as listener:
         listener.note(f"{case}\n")
-        result = run_experiment(Spec(case.script, mxnet=case.shown_bad), listener, {"mxnet": case.shown_good})
+        spec = Spec(case.script, mxnet=case.shown_bad, judge=case.judge)
+        result = run_experiment(spec, listener, {"mxnet": case.shown_good})
     show_result(arguments, result)
     return result.exit_code()
 

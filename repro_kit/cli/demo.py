@@ -22,7 +22,7 @@ FIRST_NOTEBOOK = "bert-pretrain.ipynb"
 _NEXT = {
     "run bert-pretrain --mxnet 1.6.0 --gluonnlp 0.9.1": "catch a real bug",
     "lab": "do it with widgets, or take the course",
-    "cases": "ten more real regressions",
+    "cases": "more real regressions",
 }
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from repro_kit.core.errors import KitError
 from repro_kit.core.events import Listener
-from repro_kit.exercises import attention, noise, report, search, workarounds
+from repro_kit.exercises import attention, noise, report, search, timing, workarounds
 from repro_kit.exercises.feedback import Feedback, NotYet
 
 __all__ = ["Feedback", "check_exercise"]
@@ -21,6 +21,7 @@ _CHECKS: dict[int, Callable[..., str]] = {
     4: search.check,
     5: report.check,
     6: workarounds.check_prelu,
+    7: timing.check,
 }
 
 

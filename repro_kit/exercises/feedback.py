@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from repro_kit.core.text import Shown, printable
 
 
@@ -26,6 +28,13 @@ class Feedback(Shown):
 
 class NotYet(Exception):
     """A flaw in the student's work, in plain words."""
+
+
+def yes_or_no(rule: Callable[..., object], *arguments: object) -> bool:
+    said = call(rule, *arguments)
+    if not isinstance(said, bool | np.bool_):
+        raise NotYet(f"Your function must return True or False, and it returned a {type(said).__name__}.")
+    return bool(said)
 
 
 def call(function: Callable[..., Any], *arguments: object) -> Any:

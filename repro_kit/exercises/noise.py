@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-import numpy as np
-
 from repro_kit.core.errors import KitError
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec
-from repro_kit.exercises.feedback import NotYet, call
+from repro_kit.exercises.feedback import NotYet, yes_or_no
 from repro_kit.experiment.comparison import run_experiment
 from repro_kit.gallery.cases import cases
 
@@ -49,7 +47,4 @@ def _runs() -> dict[str, tuple[Spec, dict[str, str]]]:
 
 
 def _says_bug(rule: Callable[..., object], losses: list[float], baseline: list[float]) -> bool:
-    said = call(rule, list(losses), list(baseline))
-    if not isinstance(said, bool | np.bool_):
-        raise NotYet(f"Your function must return True or False, and it returned a {type(said).__name__}.")
-    return bool(said)
+    return yes_or_no(rule, list(losses), list(baseline))

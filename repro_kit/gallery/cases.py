@@ -19,7 +19,7 @@ PHASES = ("forward", "backward", "update")
 
 @dataclass(frozen=True, repr=False)
 class Case(Shown):
-    """A small script whose loss depends on a real change in MXNet."""
+    """A small script whose loss, speed or memory depends on a real change in MXNet."""
 
     name: str
     title: str
@@ -31,6 +31,7 @@ class Case(Shown):
     bad: tuple[str, ...]
     shown_good: str  # the pair that one click runs
     shown_bad: str
+    judge: str | None = None  # speed or memory, for a case whose values are right
 
     @property
     def source(self) -> str:
@@ -54,6 +55,11 @@ def cases() -> dict[str, Case]:
     return {file.parent.name: _load(file) for file in sorted(paths.data_dir().glob("cases/*/case.json"))}
 
 
+def cases_of_values() -> dict[str, Case]:
+    """Those that show in the loss. Only they were tried on every build, and hold on every machine."""
+    return {name: case for name, case in cases().items() if not case.judge}
+
+
 def _load(file: Path) -> Case:
     stored = json.loads(file.read_bytes())
     upstream = stored["upstream"] and "https://github.com/" + stored["upstream"].replace("#", "/issues/")
@@ -70,6 +76,7 @@ def _load(file: Path) -> Case:
         bad,
         shown["good"],
         shown["bad"],
+        stored.get("judge"),
     )
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from repro_kit.core.errors import KitError
 from repro_kit.core.releases import short_name
 from repro_kit.core.text import Shown
-from repro_kit.gallery.cases import PHASES, Case, cases, stretches
+from repro_kit.gallery.cases import PHASES, Case, cases_of_values, stretches
 from repro_kit.io import paths
 from repro_kit.io.outputs import MYSTERY, Output, free_name
 from repro_kit.stacks import catalog
@@ -72,7 +72,7 @@ def mysteries_folder() -> Path:
 
 def mystery(number: int | None = None) -> Mystery:
     """Mystery `number`, from 1, or one picked by chance."""
-    hidden = sorted(cases().values(), key=lambda case: case.name[::-1])  # not the gallery's order
+    hidden = sorted(cases_of_values().values(), key=lambda case: case.name[::-1])  # not the gallery's order
     number = random.randint(1, len(hidden)) if number is None else number
     if number not in range(1, len(hidden) + 1):
         raise KitError(f"The mysteries are numbered 1 to {len(hidden)}, so there is no {number!r}.")

@@ -28,7 +28,7 @@ def examples_for(spec: Spec) -> list[Example]:
         Example(
             case.title,
             f"{case.title}. {case.story} {case.upstream or ''}".strip(),
-            Spec(case.script, mxnet=case.shown_bad),
+            Spec(case.script, mxnet=case.shown_bad, judge=case.judge),
             {"mxnet": case.shown_good},
         )
         for case in cases().values()

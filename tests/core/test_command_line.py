@@ -11,7 +11,7 @@ from support import CASES, KIT, ROOT, kit, kit_json
 import repro_kit
 from repro_kit.cli.main import VERBS, main
 from repro_kit.core.spec import as_spec, read_changes
-from repro_kit.gallery.cases import stretches
+from repro_kit.gallery.cases import cases_of_values, stretches
 from repro_kit.runs.plan import make_plan
 from repro_kit.stacks import catalog
 
@@ -141,7 +141,7 @@ def test_a_mystery_is_answered_from_the_command_line():
 
 def test_every_case_lists_every_build_once():
     builds = sorted(release.name for release in catalog.all_releases("mxnet"))
-    for case in repro_kit.cases().values():
+    for case in cases_of_values().values():
         stored = json.loads(Path(case.script).with_name("case.json").read_bytes())
         assert sorted(b for key in ("good", "drifts", "bad", "cannot_run") for b in stored[key]) == builds
 

@@ -143,7 +143,7 @@ def test_a_prelu_must_give_the_same_output_and_learn_its_slope():
 def test_work_of_the_wrong_kind_is_feedback_and_a_wrong_call_is_an_error():
     assert "written with def" in flaw(6, lambda F, data, gamma: data)
     assert "write_report" in flaw(5, "report.ipynb", "notes.txt")
-    with pytest.raises(kit.KitError, match="numbered 1 to 6"):
-        kit.check_exercise(7, print)
+    with pytest.raises(kit.KitError, match="numbered 1 to 7"):
+        kit.check_exercise(8, print)
     with pytest.raises(kit.KitError, match=r"check_exercise\(5, report, private\)"):
         kit.check_exercise(5)

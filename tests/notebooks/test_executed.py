@@ -39,6 +39,7 @@ UNSOLVED = {
     "4": "cleared a build that may be guilty",
     "5": r"needs .*my-notes\.txt",
     "6": "loss first goes wrong at step 1",
+    "7": "false alarm",
 }
 
 

@@ -11,11 +11,11 @@ from support import ROOT
 
 import repro_kit as kit
 from repro_kit.core.releases import short_name
-from repro_kit.gallery.cases import PHASES
+from repro_kit.gallery.cases import PHASES, cases_of_values
 from repro_kit.ui import panel
 from repro_kit.ui.answers import Answer
 
-NUMBERS = range(1, len(kit.cases()) + 1)
+NUMBERS = range(1, len(cases_of_values()) + 1)
 PROSE, _, PANELS = (cell.source for cell in nbformat.read(ROOT / "notebooks" / "mystery.ipynb", 4).cells)
 ALL_PHASES = "the forward pass, the backward pass or the update"
 # What a verdict calls the quantities of each phase.

@@ -25,7 +25,7 @@ def with_shares(found: Explanation, shares: Sequence[Share], judged: Result) -> 
         return with_rows(found, cause=cause)
     first = shares[0]
     line = first.costliest.line or None
-    parts = listed(f"{_named(each)}, with about {each.share:.0%}" for each in shares)
+    parts = listed(f"{_named(each)}, with about {each.share:.0%} of it" for each in shares)
     return with_rows(
         replace(
             found,
