@@ -24,6 +24,8 @@ from repro_kit.stacks.install import install_stack
 from repro_kit.stacks.machine import cores
 from repro_kit.stacks.stack import Stack
 
+_shared_stacks: list[dict[object, Stack]] = []
+
 
 class PatchLines(NamedTuple):
     """Python that runs as soon as the package has been imported."""
@@ -96,10 +98,21 @@ class Plan:
 
     def stack(self, listener: Listener) -> Stack:
         """Installed on first use, and checked once for all the runs of this plan."""
-        key = self.spec.gluonnlp, self.spec.device, self.spec.packages
-        if key not in self._stacks:
-            self._stacks[key] = install_stack(self.build, self.spec, listener)
-        return self._stacks[key]
+        key = self.build.name, self.spec.gluonnlp, self.spec.device, self.spec.packages
+        known = _shared_stacks[-1] if _shared_stacks else self._stacks
+        if key not in known:
+            known[key] = install_stack(self.build, self.spec, listener)
+        return known[key]
+
+
+@contextlib.contextmanager
+def sharing_stacks() -> Iterator[None]:
+    """In here, a stack's files are checked once for all plans, and not once for each."""
+    _shared_stacks.append({})
+    try:
+        yield
+    finally:
+        _shared_stacks.pop()
 
 
 def make_plan(spec: Spec, program: Program | None = None) -> Plan:

@@ -93,7 +93,7 @@ def _run(
             listener.steps(curves)
 
     settings = spec.to_dict() | {"flags": spec.cached_op_flags}
-    job = {"spec": settings, "variation": asdict(variation), "patch": plan.patch}
+    job: dict[str, Any] = {"spec": settings, "variation": asdict(variation), "patch": plan.patch}
     meter, started = program.meter(spec), time.time()
     pause = program.usual_pause if known_pause is None else known_pause
     launch, turns = _launch(plan, listener), 1
@@ -104,6 +104,7 @@ def _run(
     with program.workspace(spec, stack.python_path, listener, keeps_files=is_plain) as space:
         is_fresh = bool(wants_a_fresh_process or not space.suits_a_fork)
         with closing(take_worker(replace(launch, is_fresh=is_fresh))) as worker:
+            job["ends_at_once"] = worker.is_a_fork and not is_plain
             worker.give(job | program.job(spec, listener) | space.job())
             followed = Supervision(
                 worker, plan, meter, pause, good_side, reports_its_work=not variation.is_bare

@@ -1,5 +1,6 @@
 """Read one job, do it, and say how it ended."""
 
+import atexit
 import importlib
 import json
 import os
@@ -7,7 +8,7 @@ import resource
 import sys
 from typing import List
 
-from .channel import Channel, Refused
+from .channel import Channel, Job, Refused
 from .failure import describe_error
 from .protocol import Done, JobRefused
 
@@ -23,20 +24,22 @@ _JOBS = {
 def main(descriptor: int, import_ahead: List[str]) -> None:
     channel = Channel(descriptor)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    kind = None
+    job: Job = {}
     try:
         channel.report_faults()
         for name in import_ahead:
             importlib.import_module(name)
         channel.report_faults()
         job = json.loads(sys.stdin.readline())
-        kind = job["kind"]
-        importlib.import_module(_JOBS[kind], __package__).run(job, channel)
+        importlib.import_module(_JOBS[job["kind"]], __package__).run(job, channel)
     except Refused as refusal:
         channel.send(JobRefused(str(refusal)))
     except BaseException as error:
         channel.send(describe_error(error))
     else:
         channel.send(Done(memory_mb=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024))
-    if kind != "script":  # a script may still have files to flush
+    if job.get("ends_at_once"):  # none of its files is kept, and Python's own end is half of a short fork
+        atexit._run_exitfuncs()
+        os._exit(0)
+    if job.get("kind") != "script":  # a script may still have files to flush
         os._exit(0)

@@ -38,7 +38,7 @@ from repro_kit.investigate.explain.findings import (
     fault_of,
 )
 from repro_kit.investigate.explain.leads.follow import Leads, is_a_kernels
-from repro_kit.investigate.explain.leads.releases import first_halving
+from repro_kit.investigate.explain.leads.releases import halvings
 from repro_kit.investigate.explain.own_lines import library_line, own_line, place_in_the_verdict
 from repro_kit.investigate.explain.partial import Progress
 from repro_kit.investigate.explain.reproducer import write_reproducer
@@ -49,7 +49,7 @@ from repro_kit.investigate.locate.search import first_tensor
 from repro_kit.investigate.reading import cause_of
 from repro_kit.io.outputs import REPRODUCER, Output
 from repro_kit.programs import program_of
-from repro_kit.runs.plan import Plan, make_plan
+from repro_kit.runs.plan import Plan, make_plan, sharing_stacks
 from repro_kit.runs.process import forking
 from repro_kit.runs.train import import_ahead
 from repro_kit.stacks.clone import Clone
@@ -127,15 +127,14 @@ def _explain(spec: Spec, comparison: Comparison, clone: Clone | None, listener: 
     if good and good.refusal:
         raise Unsupported(f"the baseline cannot run: {good.refusal}")
     run.program.inputs(run.spec, listener)  # bad data is refused before anything is installed
-    with _forking_for(run, good), open_session(run, good, listener) as session:
+    with sharing_stacks(), _forking_for(run, good), open_session(run, good, listener) as session:
+        _import_next_releases(session, 1)
         if good and not judged:
             listener.progress("search", "Judging the run")
             judged = comparison.judge(replace(spec, device=run.spec.device), listener)
         listener.limit_to(spec.timeout)
         first = first_row(session.specs, judged)
         listener.tell(Explanation(wording.LOOKING, "", judged.verdict if judged else None, answer=first))
-        if good and judged and judged.verdict in FAILING:
-            _import_the_next_release(run, good)
         return _from_the_verdict(session, comparison, judged, clone, listener.tell)
 
 
@@ -186,9 +185,10 @@ def _forking_for(*plans: Plan | None) -> Iterator[None]:
         yield
 
 
-def _import_the_next_release(run: Plan, good: Plan) -> None:
-    """While the cause is looked for, which leaves a core idle."""
-    for name in first_halving("mxnet", run.spec.mxnet, good.spec.mxnet):
+def _import_next_releases(session: Session, count: int) -> None:
+    """Those that the search for the release will start with, while other work leaves a core idle."""
+    run, good = session.sides["run"].plan, session.specs.get("good")
+    for name in halvings("mxnet", run.spec.mxnet, good.mxnet if good else None)[:count]:
         import_ahead(make_plan(run.spec.changed({"mxnet": name}), run.program))
 
 
@@ -244,6 +244,7 @@ def _diagnose(session: Session, judged: Result | None) -> tuple[Cause, Session, 
     if cause_of(judged):
         return FoundByTheVerdict(judged.finding), session, {}
     tapes = session.tapes(["run", "good"], judged)
+    _import_next_releases(session, 3)
     in_own_modes = session.in_own_modes()
     if not in_own_modes:
         return diagnose_two_sides(session, tapes), session, tapes

@@ -27,21 +27,26 @@ def release_line(axis: str, own: str | None) -> list[str]:
     return [each.name for each in sorted(builds, key=lambda each: each.number)]
 
 
-def first_halving(axis: str, own: str | None, good: str | None) -> list[str]:
-    """The release that the search between these two tries first, if there is one between them."""
+def halvings(axis: str, own: str | None, good: str | None) -> list[str]:
+    """The release that the search between these two tries first, and then the two that it may try next."""
     line = release_line(axis, own)
     if not (own and good and line) or catalog.is_own_build(good, axis):
         return []
     numbers = [catalog.find_release(axis, name).number for name in line]
-    number, tried = catalog.find_release(axis, good).number, list[str]()
+    if (number := catalog.find_release(axis, good).number) not in numbers:
+        return []
 
-    def note(at: int) -> Mark:
-        tried.append(line[at])
-        return "good"
+    def first_two(mark: Mark) -> list[str]:
+        tried = []
 
-    if number in numbers:
-        find_boundary(numbers.index(number), line.index(own), note)
-    return tried[:1]
+        def test(at: int) -> Mark:
+            tried.append(line[at])
+            return mark
+
+        find_boundary(numbers.index(number), line.index(own), test)
+        return tried[:2]
+
+    return list(dict.fromkeys(first_two("good") + first_two("bad")))
 
 
 def nearest_releases(axis: str, own: str | None) -> list[str]:
