@@ -55,10 +55,10 @@ def _growth(found: Found) -> alt.LayerChart | alt.FacetChart:
         .encode(
             across,
             alt.Y(
-                "norm:Q", title="norm", scale=alt.Scale(type="log"), axis=alt.Axis(format="~g", tickCount=6)
+                "norm:Q", title="norm", scale=alt.Scale(type="log"), axis=alt.Axis(format=".4~g", tickCount=6)
             ),
             alt.Color("of:N", title=None, scale=alt.Scale(domain=names, range=list(COLOURS[:2]))).legend(
-                orient="top"
+                orient="bottom"
             ),
             tooltip=["of:N", "update:Q", "norm:Q"],
         )

@@ -188,12 +188,12 @@ class _GraphWriter(ABC):
             if name in differentiable and leaf.storage == "default" and np.modf(leaf.values)[0].any()
         ]
 
-    def _on_other_values(self, call: str) -> Iterator[str]:
+    def _on_other_weights(self, call: str) -> Iterator[str]:
         """They are changed in place, as an update changes a weight. An operator may know an array by its memory."""
         changeable = self._changeable()
         negations = [f"for each in [{', '.join(changeable)}]:", "    each *= -1"] if changeable else []
         yield from negations
-        yield f"{call}  # an inference call{', on other values' * bool(negations)}"
+        yield f"{call}  # an inference call, with other weights"
         yield from negations
 
     def _array(self, name: str, leaf: Leaf) -> str:
@@ -262,9 +262,6 @@ class _AutogradWriter(_GraphWriter):
 
     def _earlier_calls(self) -> Iterator[str]:
         graph = self.graph
-        if graph.earlier and not graph.differentiated and self._changeable():
-            yield from self._on_other_values(f"net({', '.join(self.inputs)})")
-            return
         negated = graph.differentiated or list(graph.leaves)[:1]
         others = ", ".join(
             f"-{self.variables[name]}" if name in negated else self.variables[name] for name in graph.leaves
@@ -272,6 +269,8 @@ class _AutogradWriter(_GraphWriter):
         for call in graph.earlier:
             if call == "training" and graph.differentiated:
                 yield from self._step([f"y = net({others})"], "  # an earlier step, on other values")
+            elif call == "other weights":
+                yield from self._on_other_weights(f"net({', '.join(self.inputs)})")
             else:
                 yield f"net({others})  # an inference call, on other values"
 
@@ -320,8 +319,10 @@ class _SymbolWriter(_GraphWriter):
         for call in self.graph.earlier:
             if call == "training":
                 yield from self._step()
+            elif call == "other weights":
+                yield from self._on_other_weights("run.forward(is_train=False)")
             else:
-                yield from self._on_other_values("run.forward(is_train=False)")
+                yield "run.forward(is_train=False)"
         yield from self.fill_buffers()
         yield from self._step()
 

@@ -25,6 +25,7 @@ Tensors = Mapping[str, Tensor]  # by the names of a graph's values
 Phase = Literal["forward", "backward", "update"]
 Part = Phase | Literal["input"]
 Mode = Literal["imperative", "hybridized", "symbol"]
+EarlierCall = Literal["training", "inference", "other weights"]  # the last is an inference call too
 GradReq = Literal["null", "write", "add"]
 
 PLACEHOLDER = "_mul_scalar"  # which stands in where any operator would do
@@ -54,11 +55,12 @@ class Operator:
     own_line: str = ""  # the user's innermost line on the way there. A built-in workload has none
     block: str = ""
     is_public: bool = False  # spelled as a user would, and not by its registered name
+    stands_for: str = ""  # the run's own operator, such as Dropout for a product with its mask
 
     @property
     def name(self) -> str:
         """As MXNet's documentation has it: `where`, and not `_npi_where_lscalar`."""
-        return re.sub(r"^_np[ix]?_(.*?)(_[lr]?scalar2?)?$", r"\1", self.op)
+        return self.stands_for or re.sub(r"^_np[ix]?_(.*?)(_[lr]?scalar2?)?$", r"\1", self.op)
 
     @property
     def place(self) -> str:
@@ -138,7 +140,7 @@ class Graph:
     training: bool = False
     backward_training: bool | None = None  # None where there is no backward pass
     numpy: bool = False
-    earlier: tuple[Literal["training", "inference"], ...] = ()  # calls before the one that is judged
+    earlier: tuple[EarlierCall, ...] = ()  # calls before the one that is judged
     used_buffers: bool = False  # the gradient buffers start at 1, as if an earlier step had filled them
     weighted: bool = True  # the outputs' gradients count 1, 2, 3, and are not all 1
 
@@ -308,7 +310,7 @@ class Graph:
     def in_mid_training(self) -> Graph:
         """As a later step meets it. Some faults need what an earlier call has left behind."""
         if not self.differentiated:
-            return replace(self, earlier=("inference",))
+            return replace(self, earlier=self.earlier or ("inference",))
         return replace(self, earlier=("training", "inference"), used_buffers=True)
 
 

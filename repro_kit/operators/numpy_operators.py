@@ -115,18 +115,8 @@ def _rnn(
     x: Tensor, packed: Tensor, *states: Tensor, mode: str, state_size: int, num_layers: int,
     bidirectional: Any = False, state_outputs: Any = False,
 ) -> Any:  # fmt: skip
-    def computed_in(dtype: str) -> list[Tensor]:
-        first_states = tuple(each.astype(dtype) for each in states)
-        return fused_rnn(
-            x.astype(dtype), packed.astype(dtype), first_states, mode, num_layers, 1 + bool(bidirectional)
-        )
-
-    exact, rounded = computed_in("float64"), computed_in("float32")
-    if not distances(exact[0], rounded[0]).max() <= SMALLEST_GAP * largest(
-        exact[0]
-    ):  # rounding piles up over time
-        raise _NoReference
-    return exact if state_outputs else exact[0]
+    outputs = fused_rnn(x, packed, states, mode, num_layers, 1 + bool(bidirectional))
+    return outputs if state_outputs else outputs[0]
 
 
 def _sgd_update(
@@ -263,8 +253,21 @@ def _apply(operator: Operator, inputs: list[Tensor]) -> list[Tensor]:
         raise _NoReference  # whether a NaN wins a comparison is a convention
     if not all(each.size for each in inputs):
         raise _NoReference
-    exact = _REFERENCES[name](*(each.astype("float64") for each in inputs), **keywords)
-    return [np.asarray(each).astype(dtype) for each in (exact if isinstance(exact, list) else [exact])]
+    return [each.astype(dtype) for each in _exact_outputs(operator, inputs, keywords)]
+
+
+def _exact_outputs(operator: Operator, inputs: list[Tensor], keywords: dict[str, Any]) -> list[Tensor]:
+    formula = functools.partial(_REFERENCES[_plain_name(operator.op)], **keywords)
+    exact = _outputs(formula(*(each.astype("float64") for each in inputs)))
+    if operator.has(Trait.RECURRENT):
+        rounded = _outputs(formula(*inputs))
+        if not distances(exact[0], rounded[0]).max() <= SMALLEST_GAP * largest(exact[0]):
+            raise _NoReference
+    return exact
+
+
+def _outputs(result: Any) -> list[Tensor]:
+    return [np.asarray(each) for each in (result if isinstance(result, list) else [result])]
 
 
 def numpy_forward(graph: Graph) -> Results | None:

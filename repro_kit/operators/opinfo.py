@@ -23,6 +23,7 @@ class Trait(enum.Flag):
     INVERTS = enum.auto()  # so its gradient is undefined for a matrix that is not of full rank
     REMAINDER = enum.auto()  # so it is undefined for a divisor of 0, and all jumps for a tiny one
     PACKED_WEIGHTS = enum.auto()  # its second input is all its weights as one vector
+    RECURRENT = enum.auto()  # so its rounding can pile up over time
     ONLY_RESHAPES = enum.auto()
     IEEE_ARITHMETIC = enum.auto()  # IEEE 754 says what it makes of a NaN or an infinity
     UNREPLAYABLE = enum.auto()  # it draws random numbers or runs the user's code, so no two stacks agree
@@ -82,7 +83,7 @@ OPINFO = (
     # Inputs
     OpInfo("Embedding", Trait.LOOKUP),
     OpInfo("scatter_(set_)?nd$|index_(copy|update)$", Trait.SCATTERS),
-    OpInfo("^RNN$", Trait.PACKED_WEIGHTS),
+    OpInfo("^RNN$", Trait.PACKED_WEIGHTS | Trait.RECURRENT),
     # Values
     OpInfo("^(_np[ix]?_)?([Rr]eshape|expand_dims|squeeze|Flatten|_copy)$", Trait.ONLY_RESHAPES),
     OpInfo("^(_np[ix]?_|_)?(sum|mean|add_n|cumsum)$", Trait.IEEE_ARITHMETIC),

@@ -60,6 +60,7 @@ class Blame(enum.Enum):
     AS_IN_NUMPY = enum.auto()
     NO_DERIVATIVE = enum.auto()
     HUGE_VALUES = enum.auto()
+    HUGE_RESULT = enum.auto()
     TINY_VALUES = enum.auto()
     # The rest decide nothing.
     MODEL_OR_LIBRARY = enum.auto()
@@ -69,7 +70,13 @@ class Blame(enum.Enum):
 
     @property
     def is_the_models(self) -> bool:
-        return self in (Blame.AS_IN_NUMPY, Blame.NO_DERIVATIVE, Blame.HUGE_VALUES, Blame.TINY_VALUES)
+        return self in (
+            Blame.AS_IN_NUMPY,
+            Blame.NO_DERIVATIVE,
+            Blame.HUGE_VALUES,
+            Blame.HUGE_RESULT,
+            Blame.TINY_VALUES,
+        )
 
 
 class Range(NamedTuple):
@@ -122,6 +129,7 @@ class FirstNaN:
     update: int | None  # None in a script that trains nothing
     nan_maker: NaNMaker | None = None
     sizes: Sequence[SizesEntry] = ()  # up to that update
+    has_an_optimizer: bool = True  # or else `update` counts backward passes
     is_a_lead: bool = False  # the baseline has none there, so it is no cause of their difference
 
     @property

@@ -213,6 +213,8 @@ def of_wrong(cause: Cause, stage: Stage | None, specs: Specs, judged: Result | N
         return f"{who}, going by repro-kit's baseline for this model. Nothing else decides it."
     if stage:
         return f"Not known. {wording.of_evidence(stage, specs)}"
+    if "good" not in specs:
+        return "Not known."
     return "Not known, since no independent computation decides it. The change may be intended."
 
 

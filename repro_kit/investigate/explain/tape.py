@@ -1,10 +1,11 @@
 """Rerunning a side with its operators taped, and finding the passes where two tapes differ."""
 
+import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -28,11 +29,12 @@ from repro_kit.investigate.explain.tape_format import (
     read_entries,
     read_failed_calls,
 )
-from repro_kit.operators.graph import Graph, Leaf
+from repro_kit.operators.graph import Graph, Leaf, Tensor
 from repro_kit.record.recording import Recording, Variation
 from repro_kit.runs.plan import Plan
 from repro_kit.runs.train import train
 
+_Entry = TypeVar("_Entry")
 _LARGE = 50  # operators
 _TAPED_PASSES = 200  # backward passes, unless the run first departs later than that
 
@@ -56,6 +58,17 @@ class Pass:
         if not self.outcome:
             return False
         return NONFINITE_NORM not in self.outcome.outputs + self.outcome.gradients
+
+    @property
+    def may_remember(self) -> bool:
+        """An inference call that is not the first, and has other inputs beside its data."""
+        graph, is_later = self.entry.graph, self.entry.role == "value" and self.entry.turn > 0
+        return bool(is_later and graph and len(graph.leaves) > 1 and not graph.training)
+
+    def gave(self, outputs: Sequence[Tensor]) -> bool:
+        """As far as their norms show. True where the run's are not known, or are not finite."""
+        norms = sorted(float(np.linalg.norm(each.astype("float64").ravel())) for each in outputs)
+        return not (self.outcome and self.is_finite) or _norms_agree(self.outcome.outputs, norms)
 
     def starts_like(self, other: "Pass") -> bool:
         return _norms_agree(self.entry.inputs, other.entry.inputs)
@@ -98,9 +111,9 @@ class Tape:
     def of(self, role: Role) -> list[Pass]:
         return [each for each in self.passes if each.entry.role == role]
 
-    def repeats(self, one: Pass) -> bool:
-        """Whether the run comes to that call more than once."""
-        return any(each.entry.turn and each.entry.key == one.entry.key for each in self.of(one.entry.role))
+    def latest_calls(self) -> list[Pass]:
+        """Of each that may remember its weights."""
+        return list({each.entry.key: each for each in self.passes if each.may_remember}.values())
 
     def distinct(self, role: Role) -> list[Pass]:
         """The first of each kind, and the first whose output is not finite."""
@@ -178,25 +191,29 @@ def _taped(plan: Plan, variation: Variation, scratch: Path, listener: Listener, 
 
 def read_tape(folder: Path, run: Recording) -> Tape:
     entries = read_entries(folder)
-    outcomes = {each.number: each for each in entries if isinstance(each, OutcomeEntry)}
+
+    def every(kind: type[_Entry]) -> list[_Entry]:
+        return [each for each in entries if isinstance(each, kind)]
+
+    outcomes = {each.number: each for each in every(OutcomeEntry)}
     has_crashed = run.status == "crashed" and not run.ends_by_itself
-    has_taken_an_error = any(each.is_mxnet_error for each in entries if isinstance(each, TroubleEntry))
+    has_taken_an_error = any(each.is_mxnet_error for each in every(TroubleEntry))
     return Tape(
         run,
         passes=[
-            Pass(each, outcomes.get(each.number), folder / f"{each.number}.npz")
-            for each in entries
-            if isinstance(each, PassEntry)
+            Pass(each, outcomes.get(each.number), folder / f"{each.number}.npz") for each in every(PassEntry)
         ],
-        updates=[each for each in entries if isinstance(each, UpdateEntry)],
+        updates=every(UpdateEntry),
         left_out=list(dict.fromkeys(each for each in entries if isinstance(each, LeftOut))),
-        sizes=[each for each in entries if isinstance(each, SizesEntry)],
-        symptoms=[each for each in entries if isinstance(each, SymptomEntry)],
-        origins=[
-            Origin(each, folder / f"origin{each.number}.npz")
-            for each in entries
-            if isinstance(each, OriginEntry)
-        ],
+        sizes=every(SizesEntry),
+        symptoms=[each for each in every(SymptomEntry) if each.update <= _last_update(run)],
+        origins=[Origin(each, folder / f"origin{each.number}.npz") for each in every(OriginEntry)],
         has_failed=has_crashed or has_taken_an_error,
         failed_calls=[_loaded(graph, arrays) for graph, arrays in read_failed_calls(folder)],
     )
+
+
+def _last_update(run: Recording) -> float:
+    """A script that --steps has cut goes on for a little while, which does not count."""
+    is_cut_by_steps = run.trace.is_cut and run.status == "finished"
+    return run.trace.updates if is_cut_by_steps and run.trace.updates else math.inf

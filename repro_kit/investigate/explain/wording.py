@@ -338,7 +338,7 @@ def _needs_of_graph(graph: Graph) -> Iterator[str]:
     elif graph.mode == "symbol":
         yield "a bound symbol"
     for call in graph.earlier:
-        yield f"an earlier {call} call"
+        yield "an earlier call with other weights" if call == "other weights" else f"an earlier {call} call"
     if graph.differentiated and graph.accumulates:
         yield "`grad_req='add'`"
     elif graph.used_buffers:

@@ -76,7 +76,8 @@ def masked(value: Value, kept: Array, dropout: Dict[str, Any], run: Dict[str, An
     """What that dropout gives with this mask of zeros and ones."""
     called_at = {name: dropout[name] for name in ("line", "own_line", "block")}
     mask = Value((kept / max(1 - _rate_of(dropout), 1e-3)).astype(kept.dtype))
-    node = Node(facts_of(library.operator_handle("broadcast_mul"), {}, called_at), [value, mask], 1)
+    product = facts_of(library.operator_handle("broadcast_mul"), {}, called_at)
+    node = Node(dict(product, stands_for="Dropout"), [value, mask], 1)
     node.run = run
     return node.outputs()[0]
 

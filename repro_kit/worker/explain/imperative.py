@@ -331,6 +331,10 @@ class Imperative:
             if creates_graph:
                 self._tape.write_once("higher_order")
 
+        def arriving() -> Iterator[Array]:
+            given = handles(arguments[2], arguments[0]) if plain(arguments[2]) else []
+            return _dense(list(filter(None, given)))
+
         def gradients() -> Iterator[Array]:
             if not fills_buffers:
                 return _dense(handles(arguments[8], arguments[3]))
@@ -340,6 +344,7 @@ class Imperative:
         with self._tape.attempting(lambda: heads, backward_training=is_training) as attempt:
             failed = function(*arguments)
             attempt.has_failed, attempt.results = bool(failed), gradients
+            attempt.arriving = arriving
         if fills_buffers and not failed:
             with self._tape.observing("a backward pass"):
                 self._tape.add_outcome(number, map(library.read, ends), gradients())

@@ -8,6 +8,7 @@ import mxnet as mx
 from . import graph
 from .graph import Value
 from .library import LIB, plain, values_of
+from .packed import as_list
 from .sites import site
 from .symptoms import Symptoms, Trained
 from .tape import Tape
@@ -80,10 +81,19 @@ def tape_executors(tape: Tape, symptoms: Symptoms) -> None:
         with tape.attempting(lambda: heads, backward_training=is_training) as attempt:
             backward(executor, *arguments, **named)
             attempt.results = lambda: (values_of(gradient) for _, gradient in _trained_by(executor)())
+            attempt.arriving = lambda: map(
+                values_of, _listed(arguments[0] if arguments else named.get("out_grads"))
+            )
         with tape.observing("a backward pass"):
             tape.add_outcome(number, map(values_of, executor.outputs), attempt.results())
 
     executor_class.forward, executor_class.backward = forwarding, going_backward
+
+
+def _listed(given: Any) -> List[Any]:
+    if given is None:
+        return []
+    return as_list(given.values() if isinstance(given, dict) else given)
 
 
 def _trained_by(executor: Any) -> Trained:

@@ -22,6 +22,7 @@ from .overwrites import Overwrites
 
 _ALWAYS_KEPT = 2  # passes of each key
 _MOST_OF_A_KEY = {"value": 24, "block": 1}
+_AFTER_UPDATES = 4  # further calls, as of a later evaluation, whose weights are new
 _MOST_BYTES = 24_000_000  # beyond which a later pass leaves only its norms, unless the host wants it
 _MOST_ENTRIES = 20_000
 
@@ -32,6 +33,9 @@ class Attempt:
     def __init__(self) -> None:
         self.has_failed = False  # since the C library raises nothing
         self.results: Callable[[], Iterable[Array]] = list  # its outputs, or the gradients that it wrote
+        self.arriving: Callable[[], Iterable[Array]] = (
+            list  # the gradients that the script gave a backward pass
+        )
 
 
 class _Thread(threading.local):
@@ -52,6 +56,7 @@ class Tape:
         self._index = os.open(os.path.join(self.folder, "tape.jsonl"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         self._process, self._thread, self._lock = os.getpid(), _Thread(), threading.RLock()
         self._counts: Dict[str, int] = collections.Counter()
+        self._updates_at: Dict[str, int] = {}  # by key, at its latest pass
         self._entries = self._bytes = self._attempts = 0
         self.observers = 0
         self.passes = self.updates = 0  # of the whole run, also after the tape is full
@@ -168,7 +173,10 @@ class Tape:
 
     def has_room(self, role: str, key: str) -> bool:
         is_full = role != "gradient" and self._entries > _MOST_ENTRIES
-        return not is_full and self._counts[role + key] < self._most[role]
+        follows_an_update = role == "value" and self._updates_at.get(key) != self.updates
+        return (
+            not is_full and self._counts[role + key] < self._most[role] + _AFTER_UPDATES * follows_an_update
+        )
 
     def add_pass(self, role: str, key: str, heads: List[Value], **how: Any) -> Optional[int]:
         """A pass is the graph behind some values. `key` and its turn find the same pass on another tape."""
@@ -180,6 +188,7 @@ class Tape:
             return None
         number, turn = self._entries, self._counts[role + key]
         self._counts[role + key] += 1
+        self._updates_at[key] = self.updates
         entry: Dict[str, Any] = dict(number=number, role=role, key=key, turn=turn)
         entry["inputs"] = norms(leaf.array for leaf in leaves)
         entry["in_a_thread"] = threading.current_thread() is not threading.main_thread()

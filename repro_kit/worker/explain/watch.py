@@ -68,30 +68,45 @@ class Watch(Tape):
         yield attempt
         if before and not attempt.has_failed:
             with self.observing("a call"):
-                self._follow(before, how, list(attempt.results()))
+                self._follow(before, how, list(attempt.results()), attempt)
 
-    def _follow(self, heads: List[Value], how: Dict[str, Any], results: List[Array]) -> None:
+    def _follow(
+        self, heads: List[Value], how: Dict[str, Any], results: List[Array], attempt: Attempt
+    ) -> None:
         worst, is_backward = worst_of(results), "backward_training" in how
         if worst == FINITE:
             if is_backward:
                 self._spoiled_gradients = None
             return
-        nodes, leaves, _ = ancestry(heads)
-        sources = {leaf.name: self._origin_of(leaf.array) for leaf in leaves if worst_of([leaf.array])}
-        as_bad = [leaf for leaf in leaves if worst_of([leaf.array]) >= worst]
-        if is_backward and self._spoiled_gradients and any(leaf.grad == "add" for leaf in leaves):
-            origin = self._spoiled_gradients
-        elif as_bad and not is_backward and (worst == NAN or len(nodes) == 1):
-            origin = sources[as_bad[0].name]
-        else:
-            if len(nodes) == 1 and not is_backward:
-                heads = _with_outputs(nodes[0], len(results))
-            kind = "backward" if is_backward else "update" if self.is_updating else "forward"
-            origin = Origin(kind, self, heads, how, worst)
-            origin.sources = sources
         if is_backward:
-            self._spoiled_gradients = origin
+            origin = self._spoiled_gradients = self._of_gradients(heads, how, worst, attempt)
+        else:
+            origin = self._of_outputs(heads, worst, len(results))
         self._remember(results, origin)
+
+    def _of_gradients(self, heads: List[Value], how: Dict[str, Any], worst: int, attempt: Attempt) -> Origin:
+        for arriving in attempt.arriving():
+            if worst_of([arriving]):
+                return self._origin_of(arriving)
+        if self._spoiled_gradients and any(leaf.grad == "add" for leaf in ancestry(heads)[1]):
+            return self._spoiled_gradients
+        return self._new_origin("backward", heads, how, worst)
+
+    def _of_outputs(self, heads: List[Value], worst: int, count: int) -> Origin:
+        """An infinity that goes into a whole graph may be a mask, and not the one that comes out."""
+        nodes, leaves, _ = ancestry(heads)
+        as_bad = [leaf for leaf in leaves if worst_of([leaf.array]) >= worst]
+        if as_bad and (worst == NAN or len(nodes) == 1):
+            return self._origin_of(as_bad[0].array)
+        if len(nodes) == 1:
+            heads = _with_outputs(nodes[0], count)
+        return self._new_origin("update" if self.is_updating else "forward", heads, {}, worst)
+
+    def _new_origin(self, kind: str, heads: List[Value], how: Dict[str, Any], worst: int) -> Origin:
+        origin = Origin(kind, self, heads, how, worst)
+        spoiled = [leaf for leaf in ancestry(heads)[1] if worst_of([leaf.array])]
+        origin.sources = {leaf.name: self._origin_of(leaf.array) for leaf in spoiled}
+        return origin
 
     def meet_data(self, read: Callable[[], Array]) -> None:
         values = read()

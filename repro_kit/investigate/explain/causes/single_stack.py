@@ -86,6 +86,7 @@ class SingleStackCheck:
 
     def _checks(self, tape: Tape) -> Iterator[_Check]:
         yield from self._of_failed_calls(tape)
+        yield from self._of_later_calls(tape)
         passes = (
             tape.distinct("gradient")[:_MOST_GRADIENT_PASSES] + tape.distinct("value")[:_MOST_VALUE_PASSES]
         )
@@ -101,8 +102,28 @@ class SingleStackCheck:
             elif each.is_finite or not any(map(is_huge, values.values())):  # or any formula may overflow
                 self.checked.update(graph.names)
                 yield from self._of_each_operator(graph, values)
-                yield from self._against_itself(graph, values, is_repeated=tape.repeats(each))
+                yield from self._against_itself(graph, values)
         yield from self._of_optimizers(tape)
+
+    def _of_later_calls(self, tape: Tape) -> Iterator[_Check]:
+        """One that gave the run something else than a first call gives may have remembered its old weights.
+
+        MKL-DNN keeps weights in many a healthy run, so this is looked for only after that sign.
+        """
+        for each in tape.latest_calls()[:_MOST_VALUE_PASSES]:
+            graph = each.graph()
+            outputs = [
+                values for key, values in self._side.compute(graph).values.items() if key.phase == "forward"
+            ]
+            if outputs and not each.gave(outputs):
+                graph = replace(graph, earlier=("other weights",))
+                first_call = self._side.also_adapting(Graph.first_call)
+                yield _Check(
+                    graph,
+                    partial(_unlike_itself, self._side, first_call),
+                    self._side.every_value(graph),
+                    first_call,
+                )
 
     def _of_failed_calls(self, tape: Tape) -> Iterator[_Check]:
         for call in tape.failed_calls:
@@ -134,9 +155,10 @@ class SingleStackCheck:
             if can_be_checked:
                 yield _Check(single, partial(gradcheck, self._side))
 
-    def _against_itself(self, graph: Graph, values: Tensors, *, is_repeated: bool = True) -> Iterator[_Check]:
+    def _against_itself(self, graph: Graph, values: Tensors) -> Iterator[_Check]:
         """The whole graph as a later step meets it, beside each other way that the build has to compute it."""
-        if is_repeated or graph.mode != "imperative" or graph.differentiated:
+        is_one_plain_call = graph.mode == "imperative" and not graph.differentiated
+        if not is_one_plain_call:
             graph = graph.with_gradients_of(graph.differentiable_inputs()).in_mid_training()
         if graph.mixes_modes:
             graph = replace(graph, backward_training=graph.training)

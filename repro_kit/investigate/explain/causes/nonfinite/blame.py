@@ -10,9 +10,10 @@ from repro_kit.investigate.explain.findings import Blame, Fault
 from repro_kit.investigate.explain.tape import Tape
 from repro_kit.operators.gradcheck import coarse_type, has_custom_gradient
 from repro_kit.operators.graph import Graph, Results, Tensor
-from repro_kit.operators.mismatch import is_all_finite, is_huge, moderate_range
+from repro_kit.operators.mismatch import is_all_finite, is_huge, largest, moderate_range
 from repro_kit.operators.numpy_operators import numpy_forward
 from repro_kit.operators.opinfo import Trait
+from repro_kit.operators.oracles import in_float64
 from repro_kit.operators.sides import Side
 
 
@@ -33,10 +34,13 @@ def blame_for(call: Call, side: Side) -> Blame:
     if call.operator.has(Trait.UNREPLAYABLE):
         return Blame.NOT_REPLAYABLE
     inputs = list(call.alone.leaf_values.values())
-    is_finite_on_moderate_values = _is_finite(side.compute(_moderated(call.alone)).values)
+    moderated = side.compute(_moderated(call.alone))
+    is_finite_on_moderate_values = _is_finite(moderated.values)
     arriving = [] if call.arriving is None else [call.arriving]
-    if is_finite_on_moderate_values and any(map(is_huge, inputs + arriving)):
+    if (is_finite_on_moderate_values or moderated.failure) and any(map(is_huge, inputs + arriving)):
         return Blame.HUGE_VALUES
+    if not numpy_forward(call.alone) and _is_too_large(call, side):
+        return Blame.HUGE_RESULT
     if is_finite_on_moderate_values and any(map(_has_tiny_values, inputs)):
         blame = Blame.TINY_VALUES
     elif call.phase == "backward":
@@ -48,6 +52,14 @@ def blame_for(call: Call, side: Side) -> Blame:
         Trait.WRITES_INPUTS
     )
     return Blame.MODEL_OR_LIBRARY if is_a_librarys_formula and blame.is_the_models else blame
+
+
+def _is_too_large(call: Call, side: Side) -> bool:
+    """Whether float64 gives a finite result that float32 cannot hold, as when an RNN's state grows with time."""
+    by_numpy = numpy_forward(call.alone.widened()) if call.phase != "backward" else None
+    wide = by_numpy or in_float64(side).side.compute(call.alone).values
+    factor = 1 if call.arriving is None else max(1, largest(call.arriving))
+    return _is_finite(wide) and factor * largest(*wide.values()) > float(np.finfo("float32").max)
 
 
 def _of_output(alone: Graph, side: Side) -> Blame:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from repro_kit.investigate.explain.causes.nonfinite.blame import blame_for, fault_in
 from repro_kit.investigate.explain.causes.nonfinite.trail import Call, Replays, Trail, follow
 from repro_kit.investigate.explain.causes.single_stack import SingleStackCheck
@@ -38,13 +40,16 @@ def _explained(symptom: SymptomEntry, session: Session, label: Label, tape: Tape
     side, check = session.sides[label], SingleStackCheck(label, session.sides, session.listener)
     watched, trail = _watched(symptom, session, label, tape)
     if not trail:
-        return FirstNaN(symptom, NotTraced("not_repeated", symptom.line), symptom.update, sizes=tape.sizes)
+        source = NotTraced("not_repeated", symptom.line)
+        sizes = _until(symptom.update, tape.sizes)
+        return FirstNaN(symptom, source, symptom.update, sizes=sizes, has_an_optimizer=bool(tape.updates))
     end, update = trail.end, trail.origin.entry.update
     found = partial(
         FirstNaN,
         next((each for each in watched.symptoms if each.kind == symptom.kind), symptom),
         update=update if tape.updates or len(tape.sizes) > 1 else None,
         nan_maker=trail.nan_maker,
+        has_an_optimizer=bool(tape.updates),
         sizes=_until(update, [*tape.sizes, *watched.sizes]),
     )
     if isinstance(end, Call):
@@ -72,8 +77,11 @@ def _watched(symptom: SymptomEntry, session: Session, label: Label, tape: Tape) 
 
 def _made_by(call: Call, blame: Blame) -> MadeBy:
     operator, values = call.operator, call.alone.leaf_values
-    inputs = [(operator.argument(at), values[name]) for at, name in enumerate(operator.inputs)]
-    ranges = [_range(name, each) for name, each in inputs if each.size]
+    inputs: dict[str, list[Tensor]] = {}  # one argument may be a list of arrays
+    for at, name in enumerate(operator.inputs):
+        if values[name].size:
+            inputs.setdefault(operator.argument(at), []).append(values[name].ravel())
+    ranges = [_range(argument, np.concatenate(arrays)) for argument, arrays in inputs.items()]
     arriving = None if call.arriving is None else _range("gradient", call.arriving)
     return MadeBy(operator, call.phase, call.is_nan, ranges, blame, arriving)
 

@@ -7,8 +7,8 @@ from repro_kit.operators.graph import Operator, Phase
 
 _PHASES = {"forward": "", "backward": "the gradient of ", "update": "the optimizer's "}
 _SYMPTOMS = {
-    "loss": "The loss is NaN at update {update}.",
-    "infinite_loss": "The loss is infinite at update {update}.",
+    "loss": "The loss is NaN at {step} {update}.",
+    "infinite_loss": "The loss is infinite at {step} {update}.",
     "weight": "A weight is {what} after update {update}.",
     "gradient": "A gradient is {what} in backward pass {update}.",
     "read": "The script reads a NaN at {line}.",
@@ -19,7 +19,7 @@ _WAYS_IN = {
     "constant": "is given as a number at {line}",
 }
 _NOT_TRACED = {
-    "not_repeated": "A second run did not show it, so it could not be followed. The script may not repeat itself.",
+    "not_repeated": "A second run did not come to it, so it could not be followed. The script may not repeat itself.",
     "replay_fails": "It arises in what {line} runs, which could not be replayed operator by operator.",
     "replay_is_finite": (
         "It arises in what {line} runs, but a replay of that stays finite. A replay lacks custom operators, "
@@ -38,6 +38,7 @@ _BLAMES = {
         "The model, and not this operator. Its inputs were already so large that sums and products of them "
         "overflow their type."
     ),
+    Blame.HUGE_RESULT: "The model, and not this operator. In float64 its result is finite, but too large for float32.",
     Blame.TINY_VALUES: (
         "The model, and not this operator. Some of its inputs are too near 0 for their type, and with those "
         "moved away from 0 it stays finite."
@@ -50,6 +51,10 @@ _BLAMES = {
     Blame.NOT_REPEATED: "Not known. Called alone on the same inputs, it gives finite values.",
     Blame.NOT_REPLAYABLE: "Not known, since this operator cannot be replayed.",
 }
+
+
+def _step(found: FirstNaN) -> str:
+    return "update" if found.has_an_optimizer else "backward pass"
 
 
 def _what(is_nan: bool) -> str:
@@ -92,9 +97,13 @@ def _of_operator(source: MadeBy, found: FirstNaN) -> str:
     subject, result = _call(source.operator, source.phase), "NaN" if source.is_nan else "infinity"
     is_outside_a_step = found.symptom.kind == "read" or (found.update == 1 and _shows_later(found))
     if found.update and is_outside_a_step:
-        when = f"After update {found.update - 1}, " if found.update > 1 else "Before the first update, "
+        when = (
+            f"After {_step(found)} {found.update - 1}, "
+            if found.update > 1
+            else f"Before the first {_step(found)}, "
+        )
     else:
-        when = f"At update {found.update}, " if found.update else ""
+        when = f"At {_step(found)} {found.update}, " if found.update else ""
     sentence = f"{when}{subject} is the first to turn finite values into {result}."
     return sentence[0].upper() + sentence[1:]
 
@@ -125,7 +134,7 @@ def _of_growth(found: FirstNaN) -> str:
 def of_symptom(found: FirstNaN) -> str:
     symptom = found.symptom
     return _SYMPTOMS[symptom.kind].format(
-        update=symptom.update, line=symptom.line, what=_what(symptom.is_nan)
+        step=_step(found), update=symptom.update, line=symptom.line, what=_what(symptom.is_nan)
     )
 
 
