@@ -115,13 +115,16 @@ def timed_cases(names: Sequence[str], known: Mapping[str, Script]) -> list[Timed
 
 def write_timings(rows: Sequence[Timed]) -> None:
     header = ["case", "cause", "workaround", "seconds", "CPU seconds", "a bare run's seconds", "in bare runs"]
+    costs = {row.case: row.bare_runs for row in rows if row.bare_runs}
+    first = [costs[case.name] for case in known_cases()]
     targets = [
         (
-            "the median script",
-            statistics.median(filter(None, (row.bare_runs for row in rows))),
+            f"the median of the first {len(first)} scripts",
+            statistics.median(first),
             MEDIAN_BARE_RUNS,
             "bare runs",
         ),
+        (f"the median of all {len(costs)}", statistics.median(costs.values()), MEDIAN_BARE_RUNS, "bare runs"),
         ("GluonNLP 0.9.1's BERT", next(row.seconds for row in rows if row.case == BERT), BERT_SECONDS, "s"),
     ]
     text = [

@@ -23,6 +23,9 @@ from tools.doc_tables import DOCS, table, write_section
 
 PAGES = ("reporter", "maintainer", "learner")
 _COMMAND = re.compile(r"(?s)<!-- (repro-kit [^\n]*) -->\n.*?<!-- end -->")
+_UPSTREAMS_CODE = re.compile(
+    r"(?ms)^(The diff:|The workaround, as code:(?=\n# ))\n(.*?)(?=\n\n(?:The workaround|Chart:|What differs))"
+)
 _EXAMPLES = [("1.6.0", "0.8.3"), ("1.7.0", "0.10.0"), ("1.6.0", "0.9.1")]
 
 
@@ -32,6 +35,9 @@ def transcript(command: str, folder: Path, page: str) -> str:
     if done.returncode not in (0, 1):
         sys.exit(f"{command} failed: {done.stdout}{done.stderr}")
     said = done.stdout.replace(f"{folder}{os.sep}", "").replace(str(Path.home()), "~")
+    said = _UPSTREAMS_CODE.sub(
+        lambda found: f"{found[1]} ({len(found[2].splitlines())} lines, left out here)", said
+    )
     lines = [part for line in said.splitlines() for part in _wrapped(line)]
     text = "\n".join(["```text", f"$ {command}", *lines, "```"])
     if chart := re.search(r"(?m)^Chart: (.*)", said):

@@ -141,7 +141,7 @@ def _folds(details: Mapping[str, str], *, is_open: bool = False) -> list[str]:
 
 def _code(table: tables.Answer) -> str:
     return (
-        markup.to_copy("The diff", table.diff or "", is_open=True)
+        markup.to_copy("The diff", table.diff or "")
         + markup.to_copy("The patch", table.patch or "")
         + markup.to_copy("The reproducer", table.reproducer or "")
     )

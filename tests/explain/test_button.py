@@ -28,3 +28,30 @@ def test_explain_under_a_failing_run_shows_the_graph_the_values_and_the_code(tmp
         for words in ("LeakyReLU", "finite differences"):
             expect(lab.page.locator("svg.marks text", has_text=words)).to_be_visible()
         lab.page.screenshot(path=tmp_path / "explain.png")
+
+
+@pytest.mark.full
+def test_a_changed_function_has_its_diff_and_its_patch_to_copy_and_stop_keeps_the_rows_so_far(tmp_path):
+    script = str(CASES / "adam_two_devices" / "train.py")
+    cell = (
+        f'import repro_kit as kit\n\npanel = kit.run_panel({script!r}, mxnet="1.4.1", against="mxnet=1.5.0")'
+    )
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell)], metadata=kernel)
+    nbformat.write(notebook, tmp_path / "adam.ipynb")
+    with lab_server(tmp_path) as url, browser_on(url) as lab:
+        lab.page.set_viewport_size({"width": 1366, "height": 2000})
+        lab.open("adam.ipynb")
+        lab.command("notebook:run-all-cells")
+        lab.sees("Done.")
+        lab.button("Find the cause").click()
+        lab.sees("Fixed in MXNet 1.5.0.")
+        lab.button("Stop").click()
+        lab.sees("Not reached, since it was stopped.")
+        lab.page.screenshot(path=tmp_path / "stopped.png")
+        lab.button("Find the cause").click()
+        lab.sees("Or put the patch")
+        lab.misses("Not reached")
+        assert "@@ Updater.__call__" in lab.copy("the diff")
+        assert "Apache License 2.0" in lab.copy("the patch")
+        lab.page.screenshot(path=tmp_path / "function.png")
