@@ -79,7 +79,7 @@ def unfinished(answer: Answer, why: str) -> Answer:
     missing = [name for name in LABELS if not getattr(answer, name)]
     rows: dict[str, Any] = dict.fromkeys(missing, "Not reached.")
     rows |= dict.fromkeys(missing[:1], f"Not reached, since {why}.")
-    return replace(answer, **rows)
+    return replace(answer, **(rows or {"cause": f"{answer.cause} There may be more, but {why}."}))
 
 
 def of_result(result: Result) -> Answer:

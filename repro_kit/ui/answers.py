@@ -49,6 +49,11 @@ class Answer:
         return self.badge == STOPPED
 
     @property
+    def is_whole_finding(self) -> bool:
+        """Of a search that came to its end."""
+        return bool(self.found and not self.found.get("partial"))
+
+    @property
     def plain(self) -> str:
         return "\n".join(
             filter(None, [f"{self.badge}: {self.text}" if self.badge else self.text, self.scope])

@@ -136,11 +136,11 @@ class State:
         if job.verb:
             earlier = entry.findings.get(job.verb)
             # Stopping a second search must not cost the first one's answer.
-            is_unfinished = answer.is_stopped or bool(answer.found and answer.found.get("partial"))
-            was_finished = (
-                earlier and earlier.found and (answer.is_stopped or not earlier.found.get("partial"))
+            is_partial = answer.found and not answer.is_whole_finding
+            is_less = earlier and (
+                earlier.found if answer.is_stopped else is_partial and earlier.is_whole_finding
             )
-            kept = earlier if earlier and was_finished and is_unfinished else answer
+            kept = earlier if earlier and is_less else answer
             if earlier and earlier.offers and not kept.offers:  # a report that failed keeps its ticks
                 kept = replace(kept, offers=earlier.offers)
             return state.updated(replace(entry, findings=newest_first(entry.findings, job.verb, kept)))

@@ -207,7 +207,7 @@ def _main_step(entry: Entry, steps: Sequence[str]) -> str | None:
     """After a failing run: its cause, and then its report."""
     if not (entry.answer and entry.answer.badge in FAILING):
         return None
-    done = {verb for verb, answer in entry.findings.items() if answer.found or answer.links}
+    done = {verb for verb, answer in entry.findings.items() if answer.is_whole_finding or answer.links}
     return next((verb for verb in (EXPLAIN, REPORT) if verb in steps and verb not in done), None)
 
 
