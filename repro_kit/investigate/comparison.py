@@ -6,13 +6,13 @@ import contextlib
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from repro_kit.core.advice import Option
 from repro_kit.core.errors import KitError, Unsupported
 from repro_kit.core.events import Listener
-from repro_kit.core.spec import Spec, change_words, comparison_words, read_changes
+from repro_kit.core.spec import OTHER_SCRIPT, SETTINGS, Spec, change_words, comparison_words, read_changes
 from repro_kit.experiment.comparison import run_experiment
 from repro_kit.experiment.device import settle_device
 from repro_kit.experiment.result import Result
@@ -74,6 +74,14 @@ class Comparison:
         return run_experiment(
             spec, listener, self.against, self.baseline, cached_run=cached, kept=self.kept, patch=patch
         )
+
+    def held_to(self, good: Spec, changed: Spec) -> Comparison:
+        """A change that is tried on the run must not reach the side that it is judged against."""
+        against = {
+            name: getattr(good, name) for name in SETTINGS if getattr(good, name) != getattr(changed, name)
+        }
+        against |= {OTHER_SCRIPT: good.workload} if good.workload != changed.workload else {}
+        return replace(self, against=against or {"mxnet": good.mxnet}, baseline=None)
 
     def settle_device(self, specs: Iterable[Spec], listener: Listener) -> tuple[str, str]:
         """`cpu` or `gpu` for a whole search, and why. Stacks that will be skipped anyway have no say."""

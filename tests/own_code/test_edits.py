@@ -163,3 +163,15 @@ def test_a_factor_that_moves_to_the_optimizer_is_taken_out_and_one_that_is_lost_
     assert guarded(mean).verdict == "diverges"
     result = guarded(("train.py", "step(8)", "step(1)"))
     assert result.verdict == "matches" and "gradient norm by 0.125" in result.finding
+
+
+def test_explain_names_the_edit_and_its_operator_and_tries_no_release(project):
+    project.edit("train.py", "mx.nd.square(", "mx.nd.abs(")
+    found = project(repro_kit.explain, against="commit=HEAD")
+    assert "the edit to train.py" in found.answer.cause and "`abs`" in found.answer.cause
+    assert (found.line, found.workaround, found.wrong) == ("train.py:10", None, None)
+
+
+def test_explain_cannot_run_a_baseline_whose_code_is_gone(project, guarded):
+    project.edit("train.py", "mx.nd.square(", "mx.nd.abs(")
+    assert "--against commit=REF" in project(repro_kit.explain, baseline="good.json").answer.cause

@@ -22,7 +22,7 @@ def place_in_the_verdict(judged: Result | None) -> str:
         return judged.recording.ending.place
     for each in judged.differences if judged else ():
         match each:
-            case diff.ValueDiverges(gap):
+            case diff.ValueDiverges(gap) | diff.ReportsOtherNumbers(gap):
                 return gap.expected.place
             case diff.NaNOnAnotherPath(value):
                 return value.place

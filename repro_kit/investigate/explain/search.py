@@ -13,7 +13,7 @@ from repro_kit.core.events import Listener
 from repro_kit.core.spec import Spec, as_spec
 from repro_kit.experiment.device import settle_device
 from repro_kit.experiment.result import Result
-from repro_kit.experiment.saved_maths import on_this_machine
+from repro_kit.experiment.saved_maths import on_this_machine, require_the_saved_code
 from repro_kit.experiment.sides import plan_sides
 from repro_kit.investigate.answer import NOT_FOUND, Answer
 from repro_kit.investigate.comparison import (
@@ -26,6 +26,7 @@ from repro_kit.investigate.comparison import (
 from repro_kit.investigate.explain import rows, wording
 from repro_kit.investigate.explain.causes.cost.search import explain_cost
 from repro_kit.investigate.explain.causes.diagnosis import diagnose_one_stack, diagnose_two_sides
+from repro_kit.investigate.explain.causes.edit import is_only_an_edit, with_the_edit
 from repro_kit.investigate.explain.causes.function.only_nan import only_nan
 from repro_kit.investigate.explain.causes.function.wording import with_only_nan
 from repro_kit.investigate.explain.explanation import explanation_of, first_row, with_rows, with_sentences
@@ -39,7 +40,7 @@ from repro_kit.investigate.explain.findings import (
     fault_of,
 )
 from repro_kit.investigate.explain.leads.follow import Leads, is_a_kernels
-from repro_kit.investigate.explain.leads.releases import first_halving
+from repro_kit.investigate.explain.leads.releases import halvings
 from repro_kit.investigate.explain.own_lines import library_line, own_line, place_in_the_verdict
 from repro_kit.investigate.explain.partial import Progress
 from repro_kit.investigate.explain.reproducer import write_reproducer
@@ -50,7 +51,7 @@ from repro_kit.investigate.locate.search import first_tensor
 from repro_kit.investigate.reading import cause_of
 from repro_kit.io.outputs import REPRODUCER, Output
 from repro_kit.programs import program_of
-from repro_kit.runs.plan import Plan, make_plan
+from repro_kit.runs.plan import Plan, make_plan, sharing_stacks
 from repro_kit.runs.process import forking
 from repro_kit.runs.train import import_ahead
 from repro_kit.stacks.clone import Clone
@@ -133,15 +134,14 @@ def _explain(spec: Spec, comparison: Comparison, clone: Clone | None, listener: 
     if good and good.refusal:
         raise Unsupported(f"the baseline cannot run: {good.refusal}")
     run.program.inputs(run.spec, listener)  # bad data is refused before anything is installed
-    with _forking_for(run, good), open_session(run, good, listener) as session:
+    with sharing_stacks(), _forking_for(run, good), open_session(run, good, listener) as session:
+        _import_next_releases(session, 1)
         if good and not judged:
             listener.progress("search", "Judging the run")
             judged = comparison.judge(replace(spec, device=run.spec.device), listener)
         listener.limit_to(spec.timeout)
         first = first_row(session.specs, judged)
         listener.tell(Explanation(wording.LOOKING, "", judged.verdict if judged else None, answer=first))
-        if good and judged and judged.verdict in FAILING:
-            _import_the_next_release(run, good)
         return _from_the_verdict(session, comparison, judged, clone, listener.tell)
 
 
@@ -162,6 +162,10 @@ def _from_the_verdict(
         found, line=found.line or own_line(session.specs["run"], place_in_the_verdict(judged)) or None
     )
     has_a_cause = bool(found.answer.cause)
+    if judged and is_only_an_edit(judged) and not fault:
+        return with_the_edit(
+            found if has_a_cause else _with_the_first_tensor(found, cause, session, judged), judged
+        )
     if _has_leads(found, cause):
         if judged and not (found.wrong or is_a_kernels(cause)) and (nan := only_nan(judged, tapes)):
             found = with_only_nan(found, nan, session.specs)
@@ -192,9 +196,10 @@ def _forking_for(*plans: Plan | None) -> Iterator[None]:
         yield
 
 
-def _import_the_next_release(run: Plan, good: Plan) -> None:
-    """While the cause is looked for, which leaves a core idle."""
-    for name in first_halving("mxnet", run.spec.mxnet, good.spec.mxnet):
+def _import_next_releases(session: Session, count: int) -> None:
+    """Those that the search for the release will start with, while other work leaves a core idle."""
+    run, good = session.sides["run"].plan, session.specs.get("good")
+    for name in halvings("mxnet", run.spec.mxnet, good.mxnet if good else None)[:count]:
         import_ahead(make_plan(run.spec.changed({"mxnet": name}), run.program))
 
 
@@ -230,6 +235,7 @@ def _plans(spec: Spec, comparison: Comparison, listener: Listener) -> tuple[Plan
         judged = comparison.judge(spec, listener)
         if not (judged.recording and judged.good_side):
             raise _NotJudged(judged.finding)
+        require_the_saved_code(judged.changed_files, judged.good_side)
         run = make_plan(judged.recording.spec)
         return run, make_plan(on_this_machine(judged.good_side.spec, run.spec), run.program), judged
     planned = plan_sides(spec, comparison.against, listener)
@@ -250,6 +256,7 @@ def _diagnose(session: Session, judged: Result | None) -> tuple[Cause, Session, 
     if cause_of(judged):
         return FoundByTheVerdict(judged.finding), session, {}
     tapes = session.tapes(["run", "good"], judged)
+    _import_next_releases(session, 3)
     in_own_modes = session.in_own_modes()
     if not in_own_modes:
         return diagnose_two_sides(session, tapes), session, tapes

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from repro_kit.core.events import Listener
-from repro_kit.core.spec import SETTINGS, Spec, comparison_words
+from repro_kit.core.spec import comparison_words
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.boundary import Mark
 from repro_kit.investigate.comparison import AXES, FAILING, PASSING, Comparison
@@ -183,7 +183,9 @@ class Leads:
     def _judge(self, plan: Plan, listener: Listener) -> Mark:
         _, good = self._plans()
         assert good
-        comparison = _same_good_side(self.comparison, plan.spec, good.spec)
+        comparison = (
+            self.comparison.held_to(good.spec, plan.spec) if self.comparison.against else self.comparison
+        )
         verdict = comparison.judge(plan.spec, listener, patch=plan.patch).verdict
         return "good" if verdict in PASSING else "bad" if verdict in FAILING else "skip"
 
@@ -223,13 +225,3 @@ class Leads:
             lines = [self.cause.ours[-1].line, self.cause.theirs[-1].line]
             return suspect_commits(clone, ends, None, lines, words)
         return suspect_commits(clone, ends, search.case, [], words)
-
-
-def _same_good_side(comparison: Comparison, changed: Spec, good: Spec) -> Comparison:
-    """A change that is tried on the run must not reach the side that it is judged against."""
-    if not comparison.against:
-        return comparison
-    against = {
-        name: getattr(good, name) for name in SETTINGS if getattr(good, name) != getattr(changed, name)
-    }
-    return replace(comparison, against=against or {"mxnet": good.mxnet})

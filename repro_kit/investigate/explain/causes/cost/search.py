@@ -6,7 +6,7 @@ from pathlib import Path
 
 from repro_kit.core.errors import KitError, Stopped
 from repro_kit.core.events import Listener
-from repro_kit.core.spec import OTHER_SCRIPT, SETTINGS, Spec
+from repro_kit.core.spec import SETTINGS, Spec
 from repro_kit.experiment.result import Result
 from repro_kit.investigate.answer import NOT_FOUND, of_result
 from repro_kit.investigate.boundary import Mark, find_boundary
@@ -143,13 +143,8 @@ class _Trials:
         return self._marks[key]
 
     def _mark(self, spec: Spec, good: Spec) -> Mark:
-        """The baseline stays as it was, whatever the run is given."""
-        against = {
-            name: getattr(good, name) for name in SETTINGS if getattr(good, name) != getattr(spec, name)
-        }
-        against |= {OTHER_SCRIPT: good.workload} if good.workload != spec.workload else {}
         try:
-            verdict = Comparison(against or {"mxnet": good.mxnet}).judge(spec, self.listener).verdict
+            verdict = Comparison({}).held_to(good, spec).judge(spec, self.listener).verdict
         except Stopped:
             raise
         except KitError:  # it could not be installed
