@@ -122,6 +122,7 @@ def _run(
     heard, trace = followed.heard, meter.trace()
     if not variation.laps and all(hook.what != STACK_FACTS for hook in trace.failed_hooks):
         ending = plan.unless_a_flag_was_idle(ending, heard.readback)
+    done = heard.end if isinstance(heard.end, Done) else Done(0.0, Usage())
     has_an_error = ending.how != "finished" or trace.child_errors
     run = Recording(
         spec,
@@ -139,8 +140,8 @@ def _run(
         machine=describe_machine(),
         seconds=round(time.time() - started, 3),
         longest_pause=round(followed.hangs.longest_pause, 3),
-        memory_mb=round(heard.end.memory_mb) if isinstance(heard.end, Done) else 0,
-        usage=Usage(*heard.end.usage) if isinstance(heard.end, Done) else Usage(),
+        memory_mb=round(done.memory_mb),
+        usage=Usage(*done.usage),
         laps=tuple(meter.laps),
         operator_calls=tuple(meter.operator_calls),
     )

@@ -38,8 +38,8 @@ def main(descriptor: int, import_ahead: List[str]) -> None:
     except BaseException as error:
         channel.send(describe_error(error))
     else:
-        channel.send(
-        channel.send(Done(memory_mb=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024))
+        peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        channel.send(Done(peak_mb, usage.since_the_import()))
     if job.get("ends_at_once"):  # none of its files is kept, and Python's own end is half of a short fork
         atexit._run_exitfuncs()
         os._exit(0)
