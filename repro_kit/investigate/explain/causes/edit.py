@@ -17,7 +17,7 @@ def is_only_an_edit(judged: Result) -> bool:
 
 def with_the_edit(found: Explanation, judged: Result) -> Explanation:
     files = listed(judged.changed_files, 4)
-    edit = f"The cause is the edit to {files}, since both sides ran on the same release."
+    edit = f"It lies in the edit to {files}."
     known = found.answer.cause or ""
     way_on = f"Undo that part of the edit. If it is meant, make this code the baseline{_of_commits(judged)}."
     return with_rows(
