@@ -90,7 +90,9 @@ class Spec:
     packages: tuple[str, ...] | None = _execution(
         readers.requirements, "a package that a script needs, or a requirements file"
     )
-    timeout: float | None = _execution(readers.number(0.1, 604_800), "seconds that one run may take (600)")
+    timeout: float | None = _execution(
+        readers.number(0.1, 604_800), "seconds that one run (600) or explain's search may take"
+    )
     directory: str | None = _execution(readers.text, "the folder that a script runs in (the current one)")
     args: tuple[str, ...] | None = _maths(readers.words, "a script's arguments")
     epochs: int | None = _maths(readers.whole(1, 100), "passes over the data, with an evaluation after each")

@@ -122,6 +122,7 @@ def failed_baseline(good: Recording, run: Recording | None = None) -> Unsupporte
     )
     if good.spec.is_script and (ends_alike or (run is None and good.ending.is_a_slip)):
         cause, ways_out = _of_a_failing_script(good.ending)
+        ways_out += _of_packages_too_new(good)
         adapted = (remark.removesuffix(".") for remark in remarks_on(good.trace.adaptations))
         return ScriptFails(cause, ". ".join([*ways_out, *fewer_steps, *adapted]), good)
     ways_out = []
@@ -142,6 +143,15 @@ def _of_a_failing_script(ending: Ending) -> tuple[str, list[str]]:
         "Mend the script, or if that is the fault which you are after, choose a baseline that is free of it"
     )
     return f"The script fails in the same way on both sides: {ending}", [way_out]
+
+
+def _of_packages_too_new(good: Recording) -> list[str]:
+    """An old script may ask a package for what it has since dropped."""
+    unpinned = (name for name in good.spec.packages or () if name.replace("-", "_").isidentifier())
+    named = next((name for name in unpinned if f"'{name}" in str(good.ending.detail)), None)
+    if not named or good.ending.exception not in ("AttributeError", "ImportError"):
+        return []
+    return [f"It may need an older {named}, which {Option('packages', f'{named}==VERSION')} installs"]
 
 
 def _name_of_its_code(spec: Spec) -> str:

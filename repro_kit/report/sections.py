@@ -29,6 +29,7 @@ _STACK_FACTS = {
     "numpy": "NumPy",
 }
 _VERBS = {"matches": "matches its baseline", "cannot-tell": "could not be judged"}
+_COSTS = {"speed": "is slower", "memory": "takes more memory"}
 _MOST_ROWS = 25
 _MOST_LEFT_OUT = 40
 
@@ -36,6 +37,8 @@ _MOST_LEFT_OUT = 40
 def headline(result: Result) -> str:
     spec = result.recording.spec if result.recording else result.spec
     verb = _VERBS.get(result.verdict, result.verdict)
+    if result.verdict == "diverges":
+        verb = _COSTS.get(str(spec.judge), verb)
     return f"{posixpath.basename(spec.workload)} {verb} on {spec.stack_name}"
 
 

@@ -82,7 +82,9 @@ def test_a_simulated_leak_diverges_and_its_report_replays():
     assert result.verdict == "diverges" and "keeps growing" in result.finding
     assert cost["growth"]["run"] == pytest.approx(1, rel=0.2) and cost["growth"]["baseline"] < 0.1
     assert "--judge memory" in result.command and list(result.curves) == ["MB above the import"]
-    again = kit.replay(kit.write_report(result, out="leak.ipynb").notebook, trust=True)
+    report = kit.write_report(result, out="leak.ipynb")
+    assert "s.py takes more memory on MXNet" in Path(report.notebook).read_text()
+    again = kit.replay(report.notebook, trust=True)
     assert again.reproduces, again.summary
 
 

@@ -243,3 +243,14 @@ def test_a_damaged_one_is_refused():
 @pytest.mark.parametrize("slip", ["improt b", "print(a", "X = = 1", "for i in a", "else:", "Y = [1, 2"])
 def test_a_slip_is_not_taken_for_prose(slip):
     assert adapted(f"import a\n{slip}\nprint(a)\n".encode()) is None
+
+
+def test_what_another_framework_gives_is_left_out_unless_it_is_compared_in_code():
+    report = "```\nimport mxnet as mx\n```\nAnd there:\n```\nimport torch\n```\n"
+    assert lines_of(report)[0] == {2: "import mxnet as mx"}
+    assert 6 in lines_of(report + "```\nprint(mx.f() - torch.f())\n```\n")[0]
+
+
+def test_a_name_that_only_a_later_block_imports_is_supplied():
+    assert missing_names("a = np.ones(3)\nimport numpy as np\n") == {"np": "numpy"}
+    assert missing_names("def f():\n    return np.ones(3)\nimport numpy as np\nf()") == {}

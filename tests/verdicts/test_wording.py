@@ -346,6 +346,14 @@ def test_each_kind_decides_and_has_its_sentence(kind):
             verdict(snippet(read(1.0005)), snippet(read(1), read(1, place="line 9"))),
             "have nearly agree, but only",
         ),
+        (
+            costing(memory, *[[laps(size=lambda step: 20 + step)] * 2] * 2),
+            "Both sides keep growing, for each step by 1 MB in the run against 1 MB in the baseline, so they may share",
+        ),
+        (
+            verdict(snippet(read(7.2914841, dtype="float64")), snippet(read(7.291484))),
+            "float64 in the run against float32",
+        ),
         (verdict(workload(), workload()), "The loss is identical to the baseline's, to the last digit"),
         (
             verdict(workload(off(9e-6)), workload()),

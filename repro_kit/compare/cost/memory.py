@@ -44,6 +44,11 @@ def differences(measured: Rounds) -> Iterator[diff.Difference]:
         yield difference_of(cost)
 
 
+def keeps_growing(cost: Cost) -> bool:
+    """Whether the run does, whatever the baseline's memory does."""
+    return cost.growth is not None and cost.growth[0] * cost.steps / _QUARTERS > tolerance.LEAST_RISE_MB
+
+
 def curves(measured: Rounds) -> tuple[Curves, Curves]:
     """The run's and the baseline's."""
     rounds = measured.shared()

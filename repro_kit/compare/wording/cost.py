@@ -2,6 +2,7 @@
 
 from repro_kit.compare import differences as diff
 from repro_kit.compare import tolerance
+from repro_kit.compare.cost.memory import keeps_growing
 from repro_kit.compare.wording.sides import Sides
 from repro_kit.core.advice import Option
 from repro_kit.core.text import count_of
@@ -13,6 +14,14 @@ _NOTICED_FROM = 2
 
 
 def of_cost(difference: diff.OfCost, sides: Sides) -> str:
+    cost, sentence = difference.cost, _of_the_difference(difference, sides)
+    if isinstance(difference, diff.Leaks) or not (cost.growth and keeps_growing(cost)):
+        return sentence
+    rates = sides.both(*map(_size, cost.growth))
+    return f"{sentence} Both sides keep growing, for each step by {rates}, so they may share a leak."
+
+
+def _of_the_difference(difference: diff.OfCost, sides: Sides) -> str:
     cost = difference.cost
     figures = f"{_figures(cost, sides)}."
     match difference:
@@ -42,15 +51,25 @@ def of_cost(difference: diff.OfCost, sides: Sides) -> str:
     )
     return (
         f"After {count_of(cost.rounds, 'round')} the baseline still differs from itself too much, so {why}. "
-        f"{_ratio(cost)}. Try again when nothing else runs, or with more {Option('steps')}."
+        f"The ratio may be anything from {cost.low:.2f} to {cost.high:.2f}. "
+        f"Try again when nothing else runs, or with more {Option('steps')}."
     )
 
 
 def what_was_measured(cost: Cost) -> str:
     turns = f"The two sides took turns for {count_of(cost.rounds, 'round')}."
     if cost.measure != "time":
-        too_few = "" if cost.growth else " There were too few steps to look for a leak."
-        return f"{turns} A peak counts as at least {tolerance.LEAST_PEAK_MB:g} MB.{too_few}"
+        least = tolerance.LEAST_PEAK_MB
+        is_small = min(cost.run, cost.baseline) < least
+        small = (
+            f" Healthy releases differ by a few MB, so a peak under {least:g} MB counts as {least:g}."
+            * is_small
+        )
+        too_few = (
+            " There were too few steps to look for a leak. A turn of a loop is a step only if it updates weights or "
+            "waits for MXNet, as `mx.nd.waitall()` does."
+        )
+        return f"{turns}{small}{'' if cost.growth else too_few}"
     if cost.steps:
         return f"{turns} The import, the set-up and the first steps were not timed."
     return f"{turns} It has no loop that waits for MXNet, so all that follows the import was timed."
@@ -89,9 +108,8 @@ def _peak(cost: Cost, sides: Sides) -> str:
 
 
 def _plateau(cost: Cost) -> str:
-    return (
-        " It grows no faster once it is warm, so this is a higher plateau and no leak." if cost.growth else ""
-    )
+    is_level = cost.growth and not keeps_growing(cost)
+    return " It stays level once it is warm, so this is a higher plateau and no leak." if is_level else ""
 
 
 def _time(seconds: float) -> str:

@@ -7,7 +7,6 @@ from itertools import takewhile
 
 from repro_kit.compare.align import Alignment
 from repro_kit.compare.tensor_gaps import TensorGap
-from repro_kit.compare.tolerance import distance
 from repro_kit.compare.value_gaps import ValueGap, have_one_shape
 from repro_kit.compare.wording.sides import Sides
 from repro_kit.core.curves import unit_of
@@ -64,7 +63,7 @@ def _both_arrays(found: Reading, expected: Reading, at: int, sides: Sides) -> st
         return sides.both(f"the shape {found.shape}", str(expected.shape))
     if found.sketch or expected.sketch:
         return _both_large_arrays(found, expected, sides)
-    if found.dtype != expected.dtype and not any(map(distance, found.numbers, expected.numbers)):
+    if found.dtype != expected.dtype and _row(found.numbers, False) == _row(expected.numbers, False):
         return sides.both(found.dtype, expected.dtype)
     width = expected.shape[-1] if expected.shape else 1
     row, column = divmod(at, width)

@@ -320,7 +320,8 @@ def _(difference: diff.NoisyValue, verdict: Verdict) -> str:
         return f"A value differs at {_where(difference, verdict)}, but training is chaotic enough to move it as much."
     return (
         f"At {difference.gap.expected.place} the baseline differs from itself as much, when its inputs change in their "
-        "last bit. Seed every source of chance, and keep clear of ties."
+        "last bit. Seed every source of chance, and keep clear of ties and of arrays that were never filled, "
+        "such as outputs before `forward()`."
     )
 
 

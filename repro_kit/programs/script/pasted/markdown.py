@@ -21,6 +21,8 @@ _FENCE = re.compile(r"(?m)^[ \t>*-]*(```|~~~)|```[ \t]*$")
 _CODE_AFTER_A_FENCE = re.compile(r"(?m)^([ \t]*```)(?=(?:import|from) |>>>)(.*)")
 _CODE_BEFORE_A_FENCE = re.compile(r"(?m)^(.*[^\s`>].*?)```[ \t]*$")
 _PYTHON_LABEL = re.compile(r"(?i)|i?py\w*")
+_MXNET = re.compile(r"\bmxnet\b|\b(mx|nd|npx|gluon)\.")
+_OTHERS = re.compile(r"\b(import|from) +(torch|jax|tensorflow)\b|\b(torch|jnp|tf)\.")
 _ALWAYS_KNOWN = "print mx nd np"
 
 
@@ -45,7 +47,17 @@ def blocks_in(text: str) -> list[Block]:
         return blocks if any(starts_a_script) else []
     if blocks and not any(block.is_code for block in blocks):  # so that its error is told, with its line
         blocks[0] = blocks[0]._replace(is_code=True)
-    return blocks
+    return _without_other_frameworks(blocks)
+
+
+def _without_other_frameworks(blocks: list[Block]) -> list[Block]:
+    """A report often shows what PyTorch or JAX gives. That stays only if one block uses it beside MXNet."""
+    ours, theirs = (
+        {each for each in blocks if each.is_code and name.search(each.text)} for name in (_MXNET, _OTHERS)
+    )
+    if not ours or ours & theirs:
+        return blocks
+    return [each._replace(is_code=False) if each in theirs else each for each in blocks]
 
 
 def _contents(text: str, *, has_fences: bool) -> Iterator[tuple[int, str, str]]:

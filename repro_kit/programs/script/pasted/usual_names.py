@@ -1,8 +1,11 @@
 """The names that a pasted snippet uses as a matter of course, and never imports."""
 
+import ast
 import symtable
 import warnings
 from collections.abc import Iterator
+
+from repro_kit.programs.script.pasted.syntax import parsed
 
 _OF_THE_SAME_NAME = ("mxnet", "numpy", "os", "sys", "time", "math", "logging")
 _MODULES = {name: name for name in _OF_THE_SAME_NAME} | {
@@ -30,10 +33,27 @@ def missing_names(code: str) -> dict[str, str | None]:
     except (SyntaxError, ValueError, RecursionError):  # which the run will tell
         return {}
     bound = {each.get_name() for each in top.get_symbols() if each.is_assigned() or each.is_imported()}
+    bound -= _read_before_bound(code, bound & _MODULES.keys())
     used = set(_globals_used(top))
     modules = _MODULES | {"np": "mxnet.numpy"} if "npx" in used else _MODULES
     known = {**modules, **dict.fromkeys(_FUNCTIONS_OF_PYTHON_2)}
     return {name: module for name, module in known.items() if name in used - bound}
+
+
+def _read_before_bound(code: str, names: set[str]) -> set[str]:
+    """As where only a later block of a report has the import."""
+    tree, early, bound = parsed(code), set[str](), set[str]()
+    for statement in tree.body if tree and names else ():
+        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            bound.add(statement.name)
+            continue
+        nodes = list(ast.walk(statement))
+        bound |= {
+            (node.asname or node.name).partition(".")[0] for node in nodes if isinstance(node, ast.alias)
+        }
+        bound |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+        early |= {node.id for node in nodes if isinstance(node, ast.Name)} - bound
+    return early & names
 
 
 def _globals_used(table: symtable.SymbolTable) -> Iterator[str]:
