@@ -307,10 +307,14 @@ class Graph:
     def first_call(self) -> Graph:
         return replace(self, earlier=(), used_buffers=False)
 
+    def after(self, call: EarlierCall) -> Graph:
+        """Not an update, whose states a call is meant to change."""
+        return self if self.has(Trait.WRITES_INPUTS) else replace(self, earlier=(call,))
+
     def in_mid_training(self) -> Graph:
         """As a later step meets it. Some faults need what an earlier call has left behind."""
         if not self.differentiated:
-            return replace(self, earlier=self.earlier or ("inference",))
+            return self if self.earlier else self.after("inference")
         return replace(self, earlier=("training", "inference"), used_buffers=True)
 
 

@@ -12,6 +12,7 @@ from repro_kit.operators.attributes import parsed
 class Trait(enum.Flag):
     NONE = 0
     NO_GRADIENT = enum.auto()  # none flows through it, by design
+    STOPS_GRADIENT = enum.auto()  # and does nothing else, so two graphs can differ in it alone
     CUSTOM_GRADIENT = enum.auto()  # its backward pass is by design not the derivative of its forward pass
     KINKS_AT_TIES = enum.auto()  # it orders its input, so equal values have no one right gradient
     SORTS = enum.auto()  # so its gradient changes wherever one value passes another
@@ -52,7 +53,7 @@ _TRUE = "^(True|1)$"
 
 OPINFO = (
     # Gradients
-    OpInfo("BlockGrad", Trait.NO_GRADIENT | Trait.CUSTOM_GRADIENT),
+    OpInfo("BlockGrad", Trait.NO_GRADIENT | Trait.STOPS_GRADIENT | Trait.CUSTOM_GRADIENT),
     OpInfo("equal|greater|less|logical|is(nan|inf|finite)", Trait.NO_GRADIENT),
     OpInfo("arg(max|min|sort)|nonzero|one_hot|(shape|size|index)_array", Trait.NO_GRADIENT),
     OpInfo("(?<!^reshape)(?<!^broadcast)(?<!^slice)_like$", Trait.NO_GRADIENT),

@@ -14,7 +14,7 @@ from repro_kit.operators.graph import Graph, Key, Leaf, Operator
 from repro_kit.operators.mismatch import Mismatch
 from repro_kit.operators.numpy_operators import modelled_attributes
 from repro_kit.operators.numpy_optimizers import RULES
-from repro_kit.operators.opinfo import HINT_ATTRIBUTES
+from repro_kit.operators.opinfo import HINT_ATTRIBUTES, RNN_GATES
 from repro_kit.operators.oracles import consult_oracles
 from repro_kit.runs.plan import stack_plan
 from tests.explain.drawn_cases import Registry
@@ -92,6 +92,25 @@ def test_numpy_agrees_with_each_optimizer_under_any_settings(registry):
     found = tally(registry.side, [case for name in RULES for case in registry.updates(name, 20, seed=0)])
     assert not false_alarms(found)
     assert found.caught["update"] == set(RULES)
+
+
+@pytest.mark.parametrize("mode", ["lstm", "gru", "rnn_tanh", "rnn_relu"])
+@pytest.mark.parametrize(("layers", "directions"), [(1, 1), (2, 2)])
+def test_numpy_gives_a_fused_rnns_outputs_and_states(registry, mode, layers, directions):
+    units, draws = 3, np.random.RandomState(0)
+    widths = [2] + [directions * units] * (layers - 1)
+    packed = directions * RNN_GATES.get(mode, 1) * units * sum(width + units + 2 for width in widths)
+    states = ["hidden", "cell"][: 1 + (mode == "lstm")]
+    shapes = {"x": (5, 4, 2), "packed": packed, **dict.fromkeys(states, (layers * directions, 4, units))}
+    leaves = {name: Leaf(draws.uniform(-1, 1, shape).astype("float32")) for name, shape in shapes.items()}
+    settings = {"mode": mode, "state_size": units, "num_layers": layers, "bidirectional": directions > 1}
+    attributes = {name: str(value) for name, value in settings.items()} | {"state_outputs": "True"}
+    heads = ("y", *(f"last_{name}" for name in states))
+    graph = Graph((Operator("RNN", tuple(leaves), heads, attributes),), leaves, heads)
+    right, given = numpy_operators.numpy_forward(graph), registry.side.compute(graph).values
+    assert len(right) == len(heads)
+    for key, values in right.items():
+        np.testing.assert_allclose(given[key], values, atol=1e-5)
 
 
 def test_the_draw_finds_an_oracle_that_reads_false_as_true(registry, monkeypatch):

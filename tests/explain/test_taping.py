@@ -23,6 +23,46 @@ def test_a_gradient_in_float16_is_not_blamed_and_is_named_as_unchecked():
     assert "the gradient of BatchNorm in float16" in found.answer.cause
 
 
+def test_sparse_arrays_and_updates_that_no_replay_has_are_named_as_unchecked():
+    Path("script.py").write_text(
+        "import mxnet as mx\n"
+        "table = mx.gluon.nn.Embedding(10, 3, sparse_grad=True)\n"
+        "table.initialize()\n"
+        "with mx.autograd.record():\n"
+        "    rows = table(mx.nd.array([1, 2]))\n"
+        "rows.backward()\n"
+        "mx.gluon.Trainer(table.collect_params(), 'adam').step(1)\n"
+        "half = mx.nd.ones(3, dtype='float16')\n"
+        "mx.optimizer.SGD().update(0, half, half * 2, None)\n"
+        "print(mx.nd.gammaln(mx.nd.array([1.5])), mx.nd.sin(mx.nd.array([1.5])))\n"
+    )
+    cause = explained("script.py").answer.cause
+    for words in (
+        "gradient of Embedding on sparse",
+        "update of Adam on sparse",
+        "SGD in float16",
+        "gammaln",
+    ):
+        assert cause.count(words) == 1
+    assert "sin" not in cause and cause.count("Embedding") == 1
+
+
+def test_a_thread_with_none_of_the_users_code_is_recorded_under_the_line_that_waits_for_it():
+    Path("script.py").write_text(
+        "import mxnet as mx\n"
+        "from concurrent.futures import ThreadPoolExecutor\n"
+        "block, x = mx.gluon.nn.LeakyReLU(0.1), mx.nd.ones(2)\n"
+        "with mx.autograd.record():\n"
+        "    ThreadPoolExecutor().submit(block, x).result()\n"
+    )
+    plan = make_plan(repro_kit.Spec("script.py", mxnet="1.9.1", device="cpu"))
+    with temporary_folder() as folder:
+        (call,) = record_tape(plan, None, folder, Listener()).of("value")  # the thread does not record
+    (operator,) = call.entry.graph.operators
+    assert (operator.own_line, operator.block) == ("script.py:5", "LeakyReLU")
+    assert operator.line.startswith("mxnet/gluon/nn/activations.py:")
+
+
 def test_settings_in_an_unusual_spelling_are_checked_and_not_blamed():
     found = explained(HERE / "clipping_turned_off.py")
     assert found.wrong == "neither" and "could not check" not in found.summary

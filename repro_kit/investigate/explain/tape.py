@@ -59,12 +59,6 @@ class Pass:
             return False
         return NONFINITE_NORM not in self.outcome.outputs + self.outcome.gradients
 
-    @property
-    def may_remember(self) -> bool:
-        """An inference call that is not the first, and has other inputs beside its data."""
-        graph, is_later = self.entry.graph, self.entry.role == "value" and self.entry.turn > 0
-        return bool(is_later and graph and len(graph.leaves) > 1 and not graph.training)
-
     def gave(self, outputs: Sequence[Tensor]) -> bool:
         """As far as their norms show. True where the run's are not known, or are not finite."""
         norms = sorted(float(np.linalg.norm(each.astype("float64").ravel())) for each in outputs)
@@ -111,9 +105,13 @@ class Tape:
     def of(self, role: Role) -> list[Pass]:
         return [each for each in self.passes if each.entry.role == role]
 
-    def latest_calls(self) -> list[Pass]:
-        """Of each that may remember its weights."""
-        return list({each.entry.key: each for each in self.passes if each.may_remember}.values())
+    def later_calls(self) -> list[list[Pass]]:
+        """For each kind of inference call that has other inputs beside its data, all but the first."""
+        kinds: dict[object, list[Pass]] = {}
+        for each in self.of("value"):
+            if (graph := each.entry.graph) and len(graph.leaves) > 1 and not graph.training:
+                kinds.setdefault((graph.mode, _kind_of(graph)), []).append(each)
+        return [calls[1:] for calls in kinds.values() if len(calls) > 1]
 
     def distinct(self, role: Role) -> list[Pass]:
         """The first of each kind, and the first whose output is not finite."""

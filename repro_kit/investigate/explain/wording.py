@@ -223,7 +223,12 @@ def of_unchecked(cause: NoFault) -> list[str]:
             names.setdefault((_RESULTS[each.phase], how), []).append(each.name)
     results = [f"the {what} of {listed(group, len(group))}{how}" for (what, how), group in names.items()]
     sentences = [f"There was no independent check of {'; nor of '.join(results)}."] if results else []
-    if left_out := [each for each in cause.unchecked if not isinstance(each, Unchecked)]:
+    named = [
+        SparseEntry(each.name) for each in cause.unchecked if isinstance(each, Unchecked) and each.is_sparse
+    ]
+    if left_out := [
+        each for each in cause.unchecked if not isinstance(each, Unchecked) and each not in named
+    ]:
         sentences.append(f"It could not check {_left_out(left_out)}.")
     return sentences
 

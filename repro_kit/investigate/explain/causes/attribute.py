@@ -11,13 +11,13 @@ from itertools import islice
 
 import numpy as np
 
-from repro_kit.investigate.explain.causes.divergence import Computed, is_same
+from repro_kit.investigate.explain.causes.divergence import Computed
 from repro_kit.investigate.explain.findings import GraphDivergence
 from repro_kit.investigate.explain.tape import Pass, Tape
 from repro_kit.operators.graph import Graph, Operator, Tensors
 from repro_kit.operators.opinfo import Trait
 
-_MOST_TRIED = 12  # kinds of difference
+_MOST_TRIED = 20  # kinds of difference
 
 
 def with_other_attributes(ours: Tape, theirs: Tape) -> Iterator[tuple[Pass, Pass]]:
@@ -64,10 +64,7 @@ def _on_the_same_inputs(ours: Computed, theirs: Computed) -> Iterator[tuple[Oper
             other
             for other in theirs.graph.operators
             if (other.op, len(other.inputs)) == (one.op, len(one.inputs))
-            and all(
-                is_same(ours.values[a], theirs.values[b])
-                for a, b in zip(one.inputs, other.inputs, strict=True)
-            )
+            and all(ours.is_like(a, theirs, b) for a, b in zip(one.inputs, other.inputs, strict=True))
         ]
         if twins and all(one.maths != other.maths for other in twins):
             kind = one.op, str(one.attributes), str(twins[0].attributes)

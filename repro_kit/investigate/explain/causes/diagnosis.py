@@ -89,7 +89,9 @@ def _divergence(tapes: Tapes, sides: Sides) -> GraphDivergence | None:
     has_gradients = bool(tapes["run"].of("gradient"))
     first = next(differing(tapes["run"], tapes["good"], "gradient" if has_gradients else "value"), None)
     both = _computed(first, sides) if first else None
-    return find_divergence(*both) if both else None
+    if not both:
+        return None
+    return find_other_attribute(*both, sides["run"].every_value) or find_divergence(*both)
 
 
 def _computed(pair: tuple[Pass, Pass], sides: Sides) -> tuple[Computed, Computed] | None:

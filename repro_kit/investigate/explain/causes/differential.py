@@ -117,8 +117,8 @@ def likely_cases(ours: Tape, theirs: Tape) -> Iterator[Replayable]:
     yield from graphs(each for each in ours.of("gradient") if each.entry.turn in (ours.turns_in_chaos or ()))
     first_bad = next(differing(ours, theirs, "gradient"), None)
     pairs = _differing_from_one_start(ours, theirs, first_bad)
-    if pairs and pairs[0][0].may_remember:  # its first call agreed
-        yield replace(pairs[0][0].graph(), earlier=("other weights",))
+    if pairs and any(pairs[0][0] in calls for calls in ours.later_calls()):  # so its first call agreed
+        yield pairs[0][0].graph().after("other weights")
     for pair in pairs:
         yield from graphs(_each_graph_once(*pair))
     yield from optimizer_cases(ours.updates)

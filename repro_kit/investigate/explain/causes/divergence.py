@@ -25,10 +25,10 @@ def find_divergence(one: "Computed", other: "Computed") -> GraphDivergence | Non
 
     first, second = one.first_apart(other), other.first_apart(one)
     if not (first and second):  # the values agree, so only the way back can differ
-        for pair in zip(one.graph.operators, other.graph.operators, strict=False):
-            if pair[0].op != pair[1].op and any(each.has(Trait.NO_GRADIENT) for each in pair):
-                return at(*pair)
-        return None
+        pairs = zip(one.graph.operators, other.graph.operators, strict=False)
+        stops = (pair for pair in pairs if _stops_a_gradient(pair[0]) != _stops_a_gradient(pair[1]))
+        stop_counts = {sum(map(_stops_a_gradient, each.graph.operators)) for each in (one, other)}
+        return next((at(*pair) for pair in stops), None) if len(stop_counts) > 1 else None
     position = _differing_input(first, one.values, second, other.values) if first.op == second.op else None
     if position is None:
         return at(first, second)
@@ -42,6 +42,10 @@ def find_divergence(one: "Computed", other: "Computed") -> GraphDivergence | Non
     return replace(divergence, feeds=f"{first.argument(position)} of `{first.name}`")
 
 
+def _stops_a_gradient(operator: Operator) -> bool:
+    return operator.has(Trait.STOPS_GRADIENT)
+
+
 def _differing_input(
     ours: Operator, our_values: Tensors, theirs: Operator, their_values: Tensors
 ) -> int | None:
@@ -49,14 +53,12 @@ def _differing_input(
     sizes = {}
     for position, (our_name, their_name) in enumerate(zip(ours.inputs, theirs.inputs, strict=False)):
         one, other = our_values[our_name], their_values[their_name]
-        if one.size == other.size and not is_same(one, other):
+        if one.size == other.size and not _is_same(one, other):
             sizes[position] = one.size
     return min(sizes, key=sizes.__getitem__, default=None)
 
 
-def is_same(one: Tensor, other: Tensor) -> bool:
-    if one.size != other.size:
-        return False
+def _is_same(one: Tensor, other: Tensor) -> bool:
     return bool(distances(one.ravel(), other.ravel()).max(initial=0) <= 1e-4 * largest(one) + 1e-7)
 
 
@@ -73,7 +75,7 @@ class Computed:
 
     def shared_with(self, other: "Computed") -> set[str]:
         """The values that the other graph has too."""
-        return {name for name in self.values if other._has(self.values[name].size, self._samples[name])}
+        return {name for name in self.values if any(self.is_like(name, other, its) for its in other.values)}
 
     def first_apart(self, other: "Computed") -> Operator | None:
         """The first operator whose output the other graph never has, and after which they never meet again."""
@@ -92,9 +94,10 @@ class Computed:
                 return operator
         return None
 
-    def _has(self, size: int, sample: Tensor) -> bool:
-        alike = (name for name, values in self.values.items() if values.size == size)
-        return any(is_same(sample, self._samples[name]) for name in alike)
+    def is_like(self, name: str, other: "Computed", its_name: str) -> bool:
+        """In any order, as where one model is batch-major and the other time-major."""
+        is_as_large = self.values[name].size == other.values[its_name].size
+        return is_as_large and _is_same(self._samples[name], other._samples[its_name])
 
     def producer_of(self, name: str) -> Operator | None:
         """Behind any reshapes. None for a leaf."""

@@ -110,13 +110,13 @@ class SingleStackCheck:
 
         MKL-DNN keeps weights in many a healthy run, so this is looked for only after that sign.
         """
-        for each in tape.latest_calls()[:_MOST_VALUE_PASSES]:
+        for *_, each in tape.later_calls()[:_MOST_VALUE_PASSES]:
             graph = each.graph()
             outputs = [
                 values for key, values in self._side.compute(graph).values.items() if key.phase == "forward"
             ]
             if outputs and not each.gave(outputs):
-                graph = replace(graph, earlier=("other weights",))
+                graph = graph.after("other weights")
                 first_call = self._side.also_adapting(Graph.first_call)
                 yield _Check(
                     graph,
