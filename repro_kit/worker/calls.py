@@ -4,14 +4,15 @@ import json
 import os
 import sys
 import threading
-from typing import Any, Set
+from typing import Any, Sequence, Set
 
 from .guard import Guard
 from .protocol import FirstCall
 from .script.callers import Frame, owner, users_line
 
 
-def note_calls(journal: str, guard: Guard) -> None:
+def note_calls(journal: str, guard: Guard, installed: Sequence[str] = ()) -> None:
+    """`installed` are the folders whose code is not the user's own."""
     descriptor = os.open(journal, os.O_WRONLY | os.O_APPEND)
     seen: Set[Any] = set()
 
@@ -24,7 +25,7 @@ def note_calls(journal: str, guard: Guard) -> None:
         package = sys.modules.get(owner(frame))
         if package and package.__name__ in ("mxnet", "gluonnlp") and code.co_name != "<module>":
             version = getattr(package, "__version__", "")
-            call = FirstCall(package.__path__[0], version, key[0], key[1], users_line(frame))
+            call = FirstCall(package.__path__[0], version, key[0], key[1], users_line(frame, installed))
             os.write(descriptor, json.dumps(call).encode() + b"\n")
 
     # A tracer that returns nothing hears of calls alone, and not of returns or of C functions as a profiler does.

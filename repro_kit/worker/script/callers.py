@@ -2,7 +2,7 @@
 
 import os
 import sys
-from typing import Any, Callable, Optional
+from typing import Any, Callable, Optional, Sequence
 
 Frame = Any
 _LIBRARIES = {
@@ -31,9 +31,10 @@ def place(frame: Frame, line: int = 0) -> str:
     return where if is_main else "{}, {}".format(os.path.basename(file), where)
 
 
-def users_line(frame: Frame) -> str:
+def users_line(frame: Frame, installed: Sequence[str]) -> str:
     """The innermost one that led to this frame, as `train.py:12`. Empty where there is none."""
-    while frame and (owner(frame) != "user" or "-packages/" in frame.f_code.co_filename):
+    folders = tuple(os.path.join(folder, "") for folder in (*installed, sys.prefix + "/lib"))
+    while frame and (owner(frame) != "user" or frame.f_code.co_filename.startswith(folders)):
         frame = frame.f_back
     return (
         "{}:{}".format(os.path.basename(frame.f_code.co_filename).strip("<>"), frame.f_lineno)

@@ -81,7 +81,7 @@ def run(job: Job, channel: Channel) -> None:
         if not variation["is_bare"]:
             install_hooks(job, recorder)
         if variation["calls"]:
-            note_calls(variation["calls"], recorder.guard)
+            note_calls(variation["calls"], recorder.guard, places["unwatched"])
 
     patched = job["patch"] and job["patch"][0]
     if patched == "gluonnlp":

@@ -85,24 +85,22 @@ class Leads:
     def _functions(self, so_far: Explanation, axis: str, boundary: Boundary | None) -> FunctionFinding | None:
         """Between two neighbouring releases. A build of the user's own has no neighbour but the other side."""
         faulty, good = self._plans()
-        if is_a_kernels(self.cause) or not (
-            good and self._can_judge and self.judged and self.judged.recording
-        ):
+        run = self.judged.recording if self.judged else None
+        if is_a_kernels(self.cause) or not (good and run and self._can_judge):
             return None
         own, theirs = getattr(faulty.spec, axis), getattr(good.spec, axis)
         failing, healthy = (boundary.first_bad, boundary.last_good) if boundary else (own, theirs)
         has_other_python = boundary.suspects if boundary else own and theirs and own != theirs
         if not has_other_python or self._try_change({axis: healthy}) != "good":
             return None
-        if (
-            failing != own and self._try_change({axis: failing}) != "bad"
-        ):  # only the reproducer had failed there
+        # The reproducer may fail on a release where the user's run does not.
+        if failing != own and self._try_change({axis: failing}) != "bad":
             failing = own
         search = FunctionSearch(
             axis,
             self._judge,
             self.comparison.kept,
-            self.judged.recording.determinism,
+            run.determinism,
             self._places(),
             self.session,
             lambda finding: self.tell(with_functions(so_far, finding, self.session.specs["run"])),
@@ -166,11 +164,12 @@ class Leads:
         """Whose releases are tried."""
         if self.reproducer:  # which uses MXNet alone
             return "mxnet"
-        if any(place.startswith("gluonnlp/") for place in self._places()):
-            return "gluonnlp"
         unlike = [axis for axis in AXES if good and getattr(good.spec, axis) != getattr(faulty.spec, axis)]
-        if good and len(unlike) > 1 and self._can_judge and not is_a_kernels(self.cause):
-            return "gluonnlp" if self._try_change({"gluonnlp": good.spec.gluonnlp}) == "good" else "mxnet"
+        if good and len(unlike) > 1 and not is_a_kernels(self.cause):
+            if any(place.startswith("gluonnlp/") for place in self._places()):
+                return "gluonnlp"
+            if self._can_judge and self._try_change({"gluonnlp": good.spec.gluonnlp}) == "good":
+                return "gluonnlp"
         return unlike[0] if unlike else "mxnet"
 
     @property

@@ -55,7 +55,9 @@ class FunctionSearch:
         if changes.candidates:
             tell(changes.candidates, is_a_cure=False)
         cure = self._fewest(replace(trials, on_cure=tell), [])
-        if not cure:
+        is_own = own.spec == failing.spec
+        patch = trials.confirmed_patch(cure) if cure and is_own else None
+        if not cure or (is_own and not patch):  # a fault that comes and goes can seem cured
             return self._leads(trials, releases)
         essential = self._search(replace(trials, most=math.inf)).essential(cure)
         chosen = sorted(self._likeliest_first(cure, changes), key=lambda each: each not in essential)
@@ -67,7 +69,7 @@ class FunctionSearch:
             diff_of(chosen, changes),
             _users_line(chosen, changes),
             len(changes.candidates),
-            self._patch_for(own, healthy, chosen),
+            patch or self._patch_for(own, healthy, chosen),
             *edits_of(chosen, changes),
         )
         return AvoidedByFunctions(found) if self._is_harmless(chosen, healthy, failing) else found

@@ -52,15 +52,15 @@ def with_the_patch(other_workaround: str, package: str) -> str:
 def _with_the_cause(found: Explanation, cause: ChangedFunctions, spec: Spec) -> Explanation:
     _, failing, healthy = cause.releases
     main = [name for name in cause.names if name not in cause.supporting]
-    claim = f"{_named(main)} {'differs' if len(main) == 1 else 'differ'} between {failing} and {healthy}."
-    if len(main) == 1:
-        claim = claim.replace("` differs", f"`, in {cause.file}, differs", 1)
-    needs = f", and of {_named(cause.supporting)} to go with it," if cause.supporting else ""
-    proof = f"With the version of {healthy}{needs} a fresh run on {failing} has no such difference."
+    subject = f"`{main[0]}`, in {cause.file}, differs" if len(main) == 1 else f"{_named(main)} differ"
+    claim = f"{subject} between {failing} and {healthy}."
+    needs = f", which needs its {_named(cause.supporting)} too" if cause.supporting else ""
+    proof = f"The run on {failing} is healthy once it has the version of {healthy}{needs}."
     count = f"Of the functions that ran, {cause.changed} differ, and the cure takes {len(cause.names)}."
     no_patch = [] if cause.patch else ["There is no patch, since no exchange cured your own release."]
-    row = " ".join([claim, *([found.answer.cause] if found.answer.cause else [proof])])
-    found = with_rows(found, cause=row, diff=cause.diff, patch=cause.patch)
+    found = with_rows(
+        found, cause=f"{claim} {found.answer.cause or proof}", diff=cause.diff, patch=cause.patch
+    )
     found = with_sentences(found, claim, proof, count, *no_patch)
     evidence = found.evidence if found.wrong else f"{claim} {proof}"
     return _with_the_line(
