@@ -13,7 +13,7 @@ from repro_kit.report.contents import each_text
 # A saved model holds the names of its operators and weights, which say nothing of the data.
 _OF_THE_MODEL_OR_MXNET = (
     *("operators", "block", "name", "tensors", "graph", "commits", "suspects", "link"),
-    *("functions", "leads", "diff", "patch"),
+    *("functions", "leads", "diff", "patch", "growth", "data_file"),
 )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from repro_kit.compare import differences as diff
 from repro_kit.core.events import Listener
 from repro_kit.core.spec import SETTINGS, Spec, comparison_words
 from repro_kit.experiment.result import Result
@@ -31,6 +32,7 @@ from repro_kit.investigate.explain.leads.suspects import commits_of_lines, suspe
 from repro_kit.investigate.explain.leads.workaround import WorkaroundSearch, as_flags
 from repro_kit.investigate.explain.result import Explanation
 from repro_kit.investigate.explain.session import Session, open_session
+from repro_kit.investigate.reading import cause_of
 from repro_kit.operators.graph import Graph
 from repro_kit.runs.plan import Plan, make_plan
 from repro_kit.stacks.clone import Clone
@@ -86,7 +88,12 @@ class Leads:
         """Between two neighbouring releases. A build of the user's own has no neighbour but the other side."""
         faulty, good = self._plans()
         run = self.judged.recording if self.judged else None
-        if is_a_kernels(self.cause) or not (good and run and self._can_judge):
+        if is_a_kernels(self.cause) or not (good and self.judged and run and self._can_judge):
+            return None
+        if cause_of(self.judged) in (
+            diff.DropoutIgnored,
+            diff.OtherDropoutRule,
+        ):  # which probed the operator itself
             return None
         own, theirs = getattr(faulty.spec, axis), getattr(good.spec, axis)
         failing, healthy = (boundary.first_bad, boundary.last_good) if boundary else (own, theirs)
