@@ -239,5 +239,5 @@ Message = Union[
     StackFacts, Readback, Alive, Done, JobRefused, Raised, Dropout, Strayed, Step,
     Update, FirstWeight, ArrayRead, LinePrinted, ErrorSeen, HookFailed,
     SeedSet, RandomSource, Draw, Shuffle,
-    Probing, WrongAnswer, TrialEnded,
+    Probing, WrongAnswer, TrialEnded, FirstCall,
 ]  # fmt: skip

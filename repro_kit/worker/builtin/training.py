@@ -25,7 +25,7 @@ def run(job: Job, channel: Channel) -> None:
     spec, model, variation = job["spec"], job["model"], job["variation"]
     channel.send(StackFacts(describe.stack_facts()))
     describe.refuse_unread_switches(list(spec.get("env", ())))
-    apply_patch(job["patch"])
+    apply_patch(job.get("patch"))
     arrays = np.load(job["inputs"])
 
     def batches(split: str, count: int) -> Iterable[Batch]:
