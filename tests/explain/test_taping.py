@@ -63,6 +63,15 @@ def test_a_thread_with_none_of_the_users_code_is_recorded_under_the_line_that_wa
     assert operator.line.startswith("mxnet/gluon/nn/activations.py:")
 
 
+def test_a_recorded_run_still_has_the_arrays_that_its_script_reads():
+    Path("script.py").write_text("import mxnet as mx\nprint(mx.nd.log(mx.nd.array([-1, 1])))\n")
+    plan = make_plan(repro_kit.Spec("script.py", mxnet="1.9.1", device="cpu"))
+    with temporary_folder() as folder:
+        tape = record_tape(plan, None, folder, Listener())
+    assert [each.place for each in tape.run.trace.values if each.kind == "read"] == ["line 2"]
+    assert [(each.kind, each.line) for each in tape.symptoms] == [("read", "script.py:2")]
+
+
 def test_settings_in_an_unusual_spelling_are_checked_and_not_blamed():
     found = explained(HERE / "clipping_turned_off.py")
     assert found.wrong == "neither" and "could not check" not in found.summary

@@ -1,17 +1,16 @@
 """Noticing that a run has gone NaN or infinite. It reads little, so it lasts for the whole run, unlike the tape."""
 
 import contextlib
+import ctypes
 import sys
 from typing import Any, Callable, Dict, Hashable, Iterable, List, Set, Tuple
 
-import mxnet as mx
 import numpy as np
 
 from ..script.callers import owner
 from ..script.recorder import is_sampled
 from ..sketch import Array, quick_squares
-from ..wrapping import replace
-from .library import values_of
+from .library import LIB, borrowed, plain, values_of
 from .sites import site
 from .tape import Tape
 from .values import FINITE, NAN, worst_of
@@ -24,27 +23,31 @@ class Symptoms:
     def __init__(self, tape: Tape) -> None:
         self._tape = tape
         self._reported: Set[str] = set()
-        self._finite_at: Dict[
-            Hashable, int
-        ] = {}  # for each weight, the passes before it was last seen finite
+        # For each weight, the passes that had been made when it was last seen finite.
+        self._finite_at: Dict[Hashable, int] = {}
         self._trained: Trained = list
 
     def hook_reads(self) -> None:
-        plain = mx.nd.NDArray.asnumpy
+        """In the C library, since the script's own hooks know a read by the frames that lead to it."""
+        copy = LIB.MXNDArraySyncCopyToCPU
 
-        def asnumpy(*arguments: Any, **named: Any) -> Array:
-            values = plain(*arguments, **named)
-            if self._tape.is_open and owner(sys._getframe(1)) != "kit":
+        def copying(handle: Any, memory: Any, size: Any) -> int:
+            failed = copy(handle, memory, size)
+            if not failed and plain(size) and self._tape.is_open and _reader() != "kit":
                 with self._tape.observing("an output"):
-                    self._after_read(values)
-            return values
+                    dtype = np.dtype(borrowed(plain(handle)).dtype)
+                    self._after_read(
+                        np.frombuffer(ctypes.string_at(memory, plain(size) * dtype.itemsize), dtype)
+                    )
+            return failed
 
-        replace(mx.nd.NDArray, "asnumpy", asnumpy)
+        LIB.MXNDArraySyncCopyToCPU = copying
 
     def _after_read(self, values: Array) -> None:
         """An infinity may be a mask. A NaN after a spoiled gradient may be the script's own test for that."""
         self._tape.overwrites.meet(values)
-        if "read" not in self._reported and worst_of([values]) == NAN and not self._check_gradients():
+        is_news = self._reported.isdisjoint(("read", "loss", "weight"))
+        if is_news and worst_of([values]) == NAN and not self._check_gradients():
             self._report("read", values)
 
     def after_backward(self, losses: Iterable[Array], trained: Trained) -> None:
@@ -109,6 +112,14 @@ class Symptoms:
             line=at["own_line"] or at["line"],
         )
         tape.meet_symptom(kind, values)
+
+
+def _reader() -> str:
+    """Whose code called `asnumpy`, behind the kit's wrappers of it."""
+    frame: Any = sys._getframe(2)
+    while frame.f_back and frame.f_code.co_name in ("asnumpy", "waiting"):
+        frame = frame.f_back
+    return owner(frame)
 
 
 def _size(arrays: List[Array]) -> float:

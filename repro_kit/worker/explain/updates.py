@@ -34,8 +34,11 @@ class Updates:
             with self._tape.guarding("an update"):
                 for cls in set(type(optimizer).__mro__) - self._hooked:
                     self._hooked.add(cls)
-                    for name in {"update", "update_multi_precision"}.intersection(vars(cls)):
-                        self._hook(cls, name, (1, 2, 3))
+                    for name in ("update", "update_multi_precision"):
+                        if issubclass(cls, mx.optimizer.Optimizer) and inspect.isfunction(
+                            vars(cls).get(name)
+                        ):
+                            self._hook(cls, name, (1, 2, 3))
             create(optimizer, *arguments, **named)
 
         replace(mx.optimizer.Optimizer, "__init__", creating)
@@ -80,16 +83,14 @@ class Updates:
 
     def _dense_gradients(self, caller: Any, asked: Asked) -> Dict[Any, Array]:
         """Those that are to be compared after the update."""
-        overwrites, found = self._tape.overwrites, {}
+        overwrites = self._tape.overwrites
+        found: Dict[Any, Array] = {}
+        if overwrites.is_settled or not self._tape.has_room("gradient", ""):
+            return found
         for key, weight, gradient in asked:
             slot = _slot(caller, key, weight)
             is_due = overwrites.is_suspected or self._turns[slot] <= _CHECKED_FOR_OVERWRITING
-            if (
-                is_due
-                and not overwrites.is_settled
-                and not _is_sparse(gradient)
-                and self._tape.has_room("gradient", "")
-            ):
+            if is_due and not _is_sparse(gradient):
                 found[slot] = values_of(gradient)
                 overwrites.meet(found[slot])
         return found

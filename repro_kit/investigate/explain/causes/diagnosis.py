@@ -82,9 +82,8 @@ def diagnose_two_sides(session: Session, tapes: Tapes) -> Cause:
 
 def _divergence(tapes: Tapes, sides: Sides) -> GraphDivergence | None:
     for pair in islice(with_other_attributes(tapes["run"], tapes["good"]), _MOST_PAIRS):
-        if (both := _computed(pair, sides)) and (
-            found := find_other_attribute(*both, sides["run"].every_value)
-        ):
+        both = _computed(pair, sides)
+        if both and (found := find_other_attribute(*both, sides["run"].every_value)):
             return found
     has_gradients = bool(tapes["run"].of("gradient"))
     first = next(differing(tapes["run"], tapes["good"], "gradient" if has_gradients else "value"), None)

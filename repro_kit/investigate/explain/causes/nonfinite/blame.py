@@ -9,7 +9,7 @@ from repro_kit.investigate.explain.causes.single_stack import SingleStackCheck
 from repro_kit.investigate.explain.findings import Blame, Fault
 from repro_kit.investigate.explain.tape import Tape
 from repro_kit.operators.gradcheck import coarse_type, has_custom_gradient
-from repro_kit.operators.graph import Graph, Results, Tensor
+from repro_kit.operators.graph import Graph, Operator, Results, Tensor
 from repro_kit.operators.mismatch import is_all_finite, is_huge, largest, moderate_range
 from repro_kit.operators.numpy_operators import numpy_forward
 from repro_kit.operators.opinfo import Trait
@@ -47,11 +47,14 @@ def blame_for(call: Call, side: Side) -> Blame:
         blame = Blame.NO_ORACLE if is_finite_on_moderate_values else _of_gradient(call.alone)
     else:
         blame = _of_output(call.alone, side)
-    # The operator of an optimizer holds its whole formula, and takes the script's own settings.
-    is_a_librarys_formula = call.operator.line.startswith(("mxnet/", "gluonnlp/")) and not call.operator.has(
-        Trait.WRITES_INPUTS
+    return (
+        Blame.MODEL_OR_LIBRARY if blame.is_the_models and _is_in_a_librarys_formula(call.operator) else blame
     )
-    return Blame.MODEL_OR_LIBRARY if is_a_librarys_formula and blame.is_the_models else blame
+
+
+def _is_in_a_librarys_formula(operator: Operator) -> bool:
+    """The operator of an optimizer holds its whole formula, and takes the script's own settings."""
+    return operator.line.startswith(("mxnet/", "gluonnlp/")) and not operator.has(Trait.WRITES_INPUTS)
 
 
 def _is_too_large(call: Call, side: Side) -> bool:
@@ -80,9 +83,10 @@ def _of_gradient(alone: Graph) -> Blame:
 
 
 def _has_tiny_values(values: Tensor) -> bool:
-    return values.dtype.kind == "f" and bool(
-        ((values != 0) & (np.abs(values) < moderate_range(values.dtype)[0])).any()
-    )
+    if values.dtype.kind != "f":
+        return False
+    least, _ = moderate_range(values.dtype)
+    return bool((np.abs(values[values != 0]) < least).any())
 
 
 def _is_finite(results: Results) -> bool:
