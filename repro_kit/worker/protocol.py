@@ -290,5 +290,5 @@ Message = Union[
     StackFacts, Readback, Alive, Done, JobRefused, Raised, Dropout, Strayed, Lap, OperatorCall, Step,
     Update, FirstWeight, ArrayRead, LinePrinted, LineSeen, ErrorSeen, HookFailed,
     Adaptation, SeedSet, RandomSource, Draw, Shuffle,
-    Probing, WrongAnswer, TrialEnded,
+    Probing, WrongAnswer, TrialEnded, FirstCall,
 ]  # fmt: skip

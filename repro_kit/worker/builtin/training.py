@@ -26,7 +26,7 @@ def run(job: Job, channel: Channel) -> None:
     spec, model, variation = job["spec"], job["model"], job["variation"]
     channel.send(StackFacts(describe.stack_facts()))
     describe.refuse_unread_switches(list(spec.get("env", ())))
-    apply_patch(job["patch"])
+    apply_patch(job.get("patch"))
     usage.begin()
     arrays = np.load(job["inputs"])
 

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from typing import Any, Callable, Optional
+from typing import Any, Callable, Optional, Sequence
 
 Frame = Any
 _LIBRARIES = {
@@ -47,9 +47,10 @@ def is_users_file(file: str) -> bool:
     return file.startswith(CELL[:5]) or not (is_installed or file.startswith("<"))
 
 
-def users_line(frame: Frame) -> str:
+def users_line(frame: Frame, installed: Sequence[str]) -> str:
     """The innermost one that led to this frame, as `train.py:12`. Empty where there is none."""
-    while frame and (owner(frame) != "user" or "-packages/" in frame.f_code.co_filename):
+    folders = tuple(os.path.join(folder, "") for folder in (*installed, sys.prefix + "/lib"))
+    while frame and (owner(frame) != "user" or frame.f_code.co_filename.startswith(folders)):
         frame = frame.f_back
     return (
         "{}:{}".format(os.path.basename(frame.f_code.co_filename).strip("<>"), frame.f_lineno)

@@ -88,7 +88,7 @@ def run(job: Job, channel: Channel) -> None:
         if not variation["is_bare"]:
             install_hooks(job, recorder)
         if variation["calls"]:
-            note_calls(variation["calls"], recorder.guard)
+            note_calls(variation["calls"], recorder.guard, places["unwatched"])
         usage.begin()
         if variation["laps"]:
             from .laps import hook_laps

@@ -82,14 +82,15 @@ def diagnose_two_sides(session: Session, tapes: Tapes) -> Cause:
 
 def _divergence(tapes: Tapes, sides: Sides) -> GraphDivergence | None:
     for pair in islice(with_other_attributes(tapes["run"], tapes["good"]), _MOST_PAIRS):
-        if (both := _computed(pair, sides)) and (
-            found := find_other_attribute(*both, sides["run"].every_value)
-        ):
+        both = _computed(pair, sides)
+        if both and (found := find_other_attribute(*both, sides["run"].every_value)):
             return found
     has_gradients = bool(tapes["run"].of("gradient"))
     first = next(differing(tapes["run"], tapes["good"], "gradient" if has_gradients else "value"), None)
     both = _computed(first, sides) if first else None
-    return find_divergence(*both) if both else None
+    if not both:
+        return None
+    return find_other_attribute(*both, sides["run"].every_value) or find_divergence(*both)
 
 
 def _computed(pair: tuple[Pass, Pass], sides: Sides) -> tuple[Computed, Computed] | None:
