@@ -13,7 +13,7 @@ from repro_kit.report.contents import each_text
 # A saved model holds the names of its operators and weights, which say nothing of the data.
 _OF_THE_MODEL_OR_MXNET = (
     *("operators", "block", "name", "tensors", "graph", "commits", "suspects", "link"),
-    *("functions", "leads", "diff", "patch", "growth", "data_file"),
+    *("functions", "leads", "diff", "growth", "data_file"),
 )
 
 
@@ -94,3 +94,5 @@ def _public_texts(result: Result, findings: Sequence[Mapping[str, Any]]) -> Iter
             yield from _strings_in([side.stack, side.spec.stack_name])
     for found in findings:
         yield from _strings_in([found.get(key) for key in _OF_THE_MODEL_OR_MXNET])
+        if found.get("functions"):  # only then is the patch MXNet's own code
+            yield from _strings_in(found.get("patch"))

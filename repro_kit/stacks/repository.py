@@ -25,8 +25,8 @@ class Repository:
             ):
                 return found.strip()
         is_shallow = self.ask("rev-parse", "--is-shallow-repository").strip() == "true"
-        fetch = "git fetch --unshallow" if is_shallow else "git fetch --tags"
-        raise KitError(f"{self.path} has no commit {ref!r}. Check the name, or run `{fetch}` there.")
+        fetch = "`git fetch --unshallow`" if is_shallow else "`git fetch --tags`"
+        raise KitError(f"{self.path} has no commit {ref!r}. Check the name, or run {fetch} there.")
 
     def export(self, commit: str, folder: Path, scratch: Path, part: str = "") -> None:
         """The commit's files, or those under `part`. The repository's own index and files stay as they are."""

@@ -97,8 +97,8 @@ def test_a_panel_names_its_control_and_leaves_the_scripts_own_flag_alone(bench):
     Path("train.py").write_text("import mxnet\nraise ModuleNotFoundError('try --steps 3', name='absent')")
     bench.run_cell(kit.run_panel, "train.py", **OLD_MXNET)
     bench.finish()
-    assert "try --steps 3; a module of your own" in bench.text
-    assert "“packages” installs any other" in bench.text and "--with" not in bench.text
+    assert "try --steps 3; put absent beside the script" in bench.text
+    assert "install it with “packages”" in bench.text and "--with" not in bench.text
 
 
 def test_a_report_from_a_panel_names_the_flag(bench, monkeypatch):

@@ -24,7 +24,9 @@ def test_a_session_in_a_report_is_judged_at_the_line_that_its_user_sees():
     report = f"It is wrong:\n```\n>>> x = nd.ones(2) + {BAD}\n>>> for i in xrange(3 / 2):\n...     x\n[1. 1.]\n```\n"
     result = judged(report)
     assert result.verdict == "diverges" and "differs at line 5: [2 2] in the run" in result.finding
-    assert re.search("out of Markdown; it was run as a session.*given `nd`, `os` and `xrange`", result.scope)
+    assert re.search(
+        "out of Markdown; it was run as a session.*from Python 2.*given `nd` and `os`", result.scope
+    )
 
 
 def test_a_few_lines_with_no_import_show_their_last_value():
