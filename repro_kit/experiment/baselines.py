@@ -131,6 +131,9 @@ def failed_baseline(good: Recording, run: Recording | None = None) -> Unsupporte
         lacks_it = good.status == "failed" and not is_other_code
         advice = "choose a baseline nearer to it" if lacks_it else "the two sides may need to change places"
         ways_out.append(f"{finishing} does finish, so {advice}")
+    elif run and run.ending.failure and not is_other_code:
+        ways_out.append(f"On {run.spec.stack_name} it fails in another way: {run.ending}")
+        ways_out.append("Choose a baseline on which it finishes")
     return BaselineFailed(cause, ". ".join([*ways_out, *fewer_steps]), good)
 
 

@@ -58,6 +58,11 @@ PASTED = {
     "Python 2 with no print statement": (
         "for i in range(n / 2):\n    f(i)\n", {1: "for i in range(n / 2):", 2: "    f(i)"}, ("python 2",),
     ),
+    "a quotation": ("> import mxnet\n> if a:\n>     f()\n\nit gives []\n",
+                    {1: "import mxnet", 2: "if a:", 3: "    f()"}, ("markdown",)),
+    "lines in backticks": ("It dies.\n` a = mx.f()`\n\n`a.g()`\n", {2: "a = mx.f()", 4: "a.g()"}, ("markdown",)),
+    "labels for prompts": ("```\nInput: a = nd.f()\n       a ** 2\n\nOutput: [ nan]\n```\n",
+                           {2: "a = nd.f()", 3: "a ** 2"}, ("markdown", "session")),
     "a fence": ("```python\nimport a\n```\n", {2: "import a"}, ("markdown",)),
     "a fence that is never closed": ("Try:\n~~~\nimport a\n", {3: "import a"}, ("markdown",)),
     "code on the fences' lines": ("```import a\na.f()```\n", {1: "import a", 2: "a.f()"}, ("markdown",)),

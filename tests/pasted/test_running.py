@@ -163,3 +163,8 @@ def test_a_pasted_report_with_a_requirements_file_replays_without_its_secret():
 def test_real_faults_as_they_are_pasted(text, bad, good, verdict):
     assert judged(text, mxnet=bad, against=f"mxnet={good}", env=None).verdict == verdict
     assert judged(text, mxnet="1.8.0", against=f"mxnet={good}", env=None).verdict == "matches"
+
+
+def test_a_switch_that_only_a_shell_command_sets_is_pointed_out():
+    result = judged("```\nMXNET_ENGINE_TYPE=NaiveEngine python\n>>> mx.nd.ones(1)\n```\n")
+    assert result.verdict == "matches" and "add --env MXNET_ENGINE_TYPE=NaiveEngine" in result.scope

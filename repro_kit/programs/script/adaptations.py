@@ -1,11 +1,19 @@
 """What a verdict says of the ways in which a script was adapted to run."""
 
+import re
 from collections.abc import Iterator, Sequence
 
+from repro_kit.core.advice import Option
+from repro_kit.core.spec import Spec
 from repro_kit.core.text import listed
+from repro_kit.io.encoding import decode_document
+from repro_kit.programs.script.notebook import is_notebook
+from repro_kit.programs.script.pasted.adapting import adapted
+from repro_kit.programs.script.source import code_or_nothing, main_file
 from repro_kit.record.trace import Adaptation
 from repro_kit.worker import protocol
 
+_SWITCH = re.compile(r"(?m)^(?:\$ |export )?(MXNET_[A-Z_]+)=(\w+)")
 _DONE = {
     protocol.CHARACTERS: "its encoding or its non-breaking spaces were mended",
     protocol.MARKDOWN: "its code was taken out of Markdown",
@@ -37,3 +45,13 @@ def what_was_done(adaptations: Sequence[Adaptation]) -> str:
     if names := [f"`{each.detail}`" for each in adaptations if each.kind == protocol.NAME]:
         clauses.append(f"it was given {listed(names)}, which it never imports")
     return "; ".join(clauses)
+
+
+def remarks_on_switches(spec: Spec) -> Iterator[str]:
+    """A report may set one of MXNet's switches in a shell command, which is not run."""
+    main = main_file(spec)
+    content = code_or_nothing(main) if main and not is_notebook(main) else b""
+    if code := adapted(content):
+        for name, value in dict(_SWITCH.findall(decode_document(content))).items():
+            if name not in code.source and name not in dict(spec.env):
+                yield f"Its text sets {name}, and this run did not; add {Option('env', f'{name}={value}')} for that."

@@ -17,7 +17,7 @@ from repro_kit.core.workloads import WORKLOADS
 from repro_kit.io.paths import portable_path
 from repro_kit.programs.interface import Meter, Program, Workspace
 from repro_kit.programs.script import printed
-from repro_kit.programs.script.adaptations import remarks_on
+from repro_kit.programs.script.adaptations import remarks_on, remarks_on_switches
 from repro_kit.programs.script.commit_tree import CommitTree
 from repro_kit.programs.script.failures import ending_of_error, with_last_words
 from repro_kit.programs.script.files import SCRIPT, THE_SCRIPT, script_hash, still_holds
@@ -178,4 +178,4 @@ class Script(Program):
         not_python = (
             [f"These lines are not Python, and were skipped: {listed(skipped, 20)}."] if skipped else []
         )
-        return [*remarks_on(trace.adaptations), *not_python]
+        return [*remarks_on(trace.adaptations), *not_python, *remarks_on_switches(self._located(spec))]

@@ -16,6 +16,7 @@ _CONTINUATION = re.compile(r"[ \t]*\.{3,}:( |$)|\.\.\.( |$)")
 _RESULT = re.compile(r"\s*Out ?\[\d*\]:")
 # No release is at fault for these, and the session went on.
 _TYPING_ERROR = re.compile(r"(?m)^\s*(Name|Syntax|Indentation)Error\b")
+_LABELLED_ENTRY = re.compile(r"(?mi)^(?P<label>in(put)?: +)(?=[\w.]+ *[=(]|import |from ).*(\n +\S.*)*")
 _NEVER_OUTPUT = re.compile(r"(print|import|from)\b")
 _LONGEST_ENTRY = 200  # lines with no prompt
 
@@ -27,6 +28,17 @@ class Typed(NamedTuple):
 
 def is_session(text: str) -> bool:
     return outside_strings(_PROMPT, text) is not None
+
+
+def with_prompts_for_labels(block: str) -> str:
+    """A session that was written out by hand, as `Input: CODE` with its later lines aligned beneath."""
+
+    def prompted(entry: re.Match[str]) -> str:
+        margin = re.compile(rf"(?m)^({entry['label']}| {{1,{len(entry['label'])}}})")
+        lines = margin.sub("", entry[0]).split("\n")
+        return "\n".join(f"{'...' if line.startswith(' ') else '>>>'} {line}" for line in lines)
+
+    return _LABELLED_ENTRY.sub(prompted, block) if _LABELLED_ENTRY.match(block) else block
 
 
 def typed_in(session: str) -> Typed:

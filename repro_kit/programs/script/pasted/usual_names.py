@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from repro_kit.programs.script.pasted.syntax import parsed
 
 _OF_THE_SAME_NAME = ("mxnet", "numpy", "os", "sys", "time", "math", "logging")
-_MODULES = {name: name for name in _OF_THE_SAME_NAME} | {
+USUAL_MODULES = {name: name for name in _OF_THE_SAME_NAME} | {
     "mx": "mxnet",
     "nd": "mxnet.ndarray",
     "sym": "mxnet.symbol",
@@ -33,9 +33,9 @@ def missing_names(code: str) -> dict[str, str | None]:
     except (SyntaxError, ValueError, RecursionError):  # which the run will tell
         return {}
     bound = {each.get_name() for each in top.get_symbols() if each.is_assigned() or each.is_imported()}
-    bound -= _read_before_bound(code, bound & _MODULES.keys())
+    bound -= _read_before_bound(code, bound & USUAL_MODULES.keys())
     used = set(_globals_used(top))
-    modules = _MODULES | {"np": "mxnet.numpy"} if "npx" in used else _MODULES
+    modules = USUAL_MODULES | {"np": "mxnet.numpy"} if "npx" in used else USUAL_MODULES
     known = {**modules, **dict.fromkeys(_FUNCTIONS_OF_PYTHON_2)}
     return {name: module for name, module in known.items() if name in used - bound}
 
