@@ -13,6 +13,13 @@ from repro_kit.runs.plan import make_plan
 HERE = Path(__file__).parent
 
 
+def tape_of_the_script():
+    """Its arrays are gone."""
+    plan = make_plan(repro_kit.Spec("script.py", mxnet="1.9.1", device="cpu"))
+    with temporary_folder() as folder:
+        return record_tape(plan, None, folder, Listener())
+
+
 def explained(script):
     return repro_kit.explain(str(script), mxnet="1.9.1", device="cpu")
 
@@ -55,9 +62,7 @@ def test_a_thread_with_none_of_the_users_code_is_recorded_under_the_line_that_wa
         "with mx.autograd.record():\n"
         "    ThreadPoolExecutor().submit(block, x).result()\n"
     )
-    plan = make_plan(repro_kit.Spec("script.py", mxnet="1.9.1", device="cpu"))
-    with temporary_folder() as folder:
-        (call,) = record_tape(plan, None, folder, Listener()).of("value")  # the thread does not record
+    (call,) = tape_of_the_script().of("value")  # the thread does not record
     (operator,) = call.entry.graph.operators
     assert (operator.own_line, operator.block) == ("script.py:5", "LeakyReLU")
     assert operator.line.startswith("mxnet/gluon/nn/activations.py:")
@@ -65,9 +70,7 @@ def test_a_thread_with_none_of_the_users_code_is_recorded_under_the_line_that_wa
 
 def test_a_recorded_run_still_has_the_arrays_that_its_script_reads():
     Path("script.py").write_text("import mxnet as mx\nprint(mx.nd.log(mx.nd.array([-1, 1])))\n")
-    plan = make_plan(repro_kit.Spec("script.py", mxnet="1.9.1", device="cpu"))
-    with temporary_folder() as folder:
-        tape = record_tape(plan, None, folder, Listener())
+    tape = tape_of_the_script()
     assert [each.place for each in tape.run.trace.values if each.kind == "read"] == ["line 2"]
     assert [(each.kind, each.line) for each in tape.symptoms] == [("read", "script.py:2")]
 

@@ -24,7 +24,7 @@ from repro_kit.investigate.explain.findings import (
     Workaround,
     is_clean,
 )
-from repro_kit.investigate.explain.own_lines import lines_naming, own_line, script_line
+from repro_kit.investigate.explain.own_lines import lines_naming, own_line, place_in_the_verdict, script_line
 from repro_kit.investigate.explain.wording import Specs
 from repro_kit.operators.graph import Operator, Replayable
 from repro_kit.operators.updates import Updates
@@ -111,17 +111,7 @@ def _quoted(places: Sequence[str], spec: Spec) -> str:
 def _place_where_it_shows(cause: Cause, judged: Result | None) -> str:
     if isinstance(cause, NoFault | NothingChecked) and cause.unfinished:
         return cause.unfinished.ending.place
-    if judged and judged.recording and judged.verdict == "crashes":
-        return judged.recording.ending.place
-    for each in judged.differences if judged else ():
-        match each:
-            case diff.ValueDiverges(gap):
-                return gap.expected.place
-            case diff.NaNOnAnotherPath(value):
-                return value.place
-            case diff.CaughtError(place):
-                return place
-    return ""
+    return place_in_the_verdict(judged)
 
 
 # The cause
