@@ -125,16 +125,19 @@ def failed_baseline(good: Recording, run: Recording | None = None) -> Unsupporte
         ways_out += _of_packages_too_new(good)
         adapted = (remark.removesuffix(".") for remark in remarks_on(good.trace.adaptations))
         return ScriptFails(cause, ". ".join([*ways_out, *fewer_steps, *adapted]), good)
-    ways_out = []
-    if run and run.status == "finished":
-        finishing = "The run" if is_other_code else run.spec.stack_name
+    ways_out = _what_the_run_suggests(good, run, is_other_code=bool(is_other_code)) if run else []
+    return BaselineFailed(cause, ". ".join([*ways_out, *fewer_steps]), good)
+
+
+def _what_the_run_suggests(good: Recording, run: Recording, *, is_other_code: bool) -> list[str]:
+    name = "The run" if is_other_code else run.spec.stack_name
+    if run.status == "finished":
         lacks_it = good.status == "failed" and not is_other_code
         advice = "choose a baseline nearer to it" if lacks_it else "the two sides may need to change places"
-        ways_out.append(f"{finishing} does finish, so {advice}")
-    elif run and run.ending.failure and not is_other_code:
-        ways_out.append(f"On {run.spec.stack_name} it fails in another way: {run.ending}")
-        ways_out.append("Choose a baseline on which it finishes")
-    return BaselineFailed(cause, ". ".join([*ways_out, *fewer_steps]), good)
+        return [f"{name} does finish, so {advice}"]
+    if run.ending.failure and run.ending.failure != good.ending.failure:
+        return [f"{name} fails in another way: {run.ending}", "Choose a baseline that finishes"]
+    return []
 
 
 def _of_a_failing_script(ending: Ending) -> tuple[str, list[str]]:

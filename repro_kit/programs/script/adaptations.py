@@ -9,7 +9,7 @@ from repro_kit.core.text import listed
 from repro_kit.io.encoding import decode_document
 from repro_kit.programs.script.notebook import is_notebook
 from repro_kit.programs.script.pasted.adapting import adapted
-from repro_kit.programs.script.source import code_or_nothing, main_file
+from repro_kit.programs.script.source import main_file
 from repro_kit.record.trace import Adaptation
 from repro_kit.worker import protocol
 
@@ -50,8 +50,8 @@ def what_was_done(adaptations: Sequence[Adaptation]) -> str:
 def remarks_on_switches(spec: Spec) -> Iterator[str]:
     """A report may set one of MXNet's switches in a shell command, which is not run."""
     main = main_file(spec)
-    content = code_or_nothing(main) if main and not is_notebook(main) else b""
+    content = main.read_bytes() if main and main.is_file() and not is_notebook(main) else b""
     if code := adapted(content):
         for name, value in dict(_SWITCH.findall(decode_document(content))).items():
-            if name not in code.source and name not in dict(spec.env):
+            if name not in code.source and name not in (spec.env or {}):
                 yield f"Its text sets {name}, and this run did not; add {Option('env', f'{name}={value}')} for that."
