@@ -37,6 +37,10 @@ COSTLIER = 1.2
 CONFIDENCE = 0.95
 # A few repeats can agree by luck, so an interval is at least this share of its ratio wide on either side.
 LEAST_MARGIN = 0.02
+# A shared core has fast and slow spells, up to this far apart. Three rounds of one side can all fall in one by luck,
+# so a smaller slowdown takes more rounds.
+SPELLS_APART = 2.0
+ROUNDS_FOR_A_SMALL_SLOWDOWN = 5
 # A loop of fewer steps has none to spare for warming up. A longer one spares a tenth of them, up to this many.
 LEAST_TIMED_LOOP = 5
 LONGEST_WARM_UP = 10

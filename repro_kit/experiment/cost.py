@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from repro_kit.compare import differences as diff
+from repro_kit.compare import tolerance
 from repro_kit.compare.cost import memory, speed
 from repro_kit.compare.cost.rounds import Laps, Rounds
 from repro_kit.compare.verdict import Verdict, decide
@@ -56,9 +57,19 @@ def needs_another_round(aspect: Aspect, rounds: Rounds) -> bool:
     if len(rounds.baseline) < aspect.least_rounds:
         return True
     found = list(aspect.differences(rounds))
+    if len(rounds.baseline) < tolerance.ROUNDS_FOR_A_SMALL_SLOWDOWN and any(map(_may_be_a_slow_spell, found)):
+        return True
     is_clear = any(isinstance(each, diff.CostsMore | diff.Leaks) for each in found)
     return (
         len(rounds.baseline) < MOST_ROUNDS and not is_clear and any(isinstance(each, _OPEN) for each in found)
+    )
+
+
+def _may_be_a_slow_spell(found: diff.Difference) -> bool:
+    return (
+        isinstance(found, diff.CostsMore)
+        and found.cost.measure == "time"
+        and found.cost.ratio < tolerance.SPELLS_APART
     )
 
 

@@ -61,7 +61,18 @@ def test_rounds_are_added_only_while_the_answer_is_open():
     unsteady = [laps(0.01 * (1 + 9 * (at % 2))) for at in range(MOST_ROUNDS)]
     found, count = as_the_kit_would("speed", Rounds([laps(0.013)] * MOST_ROUNDS, unsteady))
     assert (type(found), count) == (diff.CostUnclear, MOST_ROUNDS)
-    assert as_the_kit_would("speed", Rounds([laps(0.02)] * 8, [laps()] * 8))[1] == 3
+    assert as_the_kit_would("speed", Rounds([laps(0.03)] * 8, [laps()] * 8))[1] == 3
+
+
+def test_a_slow_spell_of_three_rounds_raises_no_alarm():
+    rounds = Rounds([laps(0.014)] * 3 + [laps()] * 5, [laps()] * 8)
+    assert isinstance(as_the_kit_would("speed", rounds)[0], diff.CostsNoMore)
+    assert isinstance(as_the_kit_would("speed", Rounds([laps(0.014)] * 8, [laps()] * 8))[0], diff.CostsMore)
+
+
+def test_one_lucky_round_is_no_gain():
+    (found,) = speed.differences(Rounds([laps(0.007), laps(), laps()], [laps()] * 3))
+    assert found.cost.high > 1
 
 
 def test_only_the_steps_that_both_sides_made_are_compared():

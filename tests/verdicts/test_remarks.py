@@ -145,7 +145,8 @@ def test_the_scope_of_a_match():
     run = workload(spec=PTB)
     assert scope(run, run, "A remark.") == (
         "This covers 20 steps of ptb-lm on ptb data, dropout off, with MXNet 1.6.0, against the stored baseline. "
-        "It ran on the CPU. A remark. The check catches a gap of over 2.9e-05 in the loss at any step."
+        "It ran on the CPU. A remark. The check catches a gap of over 2.9e-05 in the loss at any step. "
+        "Speed and memory were not judged."
     )
 
 
@@ -170,7 +171,7 @@ def test_the_scope_of_a_script():
     ],
 )
 def test_the_limits_of_a_verdict(loss, against, limit):
-    assert scope(workload(loss, spec=PTB), workload(spec=PTB), **against).endswith(limit)
+    assert limit in scope(workload(loss, spec=PTB), workload(spec=PTB), **against)
 
 
 def test_the_references_own_gap_on_a_card():

@@ -15,7 +15,11 @@ _A_TICK = 1e-6  # seconds, so that no time is 0
 def differences(measured: Rounds) -> Iterator[diff.Difference]:
     rounds = measured.shared()
     ours, theirs = (sum(rounds.least_durations(side)) + _A_TICK for side in (rounds.run, rounds.baseline))
-    repeats = [sum(rounds.durations(laps)) + _A_TICK for laps in rounds.baseline]
+    runs, repeats = (
+        [sum(rounds.durations(laps)) + _A_TICK for laps in side] for side in (rounds.run, rounds.baseline)
+    )
+    if tolerance.COSTLIER * ours < theirs:  # one lucky round of the run would pass for a gain
+        repeats = max(repeats, runs, key=lambda totals: max(totals) / min(totals))
     cost = Cost(
         "time", ours, theirs, *ratio_and_interval(ours, theirs, repeats), len(repeats), rounds.warm_steps
     )
