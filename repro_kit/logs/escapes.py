@@ -25,9 +25,12 @@ def without_escapes(text: str) -> str:
     if "^" in text:
         text = _CARET.sub(lambda match: chr(ord(match[0][1]) - ord("@")), text)
     text = text.replace("␛[", "\x1b[").replace("\ufffd[", "\x1b[")
-    if "\x1b" in text:
-        text = _COLOUR.sub("", text)
+    text = without_colours(text)
     return _COLOUR_WITHOUT_ESCAPE.sub("", text) if "[" in text else text
+
+
+def without_colours(text: str) -> str:
+    return _COLOUR.sub("", text) if "\x1b" in text else text
 
 
 def _from_octal(match: re.Match[str]) -> str:

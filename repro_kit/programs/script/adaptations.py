@@ -15,7 +15,7 @@ from repro_kit.worker import protocol
 
 _SWITCH = re.compile(r"(?m)^(?:\$ |export )?(MXNET_[A-Z_]+)=(\w+)")
 _DONE = {
-    protocol.CHARACTERS: "its encoding or its non-breaking spaces were mended",
+    protocol.CHARACTERS: "its encoding, its colour codes or its non-breaking spaces were mended",
     protocol.MARKDOWN: "its code was taken out of Markdown",
     protocol.INDENTED: "its indentation was taken off",
     protocol.SESSION: "it was run as a session, without the prompts and the output",

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from repro_kit.io.encoding import decode_document
+from repro_kit.logs.escapes import without_colours
 from repro_kit.programs.script.pasted.magics import without_magics
 from repro_kit.programs.script.pasted.markdown import Block, blocks_in
 from repro_kit.programs.script.pasted.prose import among_prose
@@ -31,7 +32,7 @@ def adapted(content: bytes) -> Adapted | None:
     saved = decode_document(content).replace("\r\n", "\n").replace("\r", "\n")
     if parsed(content) and is_python_3(saved):
         return None
-    text = saved if is_python_3(saved) else saved.translate(_FROM_A_WEB_PAGE)
+    text = saved if is_python_3(saved) else without_colours(saved).translate(_FROM_A_WEB_PAGE)
     how = [protocol.CHARACTERS] if text != saved or is_python_3(text) else []
     blocks = [] if parsed(text) else blocks_in(text)
     how += [protocol.MARKDOWN] if blocks else []
