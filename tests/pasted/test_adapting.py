@@ -64,6 +64,7 @@ PASTED = {
     "labels for prompts": ("```\nInput: a = nd.f()\n       a ** 2\n\nOutput: [ nan]\n```\n",
                            {2: "a = nd.f()", 3: "a ** 2"}, ("markdown", "session")),
     "a terminal's colours": ("\x1b[32mIn [1]: \x1b[0mf()\n", {1: "f()"}, ("characters", "session")),
+    "IPython that would parse": ("In [1]: x = f()\nIn [2]: x\nOut[2]: 1\n", {1: "x = f()", 2: "x"}, ("session",)),
     "a fence": ("```python\nimport a\n```\n", {2: "import a"}, ("markdown",)),
     "a fence that is never closed": ("Try:\n~~~\nimport a\n", {3: "import a"}, ("markdown",)),
     "code on the fences' lines": ("```import a\na.f()```\n", {1: "import a", 2: "a.f()"}, ("markdown",)),

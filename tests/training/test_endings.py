@@ -81,8 +81,10 @@ def test_the_worker_and_its_children_go_with_the_host(in_step_2, marker, sent, c
     eventually(lambda: not workers_of(marker))
 
 
-def test_running_out_of_time_is_cannot_tell():
-    result = repro_kit.run(OLD, timeout=0.1)
+def test_running_out_of_time_is_cannot_tell(tmp_path):
+    never_steps = "import time\ngluon.Trainer.step = lambda *given: time.sleep(600)\n"
+    tree = source_tree(tmp_path / "tree", patch=never_steps)
+    result = repro_kit.run("ptb-lm", mxnet=str(tree), device="cpu", timeout=0.1)
     assert (result.verdict, result.recording.ending) == ("cannot-tell", Ending("timed-out", 0.1))
 
 

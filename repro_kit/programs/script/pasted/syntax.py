@@ -12,9 +12,18 @@ _TRACEBACK = re.compile(r"(?m)^[ \t]*(Traceback \(most recent call last\)|-{20,}
 def parsed(code: str | bytes) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):  # old scripts are full of escapes that now warn
-            return ast.parse(code)
+            tree = ast.parse(code)
     except (SyntaxError, ValueError, RecursionError):
         return None
+    return None if any(map(_is_a_prompt, tree.body)) else tree
+
+
+def _is_a_prompt(statement: ast.stmt) -> bool:
+    """Python takes IPython's `In [1]: x = 1` for an assignment with an annotation."""
+    match statement:
+        case ast.AnnAssign(target=ast.Subscript(value=ast.Name(id="In"))):
+            return True
+    return False
 
 
 def outside_strings(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
