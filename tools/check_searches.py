@@ -15,6 +15,7 @@ import sys
 from dataclasses import dataclass
 
 from repro_kit.core.errors import KitError
+from repro_kit.gallery.cases import cases_of_values
 from repro_kit.investigate.bisect.search import bisect
 from repro_kit.investigate.locate.search import locate
 from repro_kit.io import paths
@@ -34,7 +35,8 @@ class Change:
 
 def changes() -> list[Change]:
     found = []
-    for file in sorted((paths.data_dir() / "cases").glob("*/case.json")):
+    for name in cases_of_values():
+        file = paths.data_dir() / "cases" / name / "case.json"
         case = json.loads(file.read_bytes())
         is_good = dict.fromkeys(case["good"] + case["drifts"], True) | dict.fromkeys(case["bad"], False)
         for mkl in (False, True):
@@ -42,7 +44,7 @@ def changes() -> list[Change]:
             stretches = [tuple(names) for _, names in itertools.groupby(measured, is_good.get)]
             for older, newer in itertools.pairwise(stretches):
                 good, bad = (older[::-1], newer) if is_good[older[0]] else (newer, older[::-1])
-                found.append(Change(file.parent.name, case["phase"], good, bad))
+                found.append(Change(name, case["phase"], good, bad))
     return found
 
 

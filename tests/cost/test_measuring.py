@@ -104,6 +104,13 @@ def test_a_baseline_from_another_machine_is_refused_for_speed():
 
 
 @pytest.mark.real_faults
+def test_bisect_finds_where_the_real_leak_came():
+    script = kit.cases()["grows_with_shapes"].script
+    found = kit.bisect(script, good="mxnet=1.5.0", bad="mxnet=1.9.1", judge="memory", device="cpu")
+    assert (found.last_good, found.first_bad) == ("1.6.0", "1.7.0.post2")
+
+
+@pytest.mark.real_faults
 def test_the_real_leak_ends_in_its_operator_its_release_and_a_switch():
     case = kit.cases()["grows_with_shapes"]
     sides = {"mxnet": case.shown_bad, "against": {"mxnet": case.shown_good}}

@@ -23,7 +23,7 @@ RELEASES = {"mxnet": "1.9.1", "against": "mxnet=1.6.0", "device": "cpu"}
 @pytest.fixture
 def with_no_workaround(monkeypatch):
     """Which would install other builds, and judge each."""
-    monkeypatch.setattr(WorkaroundSearch, "find", lambda _: None)
+    monkeypatch.setattr(WorkaroundSearch, "find", lambda *_, **__: None)
     monkeypatch.setattr(WorkaroundSearch, "boundaries", lambda *_: [])
 
 
