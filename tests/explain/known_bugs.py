@@ -63,6 +63,11 @@ BUGS = (
         "Where a label cannot fit into its sequence, the loss is 0 and the gradient is never written.",
         lambda graph: bool(_attribute(graph, "use_data_lengths")),
     ),
+    Bug(
+        "SequenceLast",
+        "With no lengths, the backward pass takes its positions from scratch memory that it never fills.",
+        lambda graph: not _attribute(graph, "use_sequence_length"),
+    ),
     Bug("_npi_rot90", "Its backward pass turns the gradient on, and not back."),
     Bug("_npi_einsum", "The gradient is not summed along an axis that was broadcast.", _broadcasts),
     Bug(
